@@ -1,0 +1,3 @@
+from ..declaration import Feature
+
+FEATURES: tuple[Feature, ...] = ()

@@ -1,0 +1,108 @@
+"""Takes secrets out of text in linear time, and leaves prose, hashes, UUIDs and code as they are.
+
+Every pattern starts at a literal or at the start of a word and uses possessive or bounded repeats, so no
+input makes it backtrack.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+REDACTED = "[redacted]"
+SHORTEST_SECRET = 4  # The host's own threshold for masking.
+
+_GAP = r"(?:\s|\\[nr])"
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    rf"(?:{_GAP}++(?:[A-Za-z0-9+/=]{{20,}}+|(?:Proc-Type|DEK-Info): [\w,-]++))++"
+    rf"(?:(?:{_GAP}++[A-Za-z0-9+/=]++){{0,2}}{_GAP}*+-----END [A-Z ]{{0,50}}-----)?"
+)
+_TOKEN = re.compile(
+    # History reaches us as JSON too, where a line starts after the two characters `\n`.
+    r"(?:(?<![\w-])|(?<=\\[nrt]))(?:"
+    r"(?:sk-|xai-|glpat-|xox[abeprs]-|pypi-AgE|github_pat_|AIza|GOCSPX-)[A-Za-z0-9_-]{20,}+"
+    r"|(?:gh[pousr]|hf|npm|gsk|[sr]k_live|[sr]k_test|whsec)_[A-Za-z0-9]{20,}+"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])"
+    r"|eyJ[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}+"
+    r"|[0-9]{8,10}:AA[A-Za-z0-9_-]{30,}+"
+    r")",
+    re.ASCII,
+)
+_HEADER = re.compile(r"(?i)((?:\bbearer|authorization\W{1,6}basic) )([A-Za-z0-9._~+/=-]{12,}+)")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)([^\s/@]{1,256}+)(?=@)")
+_SECRET_NAME = r"pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private)[_ -]?key"
+_ASSIGNED = re.compile(
+    rf"""(?i)((?:{_SECRET_NAME})\\?["']?(?:[ \t]{{0,4}}[:=][ \t]{{0,4}}| is )(\\?["'`])?)"""
+    r"""([^\s"'`,;&()\[\]{}<>\\]{6,512}+)(?![(\[{])"""
+)
+_SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_NAME})$")
+_NAME_IN_CODE = re.compile(r"[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+)++|_?[a-z][a-z0-9]*+(?:_[a-z0-9]{1,12}+)++")
+_WORDS = re.compile(r"[a-z_-]*+[0-9]{0,3}[a-z_-]*+|[A-Z_]++")
+_REFERENCE = ("$", "§§", "%", "{", "<", "[", "*", "/", "~/", "./", "http:", "https:")
+
+
+class Redacted(NamedTuple):
+    text: str
+    found: int
+
+
+def redact(text: str, secrets: Mapping[str, str] | None = None) -> Redacted:
+    """Replace the host's `secrets` (name to value) by their placeholders, and credential shapes by a mark."""
+    found = 0
+
+    def hide(match: re.Match[str], is_secret: bool, keep: str = "", mark: str = REDACTED) -> str:
+        nonlocal found
+        found += is_secret
+        return keep + mark if is_secret else match[0]
+
+    names = {value: name for name, value in (secrets or {}).items() if len(value.strip()) >= SHORTEST_SECRET}
+    if present := sorted((value for value in names if value in text), key=len, reverse=True):
+        # Placeholders match first and stay, so that redacting twice changes nothing.
+        known = "|".join([r"§§secret\(\w{1,128}\)", re.escape(REDACTED), *map(re.escape, present)])
+        text = re.sub(known, lambda m: hide(m, m[0] in names, mark=f"§§secret({names.get(m[0])})"), text)
+    text = _PRIVATE_KEY.sub(lambda m: hide(m, True), text)
+    text = _TOKEN.sub(lambda m: hide(m, _is_random(m[0])), text)
+    text = _HEADER.sub(lambda m: hide(m, _is_random(m[2].rstrip(".")), m[1]), text)
+    text = _URL_PASSWORD.sub(lambda m: hide(m, not m[2].startswith(_REFERENCE), m[1]), text)
+    text = _ASSIGNED.sub(lambda m: hide(m, _is_literal(m[3], name=m[1], quoted=bool(m[2])), m[1]), text)
+    return Redacted(text, found)
+
+
+def redact_data(value: Any, secrets: Mapping[str, str] | None = None) -> tuple[Any, int]:
+    """`redact` on every string inside JSON-like data, and on values under keys such as `password`."""
+    found = 0
+
+    def walk(item: Any, key: str = "") -> Any:
+        nonlocal found
+        if isinstance(item, Mapping):
+            return {walk(name): walk(inner, str(name)) for name, inner in item.items()}
+        if isinstance(item, list | tuple):
+            return [walk(inner, key) for inner in item]
+        if not isinstance(item, str):
+            return item
+        text, count = redact(item, secrets)
+        if not count and _SECRET_KEY.search(key) and _is_literal(text, name=key, quoted=True):
+            text, count = REDACTED, 1
+        found += count
+        return text
+
+    return walk(value), found
+
+
+def _is_random(value: str) -> bool:
+    """Tells `sk-4fT9...` from `sk-learn-compatible-estimators`."""
+    return not _WORDS.fullmatch(value)
+
+
+def _is_literal(value: str, *, name: str, quoted: bool) -> bool:
+    """Whether what is assigned to a secret-sounding name is the secret, not a variable, word or count."""
+    value = value.rstrip(".:")
+    if len(value) < 6 or value.startswith(_REFERENCE):
+        return False
+    is_password = "pass" in name.lower()
+    if quoted and is_password:
+        return True
+    if not quoted and _NAME_IN_CODE.fullmatch(value):
+        return False
+    has_digit, has_letter = any(map(str.isdigit, value)), any(map(str.isalpha, value))
+    return has_digit and (is_password or (has_letter and len(value) >= 12))

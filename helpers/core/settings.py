@@ -1,0 +1,39 @@
+"""Saved values merged over the declared defaults. No saved value can make this raise."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from types import SimpleNamespace
+from typing import Any
+
+from .features import SETTINGS
+
+MASK = "********"
+
+
+class Settings(SimpleNamespace):
+    """Every declared key as an attribute, with a valid value."""
+
+    def public(self) -> dict[str, Any]:
+        return {key: MASK if value and SETTINGS[key].secret else value for key, value in vars(self).items()}
+
+
+def resolve(saved: Mapping[str, object]) -> tuple[Settings, list[str]]:
+    """The effective settings, and a complaint for each value that fell back to its default."""
+    values = {key: deepcopy(setting.default) for key, setting in SETTINGS.items()}
+    complaints = []
+    for key, value in saved.items():
+        setting = SETTINGS.get(key)
+        if setting is None or _is_emptied(value, setting.value_type):
+            continue
+        try:
+            values[key] = setting.parse(value)
+        except ValueError:
+            shown = MASK if setting.secret else repr(value)[:60]
+            complaints.append(f"{key} is {shown} but must be {setting.expected}; using {setting.default!r}.")
+    return Settings(**values), complaints
+
+
+def _is_emptied(value: object, value_type: Any) -> bool:
+    """The settings page saves a cleared number or switch as null or as an empty string."""
+    blank = isinstance(value, str) and not value.strip()
+    return value is None or (blank and value_type in (bool, int, float))

@@ -1,0 +1,1 @@
+"""Guards that know nothing of the host or of a backend."""

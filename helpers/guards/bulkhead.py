@@ -1,0 +1,149 @@
+"""Bounded daemon threads for blocking work, in lanes that cannot starve one another."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
+from threading import Lock, Thread, current_thread
+from typing import Any, TypeVar
+
+from ..core.clock import Clock
+from ..core.events import Counted, EventStream
+
+T = TypeVar("T")
+MOST_WAITING = 256
+
+
+class Saturated(TimeoutError):
+    """Every thread that the caller may use is held by calls that did not return in time."""
+
+
+@dataclass(eq=False)
+class _Call:
+    scope: str
+    work: Callable[[], Any]
+    context: Context = field(default_factory=copy_context)
+    future: Future[Any] = field(default_factory=Future)
+    thread: Thread | None = None
+    started_at: float = 0.0
+    abandoned: bool = False
+
+
+@dataclass
+class _Lane:
+    running: list[_Call] = field(default_factory=list)
+    waiting: list[_Call] = field(default_factory=list)
+
+
+class Bulkhead:
+    """A thread can be abandoned but not cancelled, so it holds its slot until its call ends.
+
+    A lane has at most `size` threads and one scope at most half of them. Threads end when their lane has
+    no work, so an idle bulkhead owns none.
+    """
+
+    def __init__(self, clock: Clock, events: EventStream, size: Callable[[], int]) -> None:
+        self._clock = clock
+        self._events = events
+        self._size = size
+        self._lock = Lock()
+        self._lanes: dict[str, _Lane] = {}
+
+    async def run(self, lane: str, scope: str, work: Callable[[], T]) -> T:
+        """Run `work` in the caller's context. If cancelled, drop it, or abandon it once it has begun."""
+        call = self._enqueue(lane, _Call(scope, work))
+        try:
+            result: T = await asyncio.wrap_future(call.future)
+        except asyncio.CancelledError:
+            self._give_up(call)
+            raise
+        return result
+
+    def call(self, lane: str, scope: str, work: Callable[[], T], timeout: float) -> T:
+        """`run` for a caller that is itself on one of our threads."""
+        call = self._enqueue(lane, _Call(scope, work))
+        if not wait([call.future], timeout).done:
+            self._give_up(call)
+            raise TimeoutError(f"no answer within {timeout:g} s")
+        result: T = call.future.result()
+        return result
+
+    def submit(self, lane: str, scope: str, work: Callable[[], T]) -> Future[T]:
+        """Start `work` that several callers, or none, may wait for."""
+        return self._enqueue(lane, _Call(scope, work)).future
+
+    def workers_older_than(self, age: float) -> list[dict[str, Any]]:
+        now = self._clock()
+        with self._lock:
+            return [
+                {"name": call.thread.name, "ident": call.thread.ident, "alive_sec": now - call.started_at}
+                for lane in self._lanes.values()
+                for call in lane.running
+                if call.thread and now - call.started_at >= age
+            ]
+
+    def snapshot(self) -> dict[str, dict[str, int]]:
+        with self._lock:
+            return {
+                name: {
+                    "running": len(lane.running),
+                    "abandoned": sum(call.abandoned for call in lane.running),
+                    "waiting": sum(not call.future.cancelled() for call in lane.waiting),
+                }
+                for name, lane in self._lanes.items()
+            }
+
+    def _enqueue(self, name: str, call: _Call) -> _Call:
+        with self._lock:
+            lane = self._lanes.setdefault(name, _Lane())
+            lane.waiting = [waiting for waiting in lane.waiting if not waiting.future.cancelled()]
+            stuck = [running for running in lane.running if running.abandoned]
+            refused = not self._has_room(stuck, call.scope) or len(lane.waiting) >= MOST_WAITING
+            if not refused and self._has_room(lane.running, call.scope):
+                # The thread needs the lock before it touches the lane, and if it cannot start, nothing leaks.
+                thread = Thread(target=self._work, args=(name, lane, call), daemon=True)
+                thread.name = f"memory_hardening {name}"
+                call.future.set_running_or_notify_cancel()
+                thread.start()
+                self._admit(lane, call, thread)
+            elif not refused:
+                lane.waiting.append(call)
+        if refused:
+            self._events.emit(Counted("bulkhead", "refused"))
+            raise Saturated("earlier calls have not returned and still hold every thread")
+        return call
+
+    def _give_up(self, call: _Call) -> None:
+        if not call.future.cancel() and not call.future.done():
+            call.abandoned = True
+            self._events.emit(Counted("bulkhead", "abandoned"))
+
+    def _has_room(self, running: list[_Call], scope: str) -> bool:
+        size = self._size()
+        return len(running) < size and sum(call.scope == scope for call in running) < max(1, size // 2)
+
+    def _admit(self, lane: _Lane, call: _Call, thread: Thread) -> None:
+        call.thread, call.started_at = thread, self._clock()
+        lane.running.append(call)
+
+    def _work(self, name: str, lane: _Lane, call: _Call | None) -> None:
+        while call:
+            try:
+                call.future.set_result(call.context.run(call.work))
+            except BaseException as error:
+                call.future.set_exception(error)
+            with self._lock:
+                lane.running.remove(call)
+                call = self._next(lane)
+                if not lane.running:
+                    del self._lanes[name]
+
+    def _next(self, lane: _Lane) -> _Call | None:
+        for call in list(lane.waiting):
+            if self._has_room(lane.running, call.scope):
+                lane.waiting.remove(call)
+                if call.future.set_running_or_notify_cancel():
+                    self._admit(lane, call, current_thread())
+                    return call
+        return None

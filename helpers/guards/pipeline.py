@@ -1,0 +1,269 @@
+"""The one order in which guards apply: breakers, token bucket, deadline, call.
+
+The call does its blocking work in the bulkhead, and the caller picks the fallback on `Unavailable`.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from random import Random
+from typing import Any, TypeVar
+
+from ..core.clock import Clock
+from ..core.events import Counted, EventStream, Problem, Recovered
+from ..core.outcomes import Fault, FaultKind, Outcome, Unavailable
+from ..core.settings import Settings
+from .breaker import Breaker, BreakerPolicy, State
+from .bucket import TokenBucket
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Backend:
+    """What a pipeline guards, in the words of its notices."""
+
+    name: str
+    """Its problems have the kind `<name>_failing`."""
+    title: str
+    """Of the notice, such as "Memory is degraded"."""
+    classify: Callable[[Exception], Fault]
+    timeout_hint: str
+    section: str
+    """Where in `stats` the token bucket's counts go."""
+    global_breaker: bool = True
+
+
+class Permit:
+    """Leave to make one call. The first of `succeed`, `fail` and `release` counts; the rest do nothing."""
+
+    __slots__ = ("_ended", "_global", "_own", "_pipeline", "scope", "settings")
+
+    def __init__(
+        self, pipeline: "Pipeline", scope: str, settings: Settings, own: int | None, overall: int | None
+    ) -> None:
+        self._pipeline, self.scope, self.settings = pipeline, scope, settings
+        self._own, self._global = own, overall
+        self._ended = False
+
+    def succeed(self) -> None:
+        if self._end():
+            self._pipeline._succeeded(self.scope, self._own, self._global)
+
+    def fail(self, fault: Fault) -> None:
+        if fault.blames_input:
+            self.release()
+        elif self._end():
+            self._pipeline._failed(self.scope, self.settings, self._own, self._global, fault)
+
+    def release(self) -> None:
+        if self._end():
+            self._pipeline._released(self.scope, self._own, self._global)
+
+    def _end(self) -> bool:
+        ended, self._ended = self._ended, True
+        return not ended
+
+
+class Pipeline:
+    """One for each backend, so that one's outage never pauses another. A scope is a subdir, bank or model."""
+
+    def __init__(
+        self, backend: Backend, clock: Clock, events: EventStream, random: Random | None = None
+    ) -> None:
+        self.backend = backend
+        self._clock = clock
+        self._events = events
+        self._random = random or Random()
+        self._global = Breaker(clock, self._random)
+        self._breakers: dict[str, Breaker] = {}
+        self._buckets: dict[str, TokenBucket] = {}
+        self._faults: dict[str, Fault] = {}
+        self._allowed = Counted(backend.section, "allowed")
+
+    async def run(
+        self,
+        scope: str,
+        settings: Settings,
+        call: Callable[[], Awaitable[T]],
+        *,
+        deadline: float | None,
+        charge: bool = False,
+        linger: bool = False,
+    ) -> T:
+        """One guarded call. Every way of not getting its result raises `Unavailable`.
+
+        Missing the deadline is a failure at once. The call is then cancelled or, with `linger`, goes on so
+        that its result can still be used. `charge` takes a token from the scope's bucket.
+        """
+        permit = self.admit(scope, settings, charge=charge)
+        timer, timeout = None, None
+        try:
+            if deadline is None:
+                result = await call()
+            elif linger:
+                timer = asyncio.get_running_loop().call_later(deadline, self._missed, permit, deadline)
+                result = await call()
+            else:
+                async with asyncio.timeout(deadline) as timeout:
+                    result = await call()
+            permit.succeed()
+            return result
+        except Exception as error:
+            if deadline is not None and timeout and timeout.expired():
+                fault = self._missed(permit, deadline)
+                raise Unavailable(Outcome.TIMEOUT, fault.reason, fault) from error
+            raise self.judge(permit, error) from error
+        finally:
+            permit.release()
+            if timer:
+                timer.cancel()
+
+    def admit(self, scope: str, settings: Settings, *, charge: bool = False) -> Permit:
+        """Pass the breakers and the bucket, or raise `Unavailable`. The permit must be ended."""
+        own = overall = None
+        refused_by = None
+        if settings.per_subdir_breaker_enabled:
+            breaker = self._breaker(scope)
+            if (own := breaker.acquire()) is None:
+                refused_by = breaker
+        if not refused_by and self._uses_global(settings) and (overall := self._global.acquire()) is None:
+            refused_by = self._global
+        permit = Permit(self, scope, settings, own, overall)
+        if refused_by and settings.observe_only:
+            self._events.emit(Counted("observe_only", "breaker_skips"))
+        elif refused_by:
+            permit.release()
+            raise self._paused(scope, refused_by)
+        if charge and settings.rate_limiter_enabled and not self._take(scope, settings):
+            permit.release()
+            raise Unavailable(Outcome.THROTTLED, "too many recalls in a row (rate_limiter_max_per_min)")
+        return permit
+
+    def judge(self, permit: Permit, error: Exception) -> Unavailable:
+        """End `permit` as `error` deserves, and say it as an `Unavailable`."""
+        if isinstance(error, Unavailable):
+            permit.release()
+            return Unavailable(error.outcome, str(error), error.fault)
+        fault = self.backend.classify(error)
+        permit.fail(fault)
+        return Unavailable(Outcome.REJECTED if fault.blames_input else Outcome.FAILED, fault.reason, fault)
+
+    def record_failure(self, scope: str, settings: Settings, fault: Fault) -> None:
+        """Count a failure that was seen outside any permit."""
+        if not self.refusal(scope, settings):
+            try:
+                self.admit(scope, settings).fail(fault)
+            except Unavailable:
+                return  # Another thread opened the breaker first.
+
+    def refusal(self, scope: str, settings: Settings) -> Unavailable | None:
+        """What `admit` would raise for the breakers' sake, without using up a probe."""
+        if settings.observe_only:
+            return None
+        own = self._breakers.get(scope)
+        if own and settings.per_subdir_breaker_enabled and own.refusing:
+            return self._paused(scope, own)
+        if self._uses_global(settings) and self._global.refusing:
+            return self._paused(scope, self._global)
+        return None
+
+    def reset(self, scope: str | None = None) -> bool:
+        """Close the breaker of `scope`, or all of them. False if there is no such breaker."""
+        if scope is None:
+            self._global.reset()
+        scopes = [name for name in {*self._breakers, *self._faults} if scope in (None, name)]
+        for name in scopes:
+            self._breaker(name).reset()
+            self._recovered(name)
+        return scope is None or bool(scopes)
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "global": self._global.snapshot(),
+            "breakers": {scope: breaker.snapshot() for scope, breaker in self._breakers.copy().items()},
+            "buckets": {scope: bucket.snapshot() for scope, bucket in self._buckets.copy().items()},
+        }
+
+    def _uses_global(self, settings: Settings) -> bool:
+        return self.backend.global_breaker and bool(settings.breaker_enabled)
+
+    def _breaker(self, scope: str) -> Breaker:
+        breakers = self._breakers
+        return breakers.get(scope) or breakers.setdefault(scope, Breaker(self._clock, self._random))
+
+    def _take(self, scope: str, settings: Settings) -> bool:
+        bucket = self._buckets.get(scope) or self._buckets.setdefault(scope, TokenBucket(self._clock))
+        allowed = bucket.take(settings.rate_limiter_max_per_min / 60, settings.rate_limiter_burst)
+        self._events.emit(self._allowed if allowed else Counted(self.backend.section, "throttled"))
+        return allowed or bool(settings.observe_only)
+
+    def _paused(self, scope: str, breaker: Breaker) -> Unavailable:
+        fault = self._faults.get(scope)
+        which = "global breaker" if breaker is self._global else "breaker"
+        retry = f"next try in {breaker.cooldown_remaining:.0f} s"
+        message = f"the {which} is open after repeated failures ({retry})"
+        return Unavailable(Outcome.BREAKER_OPEN, f"{message}: {fault.reason}" if fault else message, fault)
+
+    def _missed(self, permit: Permit, deadline: float) -> Fault:
+        fault = Fault(FaultKind.TIMEOUT, f"no answer within {deadline:g} s", self.backend.timeout_hint)
+        permit.fail(fault)
+        return fault
+
+    def _succeeded(self, scope: str, own: int | None, overall: int | None) -> None:
+        if own:
+            self._breakers[scope].succeed(own)
+        if overall:
+            self._global.succeed(overall)
+        # A call that was admitted before the breaker opened does not end the outage.
+        if scope in self._faults and not (own and self._breakers[scope].state is not State.CLOSED):
+            self._recovered(scope)
+
+    def _recovered(self, scope: str) -> None:
+        if self._faults.pop(scope, None):
+            self._events.emit(Recovered(f"{self.backend.name}_failing", scope))
+
+    def _released(self, scope: str, own: int | None, overall: int | None) -> None:
+        if own:
+            self._breakers[scope].release(own)
+        if overall:
+            self._global.release(overall)
+
+    def _failed(
+        self, scope: str, settings: Settings, own: int | None, overall: int | None, fault: Fault
+    ) -> None:
+        breaker = self._breaker(scope)
+        known_broken = bool(own and breaker.is_probe(own))
+        opened = bool(own and breaker.fail(own, _scope_policy(settings)))
+        if overall and known_broken:
+            # One store that stays broken must neither open the global breaker nor keep it open.
+            self._global.release(overall)
+        elif overall:
+            opened |= self._global.fail(overall, _global_policy(settings), scope)
+        self._faults[scope] = fault
+        if opened:
+            self._events.emit(Counted("breakers_opened", self.backend.name))
+        paused = (
+            " Calls are paused, and resume by themselves." if opened and not settings.observe_only else ""
+        )
+        message = f"{scope}: {fault.reason.rstrip('.')}. {fault.hint}{paused}"
+        self._events.emit(Problem(f"{self.backend.name}_failing", scope, self.backend.title, message))
+
+
+def _scope_policy(settings: Settings) -> BreakerPolicy:
+    return BreakerPolicy(
+        settings.per_subdir_breaker_window_sec,
+        settings.per_subdir_breaker_threshold,
+        settings.per_subdir_breaker_cooldown_sec,
+        settings.breaker_max_entries,
+    )
+
+
+def _global_policy(settings: Settings) -> BreakerPolicy:
+    return BreakerPolicy(
+        settings.breaker_window_sec,
+        settings.breaker_failure_threshold,
+        settings.breaker_cooldown_sec,
+        settings.breaker_max_entries,
+        min_sources=2,
+    )
