@@ -1,0 +1,39 @@
+"""CPU savings that change no result. Tests take them; benchmarks do not."""
+
+import copy
+import functools
+import importlib
+import sys
+import threading
+import types
+
+
+def take():
+    remember_parsed_yaml()
+    put_off_torch()
+
+
+def put_off_torch():
+    """Importing it takes half of the host's start, and only the local embedding model needs it."""
+
+    def load_model(*arguments, **options):
+        with lock:
+            for name, stand_in in stand_ins.items():
+                if sys.modules.get(name) is stand_in:
+                    del sys.modules[name]
+            library = importlib.import_module("sentence_transformers")
+        return library.SentenceTransformer(*arguments, **options)
+
+    lock = threading.Lock()
+    stand_ins = {name: types.ModuleType(name) for name in ("sentence_transformers", "transformers")}
+    stand_ins["sentence_transformers"].SentenceTransformer = load_model
+    sys.modules.update(stand_ins)
+
+
+def remember_parsed_yaml():
+    """The host parses the same few YAML files dozens of times in a turn."""
+    import yaml
+
+    parse = yaml.safe_load
+    remembered = functools.cache(parse)
+    yaml.safe_load = lambda text: copy.deepcopy(remembered(text)) if isinstance(text, str) else parse(text)
