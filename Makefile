@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 SOURCE := $(wildcard helpers extensions api tools prompts hooks.py execute.py)
 MOUNT := build/typecheck/usr/plugins/memory_hardening
 
-.PHONY: test lint types imports check
+.PHONY: test lint types imports check generate
 
 test: $(VENV)/.ready
 	$(BIN)/python -m pytest -n 2 $(ARGS)
@@ -22,6 +22,9 @@ types: $(VENV)/.ready
 
 imports: $(VENV)/.ready
 	$(BIN)/lint-imports --no-cache
+
+generate: $(VENV)/.ready
+	$(BIN)/python -m scripts.generate
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -79,8 +79,7 @@ FEATURES = (
         "bulkhead",
         "Bulkhead",
         "Embeds and loads stores in bounded threads, so that a hung embedder holds up no other chat.",
-        switch("bulkhead_enabled"),
-        (
+        settings=(
             Setting(
                 "bulkhead_threads",
                 12,

@@ -1,3 +1,12 @@
-from ..declaration import Feature
+"""The hot patches: each mends one kind of fault in the built-in memory."""
 
-FEATURES: tuple[Feature, ...] = ()
+from ..declaration import Feature, switch
+
+FEATURES = (
+    Feature(
+        "query_fit",
+        "Query fit",
+        "Fits the recall query to the embedder, keeping the question and the newest history.",
+        switch("query_fit_enabled"),
+    ),
+)

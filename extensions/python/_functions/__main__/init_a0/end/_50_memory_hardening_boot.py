@@ -1,0 +1,10 @@
+from typing import Any
+
+from helpers.extension import Extension
+from usr.plugins.memory_hardening.helpers.host import entry
+
+
+class Boot(Extension):
+    def execute(self, **kwargs: Any) -> None:
+        entry.call("reconcile")
+        entry.dispatch("boot", None)

@@ -1,0 +1,1 @@
+"""The door to Agent Zero."""

@@ -1,0 +1,43 @@
+"""What extension, route, tool and hook files call. It imports nothing of ours until it has to.
+
+The one `Plugin` lives in the host's runtime store, which survives a purge of our modules. After a purge this
+file is loaded anew and finds the old object, so the code that runs is still the one copy that built it.
+"""
+
+import logging
+from collections.abc import Awaitable
+from importlib import import_module
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .plugin import Plugin
+
+KEY = "memory_hardening.plugin"
+_building = Lock()
+
+
+def plugin() -> "Plugin":
+    store = import_module("helpers.kvp")
+    live: Plugin | None = store.get_runtime(KEY)
+    if live is None:
+        with _building:
+            if (live := store.get_runtime(KEY)) is None:
+                live = import_module(".plugin", __package__).Plugin(forget=lambda: store.set_runtime(KEY, None))
+                store.set_runtime(KEY, live)
+    return live
+
+
+def call(method: str, *args: Any, **kwargs: Any) -> Any:
+    """Call a method of the plugin. The host does not isolate extensions, so nothing may raise from here."""
+    try:
+        return getattr(plugin(), method)(*args, **kwargs)
+    except Exception:
+        logging.getLogger("memory_hardening").exception("Memory Hardening could not run %s", method)
+        return None
+
+
+def dispatch(event: str, agent: Any, **kwargs: Any) -> Awaitable[None] | None:
+    """Run `on_<event>(agent, **kwargs)` of each area. An extension returns the result, which the host awaits."""
+    result: Awaitable[None] | None = call("dispatch", event, agent, **kwargs)
+    return result

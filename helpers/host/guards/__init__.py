@@ -1,0 +1,79 @@
+"""The guards' area: puts recall, memorize and store loading behind the pipeline."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ...core.events import Counted
+from ...core.outcomes import PlainError
+from ...report.guard_stats import guard_sections
+from ...report.health import HealthProbe
+from .. import a0
+from ..area import Area, ExtensionGuard
+from ..registry import Patch
+from .loading import Loading
+from .memorize import Memorizing
+from .recall import Recalling
+from .utility import UtilityCalls
+
+if TYPE_CHECKING:
+    from ..plugin import Plugin
+
+
+class GuardsArea(Area):
+    def __init__(self, plugin: "Plugin") -> None:
+        super().__init__(plugin)
+        self.loading = Loading(plugin)
+        self.recalling = Recalling(plugin, self.loading)
+        self._memorizing = Memorizing(plugin)
+        self._utility = UtilityCalls(plugin)
+        self._health = HealthProbe(self.runtime, a0.loops)
+        self._sleep_ticks: dict[str, tuple[float, int]] = {}
+
+    def patches(self) -> Sequence[Patch]:
+        return (*self.loading.patches(), *self.recalling.patches(), *self._memorizing.patches())
+
+    def extension_guards(self) -> Mapping[str, ExtensionGuard]:
+        return {
+            "monologue_start": self.loading.guard_extension,
+            "message_loop_prompts_after": self.recalling.guard_extension,
+            "monologue_end": self._memorizing.guard_extension,
+        }
+
+    def start(self) -> None:
+        self._memorizing.start()
+
+    def tick(self) -> None:
+        self._health.tick()
+
+    def stop(self) -> None:
+        self.runtime.watchdog.cancel_all()
+        self.loading.unguard_loaded_stores()
+
+    def stats(self) -> dict[str, Any]:
+        ticks = {
+            source: {"last_tick_age_sec": self.runtime.clock() - at, "tick_count": count}
+            for source, (at, count) in self._sleep_ticks.copy().items()
+        }
+        return {
+            **guard_sections(self.runtime),
+            "memorize_watchdogs": self._memorizing.watchdog.snapshot(),
+            "coroutine_guard": {"closed": 0, "ticks": ticks},
+        }
+
+    def on_sleep_tick(self, agent: None, source: str) -> None:
+        self._sleep_ticks[source] = (self.runtime.clock(), self._sleep_ticks.get(source, (0, 0))[1] + 1)
+
+    def on_boot(self, agent: None) -> None:
+        self.loading.warm_default_store()
+
+    def on_utility_call(self, agent: a0.Agent, call_data: dict[str, Any]) -> None:
+        self._utility.guard(agent, call_data)
+
+    def on_exception(self, agent: a0.Agent, data: dict[str, Any]) -> None:
+        """A memory tool that failed tells the agent so in one line, and the turn goes on."""
+        if isinstance(error := data.get("exception"), PlainError):
+            message = f"The memory tool did not complete: {str(error).rstrip('.')}."
+            agent.hist_add_warning(message)
+            agent.context.log.log(type="warning", content=message)
+            data["exception"] = None
+            self.plugin.events.emit(Counted("recall_wait_guard", "errors_caught"))

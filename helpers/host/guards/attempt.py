@@ -1,0 +1,149 @@
+"""One recall, from the host's call to its line in the chat log."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from typing import Any
+
+from ...core.events import Counted, Problem, RecallEnded, RecallStarted
+from ...core.outcomes import Fault, FaultKind, Outcome, Unavailable
+from ...core.settings import Settings
+from ...native.loader import LOAD_HINT, StoreLoader
+from ...native.work import RecallWork, current_work
+from ...runtime import Runtime
+from .. import a0
+from .turn import Turn, current_turn
+
+PROMPT_KEYS = ("memories", "solutions")
+SUCCESSES = (Outcome.OK, Outcome.EMPTY)
+_HEADINGS = {
+    Outcome.TIMEOUT: "Memory search timed out",
+    Outcome.LOADING: "Memory search not ready",
+    Outcome.FAILED: "Memory search failed",
+    Outcome.REJECTED: "Memory search refused",
+    Outcome.BREAKER_OPEN: "Memory search skipped",
+    Outcome.THROTTLED: "Memory search skipped",
+    Outcome.CANCELLED: "Memory search cancelled",
+}
+
+
+class Attempt:
+    """The search writes into `found`, never into the prompt: only the wait step decides what gets there."""
+
+    def __init__(self, runtime: Runtime, agent: a0.Agent, turn: Turn, settings: Settings, log_item: Any) -> None:
+        self._runtime = runtime
+        self._agent = agent
+        self._turn = turn
+        self.settings = settings
+        self.log_item = log_item
+        self._first_heading = log_item.heading
+        self.iteration: int = agent.loop_data.iteration
+        self.deadline = deadline_for(turn, settings)
+        self.started_at = runtime.clock()
+        self._search_began: float | None = None
+        self.found: dict[str, Any] = {}
+        self.result: Any = None
+        self.failure: Unavailable | None = None
+        self.succeeded = False
+        self.reported: Outcome | None = None
+        self.detail = ""
+        self.noticed = False
+        """The wait step has acted on what was reported."""
+
+    def start(self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]) -> None:
+        chat = self._agent.context.id
+        self._runtime.events.emit(RecallStarted("native", self._turn.scope, f"{chat}:{self._agent.number}"))
+        recall = self._run(loader, load, search)
+        self.watched = self._runtime.watchdog.start(recall, self.settings, chat=chat, iteration=self.iteration)
+        self.task = self.watched.task
+        self.task.add_done_callback(self._ended)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether its message and store are still the ones that the agent is working on."""
+        if current_turn(self._agent) is not self._turn:
+            return False
+        late = self._agent.loop_data.iteration != self.iteration
+        return not late or a0.memory().get_agent_memory_subdir(self._agent) == self._turn.scope
+
+    def give_up_waiting(self) -> None:
+        """The turn goes on without it. The search does too, for the next step."""
+        if self._search_began is None:
+            self._report(Outcome.LOADING, "the store is still loading")
+        else:
+            self._report(Outcome.TIMEOUT, f"no answer within {self.deadline:g} s")
+
+    async def _run(self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]) -> None:
+        turn, settings, message = self._turn, self.settings, self._agent.last_user_message
+        work = RecallWork(turn.scope, settings, question=message.output_text() if message else "")
+        work.prepares_query = bool(turn.memory_settings.get("memory_recall_query_prep"))
+        current_work.set(work)
+        # The rate limit may spare a repeat, but not the one recall that the turn cannot do without.
+        charge = turn.recalled or not settings.recall_required
+        try:
+            if load:
+                await loader.wait(turn.scope, settings, load, None)
+            self._search_began, work.admitted = self._runtime.clock(), True
+            run = self._runtime.memory.run
+            self.result = await run(turn.scope, settings, search, deadline=self.deadline, charge=charge, linger=True)
+        except Unavailable as failure:
+            self.failure = failure
+            return
+        if isinstance(self.result, dict):
+            self.found |= {key: text for key in PROMPT_KEYS if (text := self.result.get(key))}
+        self.succeeded = True
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        with self._runtime.events.contained("recall"):
+            if task.cancelled():
+                self._cancelled()
+            elif error := task.exception():
+                self._report(Outcome.FAILED, f"an error in Memory Hardening ({type(error).__name__})")
+                raise error
+            elif self.failure:
+                self._report(self.failure.outcome, str(self.failure))
+            else:
+                self._answered()
+
+    def _cancelled(self) -> None:
+        reason = self.watched.cancelled_because or "the turn was stopped"
+        self._report(Outcome.TIMEOUT if self.watched.hit_cap else Outcome.CANCELLED, reason)
+        if self.watched.hit_cap and self._search_began is None:
+            fault = Fault(FaultKind.TIMEOUT, "the store has not finished loading", LOAD_HINT)
+            self._runtime.memory.record_failure(self._turn.scope, self.settings, fault)
+
+    def _answered(self) -> None:
+        events, now = self._runtime.events, self._runtime.clock()
+        if self.log_item.heading == self._first_heading:
+            self.log_item.update(heading="Memory search ended with nothing to search for")
+        if not self.reported:
+            self._report(Outcome.OK if self.found or self.result else Outcome.EMPTY, "")
+            return
+        events.emit(Counted("telemetry.counters", "recall_late"))
+        took = now - self.started_at
+        self.log_item.update(heading=f"Memory search answered after {took:.1f} s, too late to be used")
+        if (searched := now - (self._search_began or now)) > self.deadline:
+            setting = "watchdog_await_cap_sec" if _uses_utility(self._turn) else "recall_deadline_sec"
+            message = (
+                f"{self._turn.scope}: recall works but took {searched:.1f} s, and a turn waits {self.deadline:g} s. "
+                f"Raise {setting} above that, or use a faster model."
+            )
+            events.emit(Problem("recall_slow", self._turn.scope, "Recall is too slow", message, passing=True))
+
+    def _report(self, outcome: Outcome, detail: str) -> None:
+        if outcome not in SUCCESSES:
+            # A search that timed out and was later cancelled still timed out, as far as the turn knew.
+            heading = _HEADINGS[self.reported if outcome is Outcome.CANCELLED and self.reported else outcome]
+            self.log_item.update(heading=f"{heading}: {detail}")
+        if not self.reported:
+            self.reported, self.detail = outcome, detail
+            seconds = self._runtime.clock() - self.started_at
+            self._runtime.events.emit(RecallEnded("native", self._turn.scope, outcome, seconds, detail))
+
+
+def deadline_for(turn: Turn, settings: Settings) -> float:
+    return float(settings.watchdog_await_cap_sec if _uses_utility(turn) else settings.recall_deadline_sec)
+
+
+def _uses_utility(turn: Turn) -> bool:
+    return any(turn.memory_settings.get(f"memory_recall_{step}") for step in ("query_prep", "post_filter"))

@@ -1,0 +1,5 @@
+from ..area import Area
+
+
+class MendsArea(Area):
+    pass

@@ -1,0 +1,33 @@
+"""Shows problems through the host's notifications, console and chat log."""
+
+from html import escape
+
+from ..core.events import Problem
+from . import a0
+
+DISPLAY_SECONDS = 12
+
+
+def notify(problem: Problem) -> None:
+    host = a0.module("helpers.notification")
+    _console(f"{problem.title}. {problem.message}")
+    host.NotificationManager.send_notification(
+        type=host.NotificationType(problem.severity),
+        priority=host.NotificationPriority.HIGH,
+        # The host renders these as HTML.
+        title=escape(problem.title, quote=False),
+        message=escape(problem.message, quote=False),
+        display_time=DISPLAY_SECONDS,
+        id=f"{a0.NAME}_{problem.kind}" + (f"_{problem.scope}" if problem.passing else ""),
+    )
+
+
+def log_recovery(problem: Problem) -> None:
+    line = f"Recovered ({problem.scope}): {problem.title}."
+    _console(line)
+    if chat := a0.contexts().current():
+        chat.log.log(type="info", content=f"Memory Hardening: {line}")
+
+
+def _console(line: str) -> None:
+    a0.module("helpers.print_style").PrintStyle(font_color="yellow").print(f"Memory Hardening: {line}")

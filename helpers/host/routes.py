@@ -1,0 +1,44 @@
+"""What the routes answer, and who may read the read-only ones. The host checks login and CSRF for the rest."""
+
+from hmac import compare_digest
+from json import dumps
+from os import environ
+from typing import Any
+
+from . import a0, entry
+
+TOKEN_NAME = "MEMORY_HARDENING_METRICS_TOKEN"
+
+
+def stats(request: Any) -> Any:
+    if _may_read(request):
+        return entry.plugin().stats()
+    body = dumps({"ok": False, "error": f"Log in, or send the Bearer token that is set as {TOKEN_NAME}."})
+    headers = {"WWW-Authenticate": "Bearer"}
+    return a0.module("flask").Response(body, status=401, mimetype="application/json", headers=headers)
+
+
+def reset_breaker(body: object) -> dict[str, Any]:
+    scope = body.get("scope") if isinstance(body, dict) else body
+    if not isinstance(scope, str | None):
+        return {"ok": False, "error": 'Send {"scope": "<subdir>"}, or no scope to reset every breaker.'}
+    if not entry.plugin().runtime.reset_breakers(scope or None):
+        return {"ok": False, "error": f"No breaker has the scope {scope!r:.100}. `stats` lists them."}
+    return {"ok": True, "message": f"The breaker of {scope} is closed." if scope else "Every breaker is closed."}
+
+
+def _may_read(request: Any) -> bool:
+    stored = a0.module("helpers.secrets").get_default_secrets_manager().load_secrets()
+    token = environ.get(TOKEN_NAME) or stored.get(TOKEN_NAME)
+    scheme, _, sent = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and _same(sent.strip(), token):
+        return True
+    session = a0.module("flask").session
+    if login := a0.module("helpers.login").get_credentials_hash():
+        return _same(session.get("authentication"), login)
+    # With no login, the host's own page is told from a stranger by the session that it was given.
+    return not token or _same(request.headers.get("X-CSRF-Token"), session.get("csrf_token"))
+
+
+def _same(sent: str | None, expected: str | None) -> bool:
+    return bool(sent and expected and compare_digest(sent.encode(), expected.encode()))

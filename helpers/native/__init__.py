@@ -1,0 +1,1 @@
+"""The backend that wraps the host's own FAISS memory."""

@@ -1,0 +1,129 @@
+"""Memorize jobs that have to run again: one JSON file each, so that damage to one spares the rest."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from threading import Lock
+from time import time_ns
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from ..core.events import Counted, EventStream, Noted, Problem
+from ..core.redaction import redact
+
+LONGEST_HISTORY = 80_000
+"""Characters. The host memorizes no more than this either."""
+
+
+class QueuedJob(BaseModel):
+    format: Literal[1] = 1
+    scope: str
+    kind: str
+    chat: str
+    history: str
+
+
+class RetryQueue:
+    """Every method but `may_hold` reads or writes files: call those from a worker thread."""
+
+    def __init__(self, folder: Path, events: EventStream) -> None:
+        self._folder = folder
+        self._events = events
+        self._lock = Lock()
+        self._jobs: dict[Path, QueuedJob] | None = None
+        self._claimed: set[Path] = set()
+
+    def may_hold(self, scope: str, kind: str) -> bool:
+        jobs = self._jobs
+        return jobs is None or any((job.scope, job.kind) == (scope, kind) for job in jobs.copy().values())
+
+    def open(self) -> None:
+        with self._lock:
+            self._loaded()
+        self._note_depth()
+
+    def put(self, job: QueuedJob, secrets: Mapping[str, str], most: int) -> None:
+        job = _fit_to_store(job, secrets)
+        path = self._folder / f"{time_ns()}.json"
+        with self._lock:
+            jobs = self._loaded()
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with path.with_suffix(".tmp").open("w", encoding="utf-8") as file:
+                file.write(job.model_dump_json())
+                file.flush()
+                os.fsync(file.fileno())
+            path.with_suffix(".tmp").replace(path)
+            self._remove(self._covered_by(job))
+            jobs[path] = job
+            overflow = sorted(jobs)[:-most]
+            self._remove(overflow)
+        self._note_depth()
+        if overflow:
+            message = (
+                f"More than {most} memorize jobs are waiting, so the oldest was dropped. "
+                "Mend the utility or embedding model, or raise memorize_queue_max_jobs."
+            )
+            self._events.emit(Counted("memorize", "dropped", len(overflow)))
+            self._events.emit(Problem("memorize_queue_full", "", "Memories are being lost", message, "error", True))
+
+    def discard_covered(self, done: QueuedJob, secrets: Mapping[str, str]) -> None:
+        """A chat's history grows, so a job that succeeded has often done an earlier one's work too."""
+        with self._lock:
+            self._remove(self._covered_by(_fit_to_store(done, secrets)))
+        self._note_depth()
+
+    def claim(self, scope: str, kind: str) -> tuple[Path, QueuedJob] | None:
+        """The job that has waited longest and that nobody is running. Follow with `finish`."""
+        with self._lock:
+            for path, job in self._loaded().items():
+                if (job.scope, job.kind) == (scope, kind) and path not in self._claimed:
+                    self._claimed.add(path)
+                    return path, job
+        return None
+
+    def finish(self, path: Path, succeeded: bool) -> None:
+        with self._lock:
+            self._claimed.discard(path)
+            jobs = self._loaded()
+            if succeeded:
+                self._remove([path])
+            elif path in jobs:
+                jobs[path] = jobs.pop(path)  # To the back, so that a job that always fails blocks no other.
+        self._note_depth()
+
+    def _covered_by(self, newer: QueuedJob) -> list[Path]:
+        return [
+            path
+            for path, job in self._loaded().items()
+            if (job.scope, job.kind, job.chat) == (newer.scope, newer.kind, newer.chat)
+            and job.history in newer.history
+        ]
+
+    def _remove(self, paths: list[Path]) -> None:
+        for path in paths:
+            path.unlink(missing_ok=True)
+            self._loaded().pop(path, None)
+
+    def _loaded(self) -> dict[Path, QueuedJob]:
+        if self._jobs is None:
+            jobs = {}
+            for path in sorted(self._folder.glob("*.json")):
+                try:
+                    jobs[path] = QueuedJob.model_validate_json(path.read_bytes())
+                except (OSError, ValidationError):
+                    message = f"{path} is damaged or from a newer release. It is left as it is, and not retried."
+                    self._events.emit(
+                        Problem("memorize_queue_file", "", "A queued job cannot be read", message, passing=True)
+                    )
+            self._jobs = jobs
+        return self._jobs
+
+    def _note_depth(self) -> None:
+        self._events.emit(Noted("memorize", {"waiting": len(self._jobs or ())}))
+
+
+def _fit_to_store(job: QueuedJob, secrets: Mapping[str, str]) -> QueuedJob:
+    # Half an emoji cannot be written as UTF-8.
+    history = redact(job.history, secrets).text[-LONGEST_HISTORY:].encode(errors="replace").decode()
+    return job.model_copy(update={"history": history})

@@ -1,0 +1,1 @@
+"""What the event stream and live state look like from outside."""

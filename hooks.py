@@ -1,0 +1,16 @@
+"""What Agent Zero calls when it reads the plugin's settings or removes the plugin."""
+
+from typing import Any
+
+from usr.plugins.memory_hardening.helpers.core.features import SETTINGS
+from usr.plugins.memory_hardening.helpers.host import entry
+
+
+def get_plugin_config(default: Any = None, **kwargs: Any) -> dict[str, Any]:
+    """The host lets a saved file replace the defaults. Its callers get the two merged."""
+    saved = default if isinstance(default, dict) else {}
+    return {key: setting.default for key, setting in SETTINGS.items()} | saved
+
+
+def uninstall(**kwargs: Any) -> None:
+    entry.call("uninstall")
