@@ -10,5 +10,5 @@ def close_inner_coro(coro: object) -> bool:
 
 
 def on_long_sleep_tick(remaining_seconds: float) -> None:
-    """Record that the caller is alive in a long back-off. It shows in `stats` under `coroutine_guard.ticks`."""
+    """Record that the caller is alive in a long back-off. `stats` shows it in `coroutine_guard.ticks`."""
     entry.dispatch("sleep_tick", None, source="model_fallback")

@@ -52,7 +52,9 @@ class SettingsCache:
             settings, complaints = resolve(_read(path))
         except (OSError, ValueError, RecursionError) as error:
             # The host saves in place, so this may be half a file: keep what the user had.
-            settings, kept = (earlier.settings, "last good settings") if earlier else (self._defaults, "defaults")
+            settings, kept = (
+                (earlier.settings, "last good settings") if earlier else (self._defaults, "defaults")
+            )
             complaints = [f"It cannot be read ({error}); using the {kept}."]
         self._loaded[scope] = _Loaded(settings, stamp)
         where = str(path.relative_to(a0.root())) if path else "default_config.yaml"

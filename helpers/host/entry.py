@@ -23,7 +23,9 @@ def plugin() -> "Plugin":
     if live is None:
         with _building:
             if (live := store.get_runtime(KEY)) is None:
-                live = import_module(".plugin", __package__).Plugin(forget=lambda: store.set_runtime(KEY, None))
+                live = import_module(".plugin", __package__).Plugin(
+                    forget=lambda: store.set_runtime(KEY, None)
+                )
                 store.set_runtime(KEY, live)
     return live
 
@@ -38,6 +40,6 @@ def call(method: str, *args: Any, **kwargs: Any) -> Any:
 
 
 def dispatch(event: str, agent: Any, **kwargs: Any) -> Awaitable[None] | None:
-    """Run `on_<event>(agent, **kwargs)` of each area. An extension returns the result, which the host awaits."""
+    """Run `on_<event>(agent, **kwargs)` of each area. Return the result to the host, to await."""
     result: Awaitable[None] | None = call("dispatch", event, agent, **kwargs)
     return result

@@ -23,6 +23,7 @@ def guard_live_extensions(plugin: "Plugin", by_area: Sequence[Mapping[str, Exten
 
     def guarded(point: str, live: type) -> type:
         # Kept on the class, so that it goes when the host drops the class.
+        result: type
         owner, result = vars(live).get(GUARDED, (None, live))
         if owner is not plugin:
             result = live

@@ -85,7 +85,7 @@ class Plugin:
                     self._forget()
 
     def plugins_changing(self) -> None:
-        """Our last event before a switch-off. The host has yet to drop its cached toggles, so do that first."""
+        """Our last event before a switch-off. The host has yet to drop its cached toggles."""
         a0.module("helpers.cache").clear("*(plugins)*")
         self.reconcile()
 
@@ -129,7 +129,9 @@ class Plugin:
         if self.settings_for(None):
             return True
         # A chat is listed a moment before it has its agent.
-        agents = [chat.streaming_agent or chat.agent0 for chat in a0.contexts().all() if hasattr(chat, "agent0")]
+        agents = [
+            chat.streaming_agent or chat.agent0 for chat in a0.contexts().all() if hasattr(chat, "agent0")
+        ]
         for scope in {scope_of(agent) for agent in agents}:
             self._config.refresh(scope, self.events)
         return any(map(self.settings_for, agents))
@@ -139,7 +141,9 @@ class Plugin:
         if self._stopped is None:
             self._stopped = Event()
             self._each_area("start")
-            Thread(target=self._tick_until, args=(self._stopped,), name=f"{a0.NAME} ticker", daemon=True).start()
+            Thread(
+                target=self._tick_until, args=(self._stopped,), name=f"{a0.NAME} ticker", daemon=True
+            ).start()
 
     def _stop(self) -> None:
         if self._stopped is not None:

@@ -23,7 +23,7 @@ class Patch:
     wrappers: Mapping[str, Wrapper]
     """By attribute: given the next function inward, returns its replacement. A method gets `self` first."""
     unfit: Callable[[Any], str | None] = lambda owner: None
-    """Given the owner, why the patch should step aside: upstream has mended the fault, or changed the code."""
+    """Given the owner, why to step aside: upstream has mended the fault, or changed the code."""
     enabled: Callable[[], bool] = lambda: True
     """For process-wide switches. One that a project can change is read by the wrapper, at each call."""
 
@@ -105,7 +105,7 @@ class PatchRegistry:
         return any(patch.name == name and status == "applied" for patch, status in self._status.items())
 
     def snapshot(self) -> dict[str, dict[str, Any]]:
-        """Patches that share a name are one feature on several owners; the first that is not applied speaks."""
+        """Patches that share a name are one feature on several owners; one that is not applied speaks."""
         sections: dict[str, dict[str, Any]] = {}
         for patch, status in self._status.items():
             if sections.get(patch.name, {}).get("status", "applied") == "applied":
@@ -123,5 +123,8 @@ class PatchRegistry:
             return None, "stepped_aside"
         if self._verdicts.get(patch, (None,))[0] is not owner:
             missing = [name for name in patch.wrappers if not hasattr(owner, name)]
-            self._verdicts[patch] = (owner, f"this host has no {missing[0]}" if missing else patch.unfit(owner))
+            self._verdicts[patch] = (
+                owner,
+                f"this host has no {missing[0]}" if missing else patch.unfit(owner),
+            )
         return owner, "stepped_aside" if self._verdicts[patch][1] else "applied"

@@ -1,4 +1,4 @@
-"""What the routes answer, and who may read the read-only ones. The host checks login and CSRF for the rest."""
+"""What the routes answer, and who may read the read-only ones. The host guards the rest."""
 
 from hmac import compare_digest
 from json import dumps
@@ -24,7 +24,10 @@ def reset_breaker(body: object) -> dict[str, Any]:
         return {"ok": False, "error": 'Send {"scope": "<subdir>"}, or no scope to reset every breaker.'}
     if not entry.plugin().runtime.reset_breakers(scope or None):
         return {"ok": False, "error": f"No breaker has the scope {scope!r:.100}. `stats` lists them."}
-    return {"ok": True, "message": f"The breaker of {scope} is closed." if scope else "Every breaker is closed."}
+    return {
+        "ok": True,
+        "message": f"The breaker of {scope} is closed." if scope else "Every breaker is closed.",
+    }
 
 
 def _may_read(request: Any) -> bool:

@@ -65,14 +65,18 @@ class GuardedEmbedder(Embeddings):
     def _one_query(self, texts: list[str]) -> Vectors:
         return [self.model.embed_query(texts[0])]
 
-    async def _awaited(self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings) -> Vectors:
+    async def _awaited(
+        self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings
+    ) -> Vectors:
         embed = partial(self.limits.embed, texts, send, settings)
         call = partial(self._guards.bulkhead.run, self.limits.name, self._scope, embed)
         if self._has_permit():
             return await call()
         return await self._guards.pipeline.run(self._scope, settings, call, deadline=_deadline(settings))
 
-    def _blocking(self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings) -> Vectors:
+    def _blocking(
+        self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings
+    ) -> Vectors:
         embed = partial(self.limits.embed, texts, send, settings)
         call = partial(self._guards.bulkhead.call, self.limits.name, self._scope, embed)
         if self._has_permit():

@@ -19,7 +19,9 @@ Send = Callable[[list[str]], list[list[float]]]
 
 
 class EmbedderLimits:
-    def __init__(self, name: str, clock: Clock, events: EventStream, secrets: Callable[[], Iterable[str]]) -> None:
+    def __init__(
+        self, name: str, clock: Clock, events: EventStream, secrets: Callable[[], Iterable[str]]
+    ) -> None:
         self.name = name
         self._clock = clock
         self._events = events
@@ -41,7 +43,9 @@ class EmbedderLimits:
         except Faulted as refusal:
             if refusal.fault.blames_input:
                 message = f"{refusal.fault.reason.rstrip('.')}. {refusal.fault.hint}"
-                self._events.emit(Problem("embedder_refuses", self.name, "The embedder refused a text", message))
+                self._events.emit(
+                    Problem("embedder_refuses", self.name, "The embedder refused a text", message)
+                )
             raise
         self._events.emit(Recovered("embedder_refuses", self.name))
         return vectors

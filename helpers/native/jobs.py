@@ -111,8 +111,9 @@ class MemorizeWatchdog:
     def _warn(self, job: Job) -> None:
         job.warned_soft = True
         message = (
-            f"{job.scope}: a memorize job has run for {self._clock() - job.started_at:.0f} s. Check the utility "
-            "and embedding models, or raise memorize_watchdog_soft_cap_sec and memorize_watchdog_hard_warn_sec."
+            f"{job.scope}: a memorize job has run for {self._clock() - job.started_at:.0f} s. "
+            "Check the utility and embedding models, or raise memorize_watchdog_soft_cap_sec and "
+            "memorize_watchdog_hard_warn_sec."
         )
         self._events.emit(Counted("memorize", "slow"))
         self._events.emit(Problem("memorize_slow", job.scope, "Memorizing is slow", message, passing=True))

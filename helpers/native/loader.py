@@ -45,7 +45,7 @@ class StoreLoader:
         return done
 
     async def wait(self, scope: str, settings: Settings, load: Future[None], deadline: float | None) -> None:
-        """Raises `Unavailable`. While the breaker is open a load is probably stuck, and nobody waits for it."""
+        """Raises `Unavailable`. While the breaker is open a load is probably stuck, so nobody waits."""
         if not load.done() and (refusal := self._pipeline.refusal(scope, settings)):
             raise refusal
         try:
@@ -75,7 +75,9 @@ class StoreLoader:
             return
         self._failed.add(scope)
         if not isinstance(error, Unavailable):
-            reason = str(error) if isinstance(error, PlainError) else classify(error, "embedding model").reason
+            reason = (
+                str(error) if isinstance(error, PlainError) else classify(error, "embedding model").reason
+            )
             fault = Fault(FaultKind.OTHER, f"the store could not be loaded: {reason}", LOAD_HINT)
             self._pipeline.record_failure(scope, settings, fault)
             error = Unavailable(Outcome.FAILED, fault.reason, fault)

@@ -65,7 +65,9 @@ class RetryQueue:
                 "Mend the utility or embedding model, or raise memorize_queue_max_jobs."
             )
             self._events.emit(Counted("memorize", "dropped", len(overflow)))
-            self._events.emit(Problem("memorize_queue_full", "", "Memories are being lost", message, "error", True))
+            self._events.emit(
+                Problem("memorize_queue_full", "", "Memories are being lost", message, "error", True)
+            )
 
     def discard_covered(self, done: QueuedJob, secrets: Mapping[str, str]) -> None:
         """A chat's history grows, so a job that succeeded has often done an earlier one's work too."""
@@ -112,9 +114,13 @@ class RetryQueue:
                 try:
                     jobs[path] = QueuedJob.model_validate_json(path.read_bytes())
                 except (OSError, ValidationError):
-                    message = f"{path} is damaged or from a newer release. It is left as it is, and not retried."
+                    message = (
+                        f"{path} is damaged or from a newer release. It is left as it is, and not retried."
+                    )
                     self._events.emit(
-                        Problem("memorize_queue_file", "", "A queued job cannot be read", message, passing=True)
+                        Problem(
+                            "memorize_queue_file", "", "A queued job cannot be read", message, passing=True
+                        )
                     )
             self._jobs = jobs
         return self._jobs

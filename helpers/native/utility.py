@@ -115,7 +115,12 @@ class UtilityGuard:
         if budget < before and not is_retry:
             self._events.emit(Counted(SECTION, "clamped"))
         status = "clamped" if after < before else "skipped_within_budget"
-        last = {"last_budget": budget, "last_orig_chars": before, "last_new_chars": after, "last_status": status}
+        last = {
+            "last_budget": budget,
+            "last_orig_chars": before,
+            "last_new_chars": after,
+            "last_status": status,
+        }
         self._events.emit(Noted(SECTION, last))
 
     def _learn(self, request: UtilityRequest[T], budget: int, fault: Fault, window: int | None) -> None:

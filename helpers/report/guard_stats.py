@@ -28,8 +28,13 @@ def guard_sections(runtime: Runtime) -> dict[str, Any]:
         },
         "bulkhead": {"abandoned": 0, "refused": 0, "lanes": runtime.bulkhead.snapshot()},
         "watchdogs": runtime.watchdog.snapshot(),
-        "memorize": dict.fromkeys(("succeeded", "failed", "skipped", "slow", "queued", "retried", "dropped"), 0),
-        "memorize_canceller": {"stats": {"cancelled_cooperative": 0, "stuck_detected": 0}, "stuck_threads": []},
+        "memorize": dict.fromkeys(
+            ("succeeded", "failed", "skipped", "slow", "queued", "retried", "dropped"), 0
+        ),
+        "memorize_canceller": {
+            "stats": {"cancelled_cooperative": 0, "stuck_detected": 0},
+            "stuck_threads": [],
+        },
         "recall_patch": {"applied": 0, "already_present": 0, "last_error": None, "last_status": "never_run"},
         "recall_wait_guard": {"timeouts_caught": 0, "errors_caught": 0, "last_status": "never_run"},
         "history_clamp": {

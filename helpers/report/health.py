@@ -79,7 +79,9 @@ class HealthProbe:
             warnings.append(f"{stuck} recalls have been running for over {stuck_age:g} s.")
         process = _process_figures()
         if process["descriptors"] >= DESCRIPTOR_WARNING_SHARE * (process["descriptor_limit"] or inf):
-            warnings.append(f"{process['descriptors']} of {process['descriptor_limit']} descriptors are open.")
+            warnings.append(
+                f"{process['descriptors']} of {process['descriptor_limit']} descriptors are open."
+            )
             advice = f"{warnings[-1]} Restart Agent Zero or raise its limit (ulimit -n) before saves fail."
             events.emit(Problem("descriptors", "process", "Agent Zero is running out of files", advice))
         else:

@@ -40,7 +40,9 @@ class Notices:
     def snapshot(self) -> dict[str, Any]:
         with self._lock:
             lists = {"problems": list(self._open.copy().values()), "recent": list(self._recent)}
-        return {name: [{**asdict(problem), "since": at} for problem, at in found] for name, found in lists.items()}
+        return {
+            name: [{**asdict(problem), "since": at} for problem, at in found] for name, found in lists.items()
+        }
 
     def _record(self, problem: Problem) -> bool:
         key = (problem.kind, problem.scope)

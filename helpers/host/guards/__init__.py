@@ -12,7 +12,8 @@ from ..area import Area, ExtensionGuard
 from ..registry import Patch
 from .loading import Loading
 from .memorize import Memorizing
-from .recall import Recalling
+from .recall import POINT, Recalling
+from .recall_wait import RecallWaiting
 from .utility import UtilityCalls
 
 if TYPE_CHECKING:
@@ -23,19 +24,20 @@ class GuardsArea(Area):
     def __init__(self, plugin: "Plugin") -> None:
         super().__init__(plugin)
         self.loading = Loading(plugin)
-        self.recalling = Recalling(plugin, self.loading)
+        self._recalling = Recalling(plugin, self.loading)
+        self.waiting = RecallWaiting(plugin)
         self._memorizing = Memorizing(plugin)
         self._utility = UtilityCalls(plugin)
         self._health = HealthProbe(self.runtime, a0.loops)
         self._sleep_ticks: dict[str, tuple[float, int]] = {}
 
     def patches(self) -> Sequence[Patch]:
-        return (*self.loading.patches(), *self.recalling.patches(), *self._memorizing.patches())
+        return (*self.loading.patches(), *self._recalling.patches(), *self._memorizing.patches())
 
     def extension_guards(self) -> Mapping[str, ExtensionGuard]:
         return {
             "monologue_start": self.loading.guard_extension,
-            "message_loop_prompts_after": self.recalling.guard_extension,
+            POINT: lambda live: self.waiting.guard_extension(self._recalling.guard_extension(live)),
             "monologue_end": self._memorizing.guard_extension,
         }
 
@@ -65,6 +67,9 @@ class GuardsArea(Area):
 
     def on_boot(self, agent: None) -> None:
         self.loading.warm_default_store()
+
+    def on_turn(self, agent: a0.Agent) -> None:
+        self._recalling.check_host(agent)
 
     def on_utility_call(self, agent: a0.Agent, call_data: dict[str, Any]) -> None:
         self._utility.guard(agent, call_data)

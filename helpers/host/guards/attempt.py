@@ -30,7 +30,9 @@ _HEADINGS = {
 class Attempt:
     """The search writes into `found`, never into the prompt: only the wait step decides what gets there."""
 
-    def __init__(self, runtime: Runtime, agent: a0.Agent, turn: Turn, settings: Settings, log_item: Any) -> None:
+    def __init__(
+        self, runtime: Runtime, agent: a0.Agent, turn: Turn, settings: Settings, log_item: Any
+    ) -> None:
         self._runtime = runtime
         self._agent = agent
         self._turn = turn
@@ -50,11 +52,15 @@ class Attempt:
         self.noticed = False
         """The wait step has acted on what was reported."""
 
-    def start(self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]) -> None:
+    def start(
+        self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]
+    ) -> None:
         chat = self._agent.context.id
         self._runtime.events.emit(RecallStarted("native", self._turn.scope, f"{chat}:{self._agent.number}"))
         recall = self._run(loader, load, search)
-        self.watched = self._runtime.watchdog.start(recall, self.settings, chat=chat, iteration=self.iteration)
+        self.watched = self._runtime.watchdog.start(
+            recall, self.settings, chat=chat, iteration=self.iteration
+        )
         self.task = self.watched.task
         self.task.add_done_callback(self._ended)
 
@@ -66,6 +72,28 @@ class Attempt:
         late = self._agent.loop_data.iteration != self.iteration
         return not late or a0.memory().get_agent_memory_subdir(self._agent) == self._turn.scope
 
+    async def relay(self) -> Any:
+        """What the host's own task awaits. Newer hosts put the result in the prompt themselves."""
+        # The host gives up after 30 s. Only with our own hard cap in place may the search outlive that.
+        await (asyncio.wait([self.task]) if self.settings.watchdog_enabled else self.task)
+        skipped = self.reported in (Outcome.BREAKER_OPEN, Outcome.THROTTLED)
+        if self.failure and not skipped and not self.settings.recall_wait_guard_enabled:
+            raise self.failure
+        if not self.is_current:
+            return {}
+        return self.result if self.succeeded else dict(self._turn.kept)
+
+    def deliver(self) -> None:
+        """Once it has ended: make what it found the turn's memories, unless the turn has moved on."""
+        if not (self.task.done() and self.reported):
+            return
+        self._turn.attempt = None
+        if self.succeeded and self.is_current:
+            self._turn.kept, self._turn.recalled = self.found, True
+            if self.reported not in SUCCESSES:
+                self.log_item.update(heading="Memory search answered late, and is used from the next step")
+                self._runtime.events.emit(Counted("telemetry.counters", "recall_late_used"))
+
     def give_up_waiting(self) -> None:
         """The turn goes on without it. The search does too, for the next step."""
         if self._search_began is None:
@@ -73,7 +101,9 @@ class Attempt:
         else:
             self._report(Outcome.TIMEOUT, f"no answer within {self.deadline:g} s")
 
-    async def _run(self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]) -> None:
+    async def _run(
+        self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]
+    ) -> None:
         turn, settings, message = self._turn, self.settings, self._agent.last_user_message
         work = RecallWork(turn.scope, settings, question=message.output_text() if message else "")
         work.prepares_query = bool(turn.memory_settings.get("memory_recall_query_prep"))
@@ -85,12 +115,16 @@ class Attempt:
                 await loader.wait(turn.scope, settings, load, None)
             self._search_began, work.admitted = self._runtime.clock(), True
             run = self._runtime.memory.run
-            self.result = await run(turn.scope, settings, search, deadline=self.deadline, charge=charge, linger=True)
+            self.result = await run(
+                turn.scope, settings, search, deadline=self.deadline, charge=charge, linger=True
+            )
         except Unavailable as failure:
             self.failure = failure
             return
         if isinstance(self.result, dict):
-            self.found |= {key: text for key in PROMPT_KEYS if (text := self.result.get(key))}
+            self.found |= {
+                key: text for key in PROMPT_KEYS if isinstance(text := self.result.get(key), str) and text
+            }
         self.succeeded = True
 
     def _ended(self, task: asyncio.Task[None]) -> None:
@@ -114,21 +148,22 @@ class Attempt:
 
     def _answered(self) -> None:
         events, now = self._runtime.events, self._runtime.clock()
-        if self.log_item.heading == self._first_heading:
-            self.log_item.update(heading="Memory search ended with nothing to search for")
-        if not self.reported:
-            self._report(Outcome.OK if self.found or self.result else Outcome.EMPTY, "")
-            return
-        events.emit(Counted("telemetry.counters", "recall_late"))
-        took = now - self.started_at
-        self.log_item.update(heading=f"Memory search answered after {took:.1f} s, too late to be used")
+        if self.reported:
+            events.emit(Counted("telemetry.counters", "recall_late"))
+            took = now - self.started_at
+            self.log_item.update(heading=f"Memory search answered after {took:.1f} s, too late to be used")
+        else:
+            if self.log_item.heading == self._first_heading:
+                self.log_item.update(heading="Memory search ended with nothing to search for")
+            self._report(Outcome.OK if self.found else Outcome.EMPTY, "")
         if (searched := now - (self._search_began or now)) > self.deadline:
+            scope = self._turn.scope
             setting = "watchdog_await_cap_sec" if _uses_utility(self._turn) else "recall_deadline_sec"
             message = (
-                f"{self._turn.scope}: recall works but took {searched:.1f} s, and a turn waits {self.deadline:g} s. "
+                f"{scope}: recall works, but took {searched:.1f} s and a turn waits {self.deadline:g} s. "
                 f"Raise {setting} above that, or use a faster model."
             )
-            events.emit(Problem("recall_slow", self._turn.scope, "Recall is too slow", message, passing=True))
+            events.emit(Problem("recall_slow", scope, "Recall is too slow", message, passing=True))
 
     def _report(self, outcome: Outcome, detail: str) -> None:
         if outcome not in SUCCESSES:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Load = Callable[[], Awaitable[object]]
 MENDS = "A store loads on the loop that all chats share, and a hung embedder takes the host's threads."
+PINS = "A job whose chat switches project meanwhile writes its facts into the other project."
 
 _caller: ContextVar[a0.Agent | None] = ContextVar("memory_hardening.caller", default=None)
 _loading_scope: ContextVar[str | None] = ContextVar("memory_hardening.loading", default=None)
@@ -46,6 +47,7 @@ class Loading:
         return (
             Patch("bulkhead", MENDS, lambda: a0.memory().Memory, openers),
             Patch("bulkhead", MENDS, lambda: a0.module("models"), {"get_embedding_model": self._model}),
+            Patch("pinned_scope", PINS, a0.memory, {"get_agent_memory_subdir": _pinned}),
         )
 
     def caller_settings(self) -> Settings | None:
@@ -59,7 +61,9 @@ class Loading:
         if isinstance(model, GuardedEmbedder):
             model = model.model
         name = _embedder_name(getattr(model, "model_name", "embedder"), getattr(model, "kwargs", {}))
-        limits = EmbedderLimits(name, self._runtime.clock, self._runtime.events, lambda: a0.secrets().values())
+        limits = EmbedderLimits(
+            name, self._runtime.clock, self._runtime.events, lambda: a0.secrets().values()
+        )
         return GuardedEmbedder(model, scope, self._guards, self._limits.setdefault(name, limits))
 
     def guard_extension(self, live: type) -> type:
@@ -86,7 +90,9 @@ class Loading:
             return self.in_background(agent, scope, settings, partial(store.get, agent))
         return self.loader.under_way(scope)
 
-    def in_background(self, agent: a0.Agent | None, scope: str, settings: Settings, load: Load) -> Future[None]:
+    def in_background(
+        self, agent: a0.Agent | None, scope: str, settings: Settings, load: Load
+    ) -> Future[None]:
         if under_way := self.loader.under_way(scope):
             return under_way
 
@@ -111,10 +117,6 @@ class Loading:
             if job := current_job():
                 raise job.abort(failure) from failure
             raise
-
-    def scope_of(self, agent: a0.Agent) -> str:
-        work = current_work.get()
-        return work.scope if work else str(a0.memory().get_agent_memory_subdir(agent))
 
     def is_loader(self) -> bool:
         return _loading_scope.get() is not None
@@ -148,7 +150,8 @@ class Loading:
             _caller.set(agent)
             if not self.caller_settings():
                 return await original(agent, *args, **kwargs)
-            return await self._opened(agent, self.scope_of(agent), partial(original, agent, *args, **kwargs))
+            scope = a0.memory().get_agent_memory_subdir(agent)
+            return await self._opened(agent, scope, partial(original, agent, *args, **kwargs))
 
         return get
 
@@ -177,6 +180,14 @@ class Loading:
             return model if scope is None else self.guard(model, scope)
 
         return get_embedding_model
+
+
+def _pinned(original: Function) -> Function:
+    def get_agent_memory_subdir(*args: Any, **kwargs: Any) -> Any:
+        work = current_work.get()
+        return work.scope if work else _loading_scope.get() or original(*args, **kwargs)
+
+    return get_agent_memory_subdir
 
 
 def _embedder_name(model: str, kwargs: dict[str, Any]) -> str:

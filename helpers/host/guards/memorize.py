@@ -13,7 +13,7 @@ from ...native.retry_queue import QueuedJob, RetryQueue
 from .. import a0
 from ..live_extensions import subclass
 from ..registry import Function, Patch
-from .turn import turn_of
+from .turn import current_turn
 
 if TYPE_CHECKING:
     from ..plugin import Plugin
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 KINDS = {"MemorizeMemories": "fragments", "MemorizeSolutions": "solutions"}
 RETRIES_PER_JOB = 3
-"""After an outage the backlog drains a few jobs a turn, rather than flooding a model that has just returned."""
+"""After an outage the backlog drains a few jobs a turn, so as not to flood a model that just returned."""
 MENDS = "A memorize job can hang for ever, and one that fails loses its facts."
 
 
@@ -39,7 +39,12 @@ class Memorizing:
     def patches(self) -> Sequence[Patch]:
         writes = dict.fromkeys(("delete_documents_by_ids", "delete_documents_by_query"), _deleting)
         return (
-            Patch("memorize_guard", MENDS, lambda: a0.memory().Memory, {**writes, "insert_documents": _inserting}),
+            Patch(
+                "memorize_guard",
+                MENDS,
+                lambda: a0.memory().Memory,
+                {**writes, "insert_documents": _inserting},
+            ),
             Patch("consolidation_guard", MENDS, a0.consolidator, {"process_new_memory": _checking_success}),
         )
 
@@ -54,15 +59,28 @@ class Memorizing:
             if not (settings := memorizing._plugin.settings_for(self.agent)):
                 return await run()  # type: ignore[no-any-return]
             with memorizing._events.contained("memorize"):
-                await memorizing._run(self.agent, KINDS[live.__name__], settings, run, call.arguments.get("log_item"))
+                await memorizing._run(
+                    self.agent, KINDS[live.__name__], settings, run, call.arguments.get("log_item")
+                )
             return None
 
         return subclass(live, memorize=memorize)
 
     async def _run(
-        self, agent: a0.Agent, kind: str, settings: Settings, memorize: Callable[[], Awaitable[object]], log_item: Any
+        self,
+        agent: a0.Agent,
+        kind: str,
+        settings: Settings,
+        memorize: Callable[[], Awaitable[object]],
+        log_item: Any,
     ) -> None:
-        job = Job(turn_of(agent).scope, settings, kind=kind, chat=agent.context.id)
+        turn = current_turn(agent)
+        job = Job(
+            turn.scope if turn else a0.memory().get_agent_memory_subdir(agent),
+            settings,
+            kind=kind,
+            chat=agent.context.id,
+        )
         await self.watchdog.run(job, memorize)
         keeps_jobs = self._runtime.settings().memorize_queue_enabled
         if job.failure:
@@ -71,7 +89,9 @@ class Memorizing:
             queued = keeps_jobs and await self._enqueue(agent, job)
             if log_item:
                 then = "queued for a retry" if queued else "not retried"
-                log_item.update(heading=f"Memorizing {skipped}, {then}: {job.failure}", update_progress="none")
+                log_item.update(
+                    heading=f"Memorizing {skipped}, {then}: {job.failure}", update_progress="none"
+                )
             return
         self._events.emit(Counted("memorize", "succeeded"))
         if keeps_jobs and self._queue.may_hold(job.scope, kind):
@@ -93,7 +113,9 @@ class Memorizing:
             if not (claimed := await self._on_disk(self._queue.claim, healthy.scope, healthy.kind)):
                 return
             path, queued = claimed
-            job = Job(queued.scope, healthy.settings, kind=queued.kind, chat=queued.chat, history=queued.history)
+            job = Job(
+                queued.scope, healthy.settings, kind=queued.kind, chat=queued.chat, history=queued.history
+            )
             succeeded = False
             try:
                 await self.watchdog.run(job, memorize)

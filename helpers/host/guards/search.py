@@ -40,12 +40,16 @@ async def search_memories(extension: Any, log_item: Any, loop_data: Any, **kwarg
 
 async def gather(settings: dict[str, Any], search: Callable[[int, str], Awaitable[list[Any]]]) -> Found:
     return {
-        key: [hit.page_content for hit in await search(int(settings[f"memory_recall_{key}_max_search"]), areas)]
+        key: [
+            hit.page_content for hit in await search(int(settings[f"memory_recall_{key}_max_search"]), areas)
+        ]
         for key, areas in AREAS.items()
     }
 
 
-def render(agent: a0.Agent, settings: dict[str, Any], found: Found, extras: dict[str, Any], log_item: Any) -> str:
+def render(
+    agent: a0.Agent, settings: dict[str, Any], found: Found, extras: dict[str, Any], log_item: Any
+) -> str:
     """Write the best of `found` into `extras` with the host's prompts. Returns their numbers, in words."""
     counts = []
     for key, texts in found.items():

@@ -25,8 +25,8 @@ class Turn:
     recalled: bool = False
     kept: dict[str, Any] = field(default_factory=dict)
     """The memories in the prompt, which stay until a recall succeeds."""
-    unstarted: list[Any] = field(default_factory=list)
-    """Coroutines handed to the host that it may never start."""
+    unstarted: dict[int, Any] = field(default_factory=dict)
+    """By step, coroutines handed to the host that it may never start."""
 
 
 def turn_of(agent: a0.Agent) -> Turn:

@@ -60,7 +60,9 @@ class UtilityCalls:
                 is_history=is_first and isinstance(work, Job),
                 budget=budget,
                 window=window,
-                send=lambda text: model.unified_call(system_message=system_message, user_message=text, **kwargs),
+                send=lambda text: model.unified_call(
+                    system_message=system_message, user_message=text, **kwargs
+                ),
             )
             try:
                 return await self._guard.call(request, work)
@@ -71,7 +73,10 @@ class UtilityCalls:
 
     def _window(self, agent: a0.Agent, model: Any, call_data: dict[str, Any]) -> int | None:
         length = getattr(getattr(model, "a0_model_conf", None), "ctx_length", 0)
-        if len(f"{call_data['system']}{call_data['message']}".encode(errors="replace")) * 10 <= length or not length:
+        if (
+            len(f"{call_data['system']}{call_data['message']}".encode(errors="replace")) * 10 <= length
+            or not length
+        ):
             return None  # It fits whatever the share is, and the host takes 35 ms to look that up.
         key = (scope_of(agent), model.model_name, length)
         share, read_at = self._input_shares.get(key, (0.0, -inf))
