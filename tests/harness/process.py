@@ -38,6 +38,7 @@ class HostProcess:
         self._pid = None
         installation.copy_host(self.root)
         installation.copy_plugin(self.plugin_files)
+        (self.root / "knowledge").mkdir(exist_ok=True)
         (self.root / "knowledge").rename(self.bundled_knowledge)
         self.wipe()
         with self.console.open("ab") as console:

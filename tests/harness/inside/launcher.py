@@ -23,6 +23,7 @@ SPEECH_MODULES = ("whisper", "kokoro")
 # What every run would otherwise import by itself, at boot or in its first turn.
 PRELOADED = (
     "run_ui",
+    "agent",
     "preload",
     "helpers.job_loop",
     "helpers.mcp_handler",

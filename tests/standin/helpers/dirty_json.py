@@ -1,0 +1,8 @@
+import json
+
+
+def try_parse(text):
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text

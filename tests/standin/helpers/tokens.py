@@ -1,0 +1,2 @@
+def approximate_tokens(text):
+    return int(len(text.encode(errors="replace")) / 4 * 1.1)

@@ -1,0 +1,5 @@
+from agent import AgentConfig
+
+
+def initialize_agent():
+    return AgentConfig()

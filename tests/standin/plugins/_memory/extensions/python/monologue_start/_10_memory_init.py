@@ -1,0 +1,7 @@
+from helpers.extension import Extension
+from plugins._memory.helpers import memory
+
+
+class MemoryInit(Extension):
+    async def execute(self, **kwargs):
+        await memory.Memory.get(self.agent)

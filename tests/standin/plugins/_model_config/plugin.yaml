@@ -1,0 +1,1 @@
+name: _model_config
