@@ -51,7 +51,7 @@ def classify(error: BaseException, role: str, private: Iterable[str] = ()) -> Fa
     kind = _kind(error, message)
     hint = _HINTS[kind].format(role=role)
     hint += "".join(advice for sign, advice in _KNOWN_MISTAKES.items() if sign in message.lower())
-    reason = _without_echo(redact(message).text[:LONGEST_REASON], private)
+    reason = safe_reason(message, private)
     return Fault(kind, f"{type(error).__name__}: {reason}" if reason else type(error).__name__, hint)
 
 
@@ -81,7 +81,9 @@ def _kind(error: BaseException, message: str) -> FaultKind:
     return FaultKind.SERVER if status else FaultKind.OTHER
 
 
-def _without_echo(reason: str, private: Iterable[str]) -> str:
+def safe_reason(message: str, private: Iterable[str]) -> str:
+    """A server's message, short, redacted, and cut where it begins to repeat anything in `private`."""
+    reason = redact(" ".join(message[:4000].split())).text[:LONGEST_REASON]
     for text in private:
         text = " ".join(text.split())
         if 4 <= len(text) < ECHO_LENGTH:

@@ -1,0 +1,54 @@
+import threading
+
+import pytest
+
+from helpers.guards.bulkhead import Bulkhead, Saturated
+from tests.unit.fakes import FakeClock, RecordedEvents
+
+PATIENCE = 30
+
+
+@pytest.fixture
+def gate():
+    gate = threading.Event()
+    yield gate
+    gate.set()
+
+
+@pytest.fixture
+def bulkhead():
+    return Bulkhead(FakeClock(), RecordedEvents(), lambda: 4)
+
+
+def abandon(bulkhead, lane, scope, gate):
+    with pytest.raises(TimeoutError, match="no answer"):
+        bulkhead.call(lane, scope, gate.wait, timeout=0)
+
+
+def test_abandoned_calls_starve_neither_another_store_nor_another_embedder(bulkhead, gate):
+    for _ in range(2):
+        abandon(bulkhead, "hung", "a", gate)
+    with pytest.raises(Saturated):
+        bulkhead.submit("hung", "a", list)
+    assert bulkhead.call("hung", "b", lambda: "served", PATIENCE) == "served"
+    for scope in ("c", "c"):
+        bulkhead.submit("hung", scope, gate.wait)
+    assert bulkhead.call("healthy", "a", lambda: "served", PATIENCE) == "served"
+
+
+def test_work_beyond_the_limit_waits_and_is_dropped_when_its_caller_leaves(bulkhead, gate):
+    ran = []
+    held = [bulkhead.submit("lane", "a", gate.wait) for _ in range(2)]
+    abandon_me = bulkhead.submit("lane", "a", lambda: ran.append("dropped"))
+    waiting = bulkhead.submit("lane", "a", lambda: ran.append("kept"))
+    assert abandon_me.cancel() and not ran
+    gate.set()
+    for future in (*held, waiting):
+        future.result(PATIENCE)
+    assert ran == ["kept"]
+
+
+def test_threads_are_daemons_and_end_with_their_work(bulkhead):
+    worker = bulkhead.call("lane", "a", threading.current_thread, PATIENCE)
+    worker.join(PATIENCE)
+    assert worker.daemon and not worker.is_alive() and bulkhead.snapshot() == {}

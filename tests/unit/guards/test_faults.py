@@ -1,0 +1,36 @@
+import pytest
+
+from helpers.guards.faults import classify, stated_window
+from tests.unit.fakes import ProviderError
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "kind", "advice"),
+    [
+        (400, "This model's maximum context length is 8192 tokens", "too_long", "context length"),
+        (500, "the input length exceeds the context length", "too_long", "context length"),
+        (413, "", "too_long", "context length"),
+        (400, "LLM Provider NOT provided. You passed model=qwen/x", "configuration", "openai/"),
+        (422, "encoding_format: none is not allowed", "configuration", "encoding_format=float"),
+        (400, "invalid input type", "bad_input", "refused"),
+        (401, "no", "auth", "API key"),
+        (429, "token limit per minute reached", "overloaded", "quota"),
+        (500, "Connection error.", "unreachable", "base URL"),
+        (502, "bad gateway", "server", "logs"),
+    ],
+)
+def test_each_fault_gets_its_cause_and_what_to_check(status, message, kind, advice):
+    fault = classify(ProviderError(status, message), "embedding model")
+    assert fault.kind == kind and advice in fault.hint and message in fault.reason
+
+
+def test_a_reason_repeats_neither_the_input_nor_a_key():
+    error = ProviderError(422, "key hunter2 refused {'input': 'My salary is\\n90,000 and my doctor is Lee'}")
+    reason = classify(error, "model", ["My salary is\n90,000 and my doctor is Lee", "hunter2"]).reason
+    assert reason.startswith("ProviderError: key ... refused")
+    assert not any(word in reason for word in ("salary", "90,000", "Lee"))
+
+
+def test_the_window_is_read_from_the_error():
+    assert stated_window(Exception("maximum context length is 4,096 tokens. You sent 9000")) == 4096
+    assert stated_window(Exception("input is too long")) is None
