@@ -83,7 +83,10 @@ def _kind(error: BaseException, message: str) -> FaultKind:
 
 def safe_reason(message: str, private: Iterable[str]) -> str:
     """A server's message, short, redacted, and cut where it begins to repeat anything in `private`."""
-    reason = redact(" ".join(message[:4000].split())).text[:LONGEST_REASON]
+    unescaped = re.sub(
+        r"\\+(?:[nrt]|(?=[\"']))", lambda escape: " " * escape[0][-1].isalpha(), message[:4000]
+    )
+    reason = redact(" ".join(unescaped.split())).text[: LONGEST_REASON + ECHO_LENGTH]
     for text in private:
         text = " ".join(text.split())
         if 4 <= len(text) < ECHO_LENGTH:
@@ -92,4 +95,4 @@ def safe_reason(message: str, private: Iterable[str]) -> str:
             if reason[start : start + ECHO_LENGTH] in text:
                 reason = reason[:start] + "..."
                 break
-    return reason
+    return reason[:LONGEST_REASON]

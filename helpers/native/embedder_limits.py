@@ -27,7 +27,7 @@ class EmbedderLimits:
         self._events = events
         self._secrets = secrets
         self._refused: dict[int, tuple[Fault, float]] = {}
-        self._longest, self._learned_at = 0, -inf
+        self._longest, self._too_long, self._learned_at = 0, 0, -inf
 
     @property
     def longest(self) -> int | None:
@@ -52,22 +52,25 @@ class EmbedderLimits:
 
     def _fitted(self, texts: list[str], send: Send) -> list[list[float]]:
         """Too long a text is embedded by its head and tail. What is stored stays whole."""
-        limit = first_limit = self.longest or max(map(len, texts))
+        limit, too_long = self.longest, 0
+        if limit:
+            texts = [head_and_tail(text, limit) if len(text) >= self._too_long else text for text in texts]
+        attempt = texts
         while True:
             try:
-                vectors = self._once([head_and_tail(text, limit) for text in texts], send)
+                vectors = self._once(attempt, send)
                 break
             except Faulted as refusal:
                 if refusal.fault.kind is not FaultKind.TOO_LONG:
                     raise
                 if len(texts) > 1:
                     return [self._fitted([text], send)[0] for text in texts]
-                limit = min(limit, len(texts[0])) // 2
-                if limit < SHORTEST_TEXT:
+                if (too_long := len(attempt[0])) < 2 * SHORTEST_TEXT:
                     raise
+                attempt = [head_and_tail(texts[0], too_long // 2)]
                 self._events.emit(Counted("patches.query_fit", "retries"))
-        if limit < first_limit:
-            self._longest, self._learned_at = limit, self._clock()
+        if too_long:
+            self._longest, self._too_long, self._learned_at = len(attempt[0]), too_long, self._clock()
         return vectors
 
     def _once(self, texts: list[str], send: Send) -> list[list[float]]:

@@ -4,15 +4,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from plugins._model_config.helpers import model_config
+
+from helpers import files, modules, plugins
 from helpers.defer import DeferredTask
 from helpers.extension import call_extensions_async, call_extensions_sync, extensible
 from helpers.history import History
 from helpers.log import Log
 from helpers.notification import NotificationManager
 from helpers.tool import Tool
-from plugins._model_config.helpers import model_config
-
-from helpers import files, modules, plugins
 
 current_chat = ContextVar("current_chat", default=None)
 

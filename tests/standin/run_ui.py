@@ -5,10 +5,10 @@ import logging
 import secrets
 
 from flask import Flask, redirect, request, session
-from helpers.defer import DeferredTask
 from werkzeug.serving import make_server
 
 from helpers import api, dotenv, extension, login, plugins
+from helpers.defer import DeferredTask
 
 
 def login_page():

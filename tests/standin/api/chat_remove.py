@@ -1,4 +1,5 @@
 from agent import AgentContext
+
 from helpers.api import ApiHandler
 
 

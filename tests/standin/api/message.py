@@ -1,4 +1,5 @@
 from agent import AgentContext, UserMessage
+
 from helpers.api import ApiHandler
 
 

@@ -3,9 +3,9 @@ import json
 from pathlib import Path
 
 from flask import Request, Response, redirect, request, session
-from helpers.files import ROOT
 
 from helpers import cache, errors, login, modules, plugins
+from helpers.files import ROOT
 
 __all__ = ["ApiHandler", "Input", "Output", "Request", "Response", "register_api_route", "session"]
 

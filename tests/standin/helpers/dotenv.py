@@ -1,6 +1,7 @@
 import os
 
 import dotenv
+
 from helpers.files import get_abs_path
 
 

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 import yaml
-from helpers.extension import extensible
-from helpers.files import ROOT
 
 from helpers import cache, modules, projects
+from helpers.extension import extensible
+from helpers.files import ROOT
 
 ROOTS = (ROOT / "usr" / "plugins", ROOT / "plugins")
 

@@ -10,7 +10,10 @@ KEY_BLOCK = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{NOISE}\n{NOISE}\nAb==\n----
 @pytest.mark.parametrize(
     ("before", "secret", "after"),
     [
-        *[("use ", prefix + NOISE, " here") for prefix in ("sk-", "sk-ant-api03-", "ghp_", "hf_", "xoxb-", "AIza")],
+        *[
+            ("use ", prefix + NOISE, " here")
+            for prefix in ("sk-", "sk-ant-api03-", "ghp_", "hf_", "xoxb-", "AIza")
+        ],
         ("密钥是", "sk-" + NOISE, "。"),
         ("line\\n", "ghp_" + NOISE, "\\nnext"),
         ("id ", "AKIA" + "Q4XV9LM2RT7BN5KP", "."),
@@ -43,7 +46,8 @@ def test_a_credential_goes_and_its_surroundings_stay(before, secret, after):
         "connect(password=md5_digest, max_tokens=100000)",
         "password: ${DB_PASSWORD}\ntoken: <your-token-123456>\nsecret: /run/secrets/db1_password",
         "Authorization: Bearer YOUR_ACCESS_TOKEN",
-        "Use bearer authentication. See sk-learn-compatible-estimators-guide and task-4fT9aaaaaaaaaaaaaaaaaaaaaa.",
+        "Use bearer authentication.",
+        "See sk-learn-compatible-estimators-guide and task-4fT9aaaaaaaaaaaaaaaaaaaaaa.",
         "postgres://app:§§secret(DB)@db/main, http://localhost:8080/a@b and git@example.com:team/repo.git",
         "A key file starts with -----BEGIN " + "PRIVATE KEY----- and is kept offline.",
         "Пароль хранится в сейфе. パスワードは金庫にあります。",
@@ -62,5 +66,9 @@ def test_the_hosts_secrets_become_placeholders_once():
 
 def test_data_is_redacted_at_every_depth():
     data = {"tags": ["ok", "sk-" + NOISE], "db": {"password": "swordfish", "port": 5432}, "token_count": "12"}
-    clean = {"tags": ["ok", "[redacted]"], "db": {"password": "[redacted]", "port": 5432}, "token_count": "12"}
+    clean = {
+        "tags": ["ok", "[redacted]"],
+        "db": {"password": "[redacted]", "port": 5432},
+        "token_count": "12",
+    }
     assert redact_data(data) == (clean, 2)

@@ -41,7 +41,9 @@ def test_values_as_the_settings_page_saves_them(key, saved, effective):
 def test_an_invalid_value_falls_back_alone_and_is_named(bad):
     settings, [complaint] = resolve({"recall_deadline_sec": bad, "rate_limiter_burst": 9})
     assert (settings.recall_deadline_sec, settings.rate_limiter_burst) == (5, 9)
-    assert complaint.startswith(f"recall_deadline_sec is {repr(bad)[:60]} but must be a number from 0.05 to 3,600")
+    assert complaint.startswith(
+        f"recall_deadline_sec is {repr(bad)[:60]} but must be a number from 0.05 to 3,600"
+    )
 
 
 def test_retired_keys_are_ignored():

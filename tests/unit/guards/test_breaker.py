@@ -94,9 +94,13 @@ class BreakerAgainstModel(RuleBasedStateMachine):
 
     @invariant()
     def states_agree(self):
-        expected = "closed" if self.retry_at is None else "open" if self.clock.now < self.retry_at else "half_open"
+        expected = (
+            "closed" if self.retry_at is None else "open" if self.clock.now < self.retry_at else "half_open"
+        )
         assert self.breaker.state == expected
 
 
 TestBreakerAgainstModel = BreakerAgainstModel.TestCase
-TestBreakerAgainstModel.settings = settings(derandomize=True, max_examples=100, stateful_step_count=80, deadline=None)
+TestBreakerAgainstModel.settings = settings(
+    derandomize=True, max_examples=100, stateful_step_count=80, deadline=None
+)

@@ -32,7 +32,10 @@ def memory():
 
 def test_patches_layer_once_switch_alone_and_revert(memory):
     before, switches = dict(vars(memory)), {"inner": True}
-    patches = [patch("inner", lambda: memory, enabled=lambda: switches["inner"]), patch("outer", lambda: memory)]
+    patches = [
+        patch("inner", lambda: memory, enabled=lambda: switches["inner"]),
+        patch("outer", lambda: memory),
+    ]
     registry = PatchRegistry([*patches, patch("static", lambda: memory, "static")], RecordedEvents())
     for _ in range(3):
         registry.sync(on=True)

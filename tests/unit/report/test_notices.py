@@ -9,7 +9,11 @@ def test_a_kind_is_shown_once_in_five_minutes_and_each_recovery_once():
     for seconds, kind, scope in [(0, "down", "a"), (299, "down", "b"), (0, "other", "a"), (1, "down", "a")]:
         clock.now += seconds
         notices(Problem(kind, scope, "Title", "Cause"))
-    assert [(problem.kind, problem.scope) for problem in shown] == [("down", "a"), ("other", "a"), ("down", "a")]
+    assert [(problem.kind, problem.scope) for problem in shown] == [
+        ("down", "a"),
+        ("other", "a"),
+        ("down", "a"),
+    ]
     for _ in range(2):
         notices(Recovered("down", "a"))
     assert [problem.scope for problem in recovered] == ["a"]

@@ -21,5 +21,7 @@ def test_latency_covers_the_newest_recalls_and_leaves_out_skips():
 
 
 def test_switched_off_it_keeps_its_keys_and_counts_nothing():
-    telemetry = reported([RecallEnded("native", "default", Outcome.FAILED, 1, "down")], telemetry_enabled=False)
+    telemetry = reported(
+        [RecallEnded("native", "default", Outcome.FAILED, 1, "down")], telemetry_enabled=False
+    )
     assert (telemetry["counters"]["recall_failed"], telemetry["last_error"]) == (0, None)

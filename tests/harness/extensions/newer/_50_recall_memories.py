@@ -2,10 +2,10 @@
 
 import asyncio
 
-from helpers.extension import Extension
 from plugins._memory.helpers.memory import Memory, get_agent_memory_subdir
 
 from helpers import plugins
+from helpers.extension import Extension
 
 DATA_NAME_TASK = "_recall_memories_task"
 DATA_NAME_ITER = "_recall_memories_iter"

@@ -1,5 +1,6 @@
-from helpers.extension import Extension
 from plugins._memory.helpers.memory import get_agent_memory_subdir
+
+from helpers.extension import Extension
 
 
 class RecallWait(Extension):

@@ -2,9 +2,8 @@
 
 import asyncio
 
-from helpers.extension import Extension
-
 from helpers import plugins
+from helpers.extension import Extension
 
 DATA_NAME_TASK = "_recall_memories_task"
 DATA_NAME_ITER = "_recall_memories_iter"

@@ -1,9 +1,9 @@
 """What the two memorize extensions share."""
 
-from helpers.defer import DeferredTask
 from plugins._memory.helpers.memory import Memory
 
 from helpers import dirty_json, errors, plugins
+from helpers.defer import DeferredTask
 
 HISTORY_LIMIT = 80_000
 

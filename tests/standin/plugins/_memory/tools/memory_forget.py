@@ -1,5 +1,6 @@
-from helpers.tool import Response, Tool
 from plugins._memory.helpers.memory import Memory
+
+from helpers.tool import Response, Tool
 
 
 class MemoryForget(Tool):

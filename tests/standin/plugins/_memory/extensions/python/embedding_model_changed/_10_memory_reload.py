@@ -1,5 +1,6 @@
-from helpers.extension import Extension
 from plugins._memory.helpers.memory import reload
+
+from helpers.extension import Extension
 
 
 class MemoryReload(Extension):

@@ -1,9 +1,9 @@
 import asyncio
 
-from helpers.extension import Extension
 from plugins._memory.helpers.memory import Memory
 
 from helpers import dirty_json, errors, plugins
+from helpers.extension import Extension
 
 DATA_NAME_TASK = "_recall_memories_task"
 DATA_NAME_ITER = "_recall_memories_iter"

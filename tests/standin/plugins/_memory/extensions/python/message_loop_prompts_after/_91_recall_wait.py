@@ -1,6 +1,5 @@
-from helpers.extension import Extension
-
 from helpers import plugins
+from helpers.extension import Extension
 
 
 class RecallWait(Extension):

@@ -1,5 +1,6 @@
-from helpers.extension import Extension
 from plugins._memory.helpers import memorizing
+
+from helpers.extension import Extension
 
 
 class MemorizeMemories(Extension):

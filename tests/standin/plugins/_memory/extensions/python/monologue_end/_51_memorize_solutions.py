@@ -1,5 +1,6 @@
-from helpers.extension import Extension
 from plugins._memory.helpers import memorizing
+
+from helpers.extension import Extension
 
 
 def as_text(entry):
