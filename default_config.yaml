@@ -72,5 +72,35 @@ telemetry_max_samples: 100
 # Agent notice
 agent_notice_enabled: false
 
+# Ledger
+ledger_enabled: true
+history_retention_days: 30
+
+# Auto-recovery
+auto_recover_enabled: true
+auto_recover_quarantine_dir: "usr/memory_hardening/quarantine"
+
+# Index GC
+index_gc_enabled: true
+index_gc_interval_sec: 300
+index_gc_idle_min: 30
+index_gc_max_entries: 16
+
+# Store health
+faiss_health_enabled: true
+faiss_health_min_size_bytes: 1024
+faiss_health_max_age_days: 90
+
+# Archive
+quarantine_enabled: false
+quarantine_max_age_days: 90
+quarantine_scan_interval_sec: 3600
+quarantine_archive_dir: "usr/memory_hardening/archive"
+
+# Embedding swap
+embedding_swap_enabled: false
+embedding_swap_shadow_requests: 10
+embedding_swap_consensus_min: 0.8
+
 # Query fit
 query_fit_enabled: true

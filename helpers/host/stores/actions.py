@@ -1,0 +1,124 @@
+"""What the `stores` route can do. docs/store.md lists the requests and answers."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, TypeAdapter, ValidationError
+
+from ...core.outcomes import PlainError
+from ...store.store import Reverted, Store
+
+if TYPE_CHECKING:
+    from . import StoresArea
+
+# Memories shown in an answer. The counts are always complete.
+SHOWN = 200
+Number = Annotated[int, Field(ge=1, lt=2**63)]
+Name = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class _Request(BaseModel):
+    # A misspelt `preview` must not turn a look into a change.
+    model_config = ConfigDict(extra="forbid")
+    store: Name = "default"
+
+
+class _History(_Request):
+    action: Literal["history"]
+    limit: Annotated[int, Field(ge=1, le=500)] = 50
+    before: Number | None = None
+    chat: Name | None = None
+
+    def run(self, store: Store) -> dict[str, Any]:
+        return {"changes": [*map(asdict, store.history(self.limit, before=self.before, chat=self.chat))]}
+
+
+class _Undo(_Request):
+    action: Literal["undo"]
+    change: Number
+    preview: bool = False
+
+    def run(self, store: Store) -> dict[str, Any]:
+        return _shown(store.undo(self.change, preview=self.preview))
+
+
+class _UndoChat(_Request):
+    action: Literal["undo_chat"]
+    chat: Name
+    preview: bool = False
+
+    def run(self, store: Store) -> dict[str, Any]:
+        return _shown(store.undo_chat(self.chat, preview=self.preview))
+
+
+class _Restore(_Request):
+    action: Literal["restore"]
+    time: AwareDatetime
+    preview: bool = False
+
+    def run(self, store: Store) -> dict[str, Any]:
+        # A time from the history comes back rounded to microseconds, and must still include its change.
+        return _shown(store.restore(self.time.timestamp() + 1e-6, preview=self.preview))
+
+
+class _Purge(_Request):
+    action: Literal["purge"]
+    ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
+
+    def run(self, store: Store) -> dict[str, Any]:
+        purged = store.purge(self.ids)
+        unknown = sorted(set(self.ids) - set(purged.ids))
+        return {"purged": purged.ids, "unknown": unknown, "copies": [*map(str, purged.copies)]}
+
+
+class _MassLoss(_Request):
+    action: Literal["mass_loss"]
+    restore: StrictBool
+
+    def run(self, store: Store) -> dict[str, Any]:
+        return _shown(store.answer_mass_loss(restore=self.restore))
+
+
+class _Swap(_Request):
+    action: Literal["swap"]
+    accept: StrictBool
+
+    def run(self, store: Store) -> dict[str, Any]:
+        store.answer_swap(accept=self.accept)
+        return {}
+
+
+_Any = _History | _Undo | _UndoChat | _Restore | _Purge | _MassLoss | _Swap
+_REQUEST: TypeAdapter[_Any] = TypeAdapter(Annotated[_Any, Field(discriminator="action")])
+
+
+def _shown(reverted: Reverted) -> dict[str, Any]:
+    return {
+        "change": reverted.change,
+        "restored_count": len(reverted.restored),
+        "removed_count": len(reverted.removed),
+        "restored": [*map(asdict, reverted.restored[:SHOWN])],
+        "removed": [*map(asdict, reverted.removed[:SHOWN])],
+        "skipped": reverted.skipped,
+    }
+
+
+async def answer(area: "StoresArea", body: object) -> dict[str, Any]:
+    try:
+        request = _REQUEST.validate_python(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        return {"ok": False, "error": f"{'.'.join(map(str, first['loc'][1:])) or 'request'}: {first['msg']}"}
+
+    def run() -> dict[str, Any]:
+        if not area.serving:
+            raise PlainError("The ledger is off. Switch on the plugin and ledger_enabled to use the history.")
+        # A name is looked up, never joined to a path.
+        if (store := area.stores.on_disk().get(request.store)) is None:
+            raise PlainError(f"There is no memory store named {request.store!r:.100}. `stats` lists them.")
+        return request.run(store)
+
+    try:
+        return {"ok": True, **await area.runtime.bulkhead.run("store route", request.store, run)}
+    except PlainError as error:
+        return {"ok": False, "error": str(error)}

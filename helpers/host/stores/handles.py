@@ -1,0 +1,126 @@
+"""Making the handle of each store, and keeping `Memory.index` in step with who serves it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ...native.embedder import GuardedEmbedder
+from ...native.stores.documents import as_records
+from ...native.stores.embedding import StoreEmbedding
+from ...native.stores.handle import Handle
+from ...native.stores.models import SharedModels, StoreModels
+from ...store.records import Model
+from ...store.store import Store
+from ...store.stores import Stores
+from .. import a0
+from .places import path_of
+
+if TYPE_CHECKING:
+    from ..plugin import Plugin
+
+T = TypeVar("T")
+# On a FAISS object of the host's: its documents when the ledger last took them in.
+TAKEN_IN = "_memory_hardening_taken_in"
+# Lets the guard's own deadline fire first, so that its breaker hears of the timeout.
+_GRACE_SECONDS = 0.25
+
+
+class Handles:
+    def __init__(self, plugin: "Plugin", stores: Stores) -> None:
+        self._plugin, self._stores = plugin, stores
+        self.models = SharedModels(_build_model)
+        self._handles: dict[Store, Handle] = {}
+        self._index_seen: object = None
+
+    def open(self, subdir: str, config: Any) -> Handle:
+        """Blocks while the store and its model load."""
+        # The host starts a new dictionary when the model settings change.
+        if (index := a0.memory().Memory.index) is not self._index_seen:
+            self._index_seen = index
+            self.models.forget_remote()
+        store = self._stores.get(subdir, path_of(subdir))
+        handle = self._handles.get(store) or self._handles.setdefault(store, self._make(store))
+        model, options = Model(config.provider, config.name), config.build_kwargs()
+        shared = self.models.get(model, options)
+        try:
+            shared.built()
+        except Exception:
+            store.env.count("model_load_failures")  # Its first use fails again, and the guards say why.
+        handle.embedding.models.use(model, options)
+        store.open(model, handle.embedding.models)
+        self.drop_old_model(store)
+        return handle
+
+    def _make(self, store: Store) -> Handle:
+        runtime = self._plugin.runtime
+
+        def run(lane: str, work: Callable[[], T]) -> Awaitable[T]:
+            return runtime.bulkhead.run(f"store {lane}", store.name, work)
+
+        def patience() -> float:
+            return float(runtime.settings().recall_deadline_sec) + _GRACE_SECONDS
+
+        models = StoreModels(self.models, partial(self._plugin.guards.loading.guard, scope=store.name))
+        return Handle(store, StoreEmbedding(store, models, run, patience), run, _Stock(store.name))
+
+    def drop_old_model(self, store: Store) -> None:
+        if (handle := self._handles.get(store)) and (session := store.residence.session):
+            handle.embedding.models.keep_only(session.view.space.model)
+
+    def let_go(self, store: Store) -> bool:
+        """Take the store out of `Memory.index`, unless the host is in the middle of loading it."""
+        if self._plugin.guards.loading.loader.under_way(store.name):
+            return False
+        _drop_where(lambda db: isinstance(db, Handle) and db.store is store)
+        return True
+
+    def let_go_of_all(self) -> None:
+        _drop_where(lambda db: isinstance(db, Handle))
+
+    def displace_stock(self) -> None:
+        """Stores that stock loaded load again through the ledger. Jobs may still hold the old objects."""
+        for db in _drop_where(lambda db: not isinstance(db, Handle)):
+            setattr(db, TAKEN_IN, dict(db.get_all_docs()))
+
+    def take_in(self, db: Any, subdir: str) -> None:
+        """An old FAISS object saves. Writing it out would erase newer memories, so take only its changes."""
+        store, docs = self._stores.get(subdir, path_of(subdir)), dict(db.get_all_docs())
+        before = getattr(db, TAKEN_IN, None)
+        if before is None:
+            store.commit(store.unknown(as_records(list(docs.values()), list(docs))))
+        else:
+            new = {key: doc for key, doc in docs.items() if before.get(key) is not doc}
+            store.commit(
+                as_records(list(new.values()), list(new)), [key for key in before if key not in docs]
+            )
+        setattr(db, TAKEN_IN, docs)
+
+
+def _drop_where(unwanted: Callable[[Any], bool]) -> list[Any]:
+    index = a0.memory().Memory.index
+    dropped = {subdir: db for subdir, db in index.copy().items() if unwanted(db)}
+    for subdir in dropped:
+        index.pop(subdir, None)
+    return list(dropped.values())
+
+
+def _build_model(model: Model, options: Mapping[str, Any]) -> Any:
+    built = a0.module("models").get_embedding_model(model.provider, model.name, **options)
+    return built.model if isinstance(built, GuardedEmbedder) else built  # Each store adds its own guard.
+
+
+class _Stock:
+    def __init__(self, subdir: str) -> None:
+        self._subdir = subdir
+
+    def loaded(self) -> Any:
+        db = a0.memory().Memory.index.get(self._subdir)
+        return None if isinstance(db, Handle) else db
+
+    async def call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        _drop_where(lambda db: isinstance(db, Handle) and db.store.residence.retired)
+        memory = await a0.memory().Memory.get_by_subdir(self._subdir, preload_knowledge=False)
+        result = await getattr(memory.db, method)(*args, **kwargs)
+        if method in ("aadd_documents", "adelete"):
+            memory._save_db()
+        return result

@@ -1,0 +1,1 @@
+"""The ledger store. It knows nothing of Agent Zero; start at `store.Store`."""

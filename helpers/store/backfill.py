@@ -1,0 +1,273 @@
+"""Embedding in the background, a batch at a time: memories that wait, re-indexes, and spot checks."""
+
+import numpy as np
+
+from ..core.events import Problem, Recovered
+from ..core.outcomes import Unavailable
+from .index import READY, WAITING
+from .records import Embedded, Entry, Model, to_text
+from .reindex import Reindex
+from .session import Session
+from .state import Target
+
+BATCH = 32
+BATCH_CHARS = 60_000
+SHADOW_TOP = 5
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+# Two embeddings of one text differ by less than this share of their length: a cosine above 0.95.
+_SAME_VECTOR = 0.3
+
+
+class _Failed(Exception):
+    """The embedder did not answer. That is never the store's fault."""
+
+
+class _Gone(Exception):
+    """The session ended while the embedder was working."""
+
+
+class Backfill:
+    """One for each session, used by one thread. It never holds the session's lock while it embeds."""
+
+    def __init__(self, session: Session, reindex: Reindex) -> None:
+        self.session, self._reindex = session, reindex
+        self._retry_at, self._pause = 0.0, _FIRST_PAUSE
+        self._refused: dict[tuple[Model, str], str] = {}
+        self._cursor: tuple[object, int] = (None, 0)
+        self._told = False
+        # A re-index that is whole, or declined, and waits for queries or for the user.
+        self._parked: Target | None = None
+
+    @property
+    def due(self) -> bool:
+        session = self.session
+        unsettled = self._told or self.has_work or session.ledger.state.target is not None
+        return unsettled and session.env.clock() >= self._retry_at
+
+    @property
+    def has_work(self) -> bool:
+        state = self.session.ledger.state
+        building = state.target is not None and state.target != self._parked
+        unchecked = not state.space.checked and state.space.model in (None, self._reindex.wanted)
+        refused = sum(self._still_waits(key, text) for (_, key), text in self._refused.copy().items())
+        pending = building or unchecked or self.session.index.waiting > refused
+        return pending and self._reindex.embedders is not None and not self.session.refusal
+
+    def _still_waits(self, key: str, text: str) -> bool:
+        index = self.session.index
+        return (slot := index.slot(key)) is not None and index.is_waiting(slot) and index.texts[slot] == text
+
+    def hurry(self) -> None:
+        """The embedder has just answered someone else."""
+        self._retry_at = 0.0
+
+    def rest(self) -> None:
+        self._retry_at = self.session.env.clock() + self._pause
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+
+    def step(self) -> bool:
+        """Returns whether it did anything."""
+        session, env, name = self.session, self.session.env, self.session.folder.name
+        if self._told and not session.index.waiting and not session.ledger.state.target:
+            self._told = False
+            env.events.emit(Recovered("store_waiting", name))
+        if not self.due or session.refusal or not self._reindex.embedders:
+            return False
+        try:
+            worked = self._spot_check() or self._build_target() or self._fill_waiting()
+        except _Gone:
+            return False
+        except _Failed as failure:
+            self.rest()
+            env.count("backfill_failures")
+            if session.index.waiting or session.ledger.state.target:
+                self._tell(f"They get their vectors when the embedding model answers again: {failure}")
+            return False
+        self._pause = _FIRST_PAUSE
+        return worked
+
+    def _tell(self, detail: str) -> None:
+        name, self._told = self.session.folder.name, True
+        message = f"Memories in store '{name}' are saved, but can be found by keywords only. {detail}"
+        self.session.env.events.emit(
+            Problem("store_waiting", name, "Memories wait for the embedder", message)
+        )
+
+    def _alive(self) -> None:
+        if self.session.closed or self.session.ledger_disturbed():
+            raise _Gone
+
+    def _embed(self, model: Model, texts: list[str]) -> Embedded | None:
+        """None when the model refuses these very texts."""
+        assert self._reindex.embedders
+        try:
+            return Embedded.of(model, self._reindex.embedders.embed(model, texts), len(texts))
+        except Unavailable as error:
+            if error.fault and error.fault.blames_input:
+                return None
+            raise _Failed(str(error)) from error
+        except Exception as error:  # Its text could quote a memory or a key.
+            raise _Failed(f"it failed with {type(error).__name__}.") from error
+
+    def _embed_and_store(self, model: Model, entries: list[Entry]) -> None:
+        embedded = self._embed(model, [entry.text for entry in entries])
+        if embedded is None and len(entries) > 1:
+            for entry in entries:
+                self._embed_and_store(model, [entry])
+        elif embedded is None:
+            self._refused[model, entries[0].id] = entries[0].text
+            self._tell(f"The embedding model refuses the text of memory {entries[0].id}; edit or delete it.")
+        else:
+            with self.session.writing:
+                self._alive()
+                if place := self._reindex.place(self.session, embedded):
+                    rows = zip(entries, embedded.vectors, strict=True)
+                    filled = [entry._replace(vector=row.tobytes()) for entry, row in rows]
+                    self.session.fill(filled, target=place == "target")
+                    self._reindex.done += len(entries) * (place == "target")
+
+    def _batch(self, model: Model, entries: list[Entry | None]) -> list[Entry]:
+        batch, room = list[Entry](), BATCH_CHARS
+        for entry in entries:
+            if (
+                entry
+                and self._refused.get((model, entry.id)) != entry.text
+                and room > 0
+                and len(batch) < BATCH
+            ):
+                batch.append(entry)
+                room -= len(entry.text)
+        return batch
+
+    def _fill_waiting(self) -> bool:
+        view = self.session.view
+        model = view.space.model
+        if model is None or model != self._reindex.serving(self.session) or not view.index.waiting:
+            return False
+        slots = view.index.slots_in(WAITING)[: BATCH + len(self._refused)]
+        if batch := self._batch(model, [view.index.entry(slot) for slot in slots]):
+            self._embed_and_store(model, batch)
+        return bool(batch)
+
+    def _spot_check(self) -> bool:
+        """Vectors from the host's files can sit under the wrong texts, or come from another model.
+
+        A slip shifts every vector after it, so the sample leans to the end.
+        """
+        session, view, model = self.session, self.session.view, self._reindex.wanted
+        if view.space.checked or model is None or view.space.model not in (None, model):
+            return False
+        ready = view.index.slots_in(READY).tolist()
+        slots = dict.fromkeys(ready[:: len(ready) // 4 + 1] + ready[-4:])
+        sample = [view.index.entry(slot, with_vector=True) for slot in slots]
+        fresh = self._embed(model, [entry.text for entry in sample]) if sample else None
+        fits = view.space.model is not None
+        if fresh:
+            stored = np.array([np.frombuffer(entry.vector or b"", np.float32) for entry in sample])
+            fits = stored.shape == fresh.vectors.shape and bool(
+                np.all(
+                    np.linalg.norm(stored - fresh.vectors, axis=1)
+                    <= _SAME_VECTOR * np.linalg.norm(stored, axis=1)
+                )
+            )
+        with session.writing:
+            self._alive()
+            if session.view.space == view.space and fits:
+                session.set_state(space=view.space.but(model=model, checked=True))
+                self._reindex.aim(session)
+            elif session.view.space == view.space:
+                self._reindex.disown(session)
+        return True
+
+    def _build_target(self) -> bool:
+        session, reindex = self.session, self._reindex
+        with session.writing:
+            self._alive()
+            target = session.ledger.state.target
+            if not target:
+                return False
+            declined = target.phase == "declined" and reindex.stays_on_old(session)
+            batch = [] if declined else self._missing(target)
+        if not batch:
+            decided = not declined and self._decide(target)
+            self._parked = None if decided else target
+            return decided
+        self._parked = None
+        tenth = reindex.done * 10 // max(len(session.index), 1)
+        self._embed_and_store(target.model, batch)
+        if reindex.done * 10 // max(len(session.index), 1) > tenth and target.phase == "running":
+            reindex.announce(session)
+        return True
+
+    def _missing(self, target: Target) -> list[Entry]:
+        ledger, job = self.session.ledger, (target.model, target.started_at, target.dimension)
+        table = ledger.state.target_table
+        if self._cursor[0] != job:
+            self._cursor = (job, 0)
+            (self._reindex.done,) = ledger.db.execute(f"SELECT count(*) FROM {table}").fetchone()
+        rows = ledger.db.execute(
+            "SELECT number, id FROM versions WHERE number >= ? AND removed IS NULL"
+            f" AND NOT EXISTS (SELECT 1 FROM {table} WHERE version = number) ORDER BY number LIMIT ?",
+            (self._cursor[1], BATCH + len(self._refused)),
+        ).fetchall()
+        if rows:
+            self._cursor = (job, rows[0][0])
+        return self._batch(target.model, [self.session.index.find(to_text(key)) for _, key in rows])
+
+    def _decide(self, target: Target) -> bool:
+        """The new set is whole: cut over, hold, or wait for more queries."""
+        session, reindex, policy = self.session, self._reindex, self.session.env.policy()
+        reason = ""
+        if reindex.stays_on_old(session) and target.phase != "accepted" and len(session.index):
+            shadows = [
+                shadow for shadow in list(reindex.shadows) if session.index.slot(shadow[1]) is not None
+            ]
+            if target.phase == "held":
+                return False
+            if len(shadows) >= policy.swap_shadow_requests:
+                agreement = self._agreement(target, shadows) if shadows else 1.0
+                if agreement < policy.swap_consensus_min:
+                    reason = (
+                        f"only {agreement:.0%} of {len(shadows)} recent queries find their best memory among "
+                        f"its top {SHADOW_TOP}, and the minimum is {policy.swap_consensus_min:.0%}"
+                    )
+            elif reindex.old_model_failed:
+                reason = "the old model does not answer, so the two cannot be compared"
+            else:
+                return False
+        with session.writing:
+            self._alive()
+            if session.ledger.state.target == target and reason:
+                reindex.hold(session, reason)
+            elif session.ledger.state.target == target:
+                reindex.complete(session)
+        return True
+
+    def _agreement(self, target: Target, shadows: list[tuple[str, str]]) -> float:
+        """The share of queries for which fewer than `SHADOW_TOP` memories beat the old best hit."""
+        queries = self._embed(target.model, [query for query, _ in shadows])
+        if queries is None or queries.dimension != target.dimension:
+            return 0.0
+        scores, ids, after = [], list[str](), 0
+        while True:
+            with self.session.writing:
+                self._alive()
+                rows = self.session.ledger.db.execute(
+                    f"SELECT number, id, data FROM versions JOIN {self.session.ledger.state.target_table}"
+                    " ON version = number WHERE number > ? AND removed IS NULL ORDER BY number LIMIT 1000",
+                    (after,),
+                ).fetchall()
+            if not rows:
+                break
+            after = rows[-1][0]
+            ids += [to_text(key) for _, key, _ in rows]
+            scores.append(np.array([np.frombuffer(row[2], np.float32) for row in rows]) @ queries.vectors.T)
+        table, row_of = (
+            np.concatenate(scores or [np.empty((0, len(shadows)))]),
+            {k: at for at, k in enumerate(ids)},
+        )
+        agreed = sum(
+            best in row_of and int((table[:, column] > table[row_of[best], column]).sum()) < SHADOW_TOP
+            for column, (_, best) in enumerate(shadows)
+        )
+        return agreed / len(shadows)

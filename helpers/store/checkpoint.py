@@ -1,0 +1,109 @@
+"""Writing the host's own files from the index, while writers go on."""
+
+import uuid
+from pathlib import Path
+
+import numpy as np
+
+from . import stock_files, stock_pickle
+from .errors import StoreError
+from .folder import CHECKSUM, INDEX, MODEL, PICKLE, sync, temporary, write_synced
+from .index import DEAD, READY
+from .session import Session
+from .state import Saved
+
+
+class Overtaken(StoreError):
+    """Someone else changed the store's files, and that has to be taken in first."""
+
+
+def is_behind(session: Session) -> bool:
+    state, index = session.ledger.state, session.index
+    saved, space = state.saved, state.space
+    now = (session.ledger.head, space.generation, index.ready, space.model, True, None)
+    had = (saved.change, saved.generation, saved.vectors, saved.model, saved.sound, state.staged)
+    return not session.refusal and now != had
+
+
+def write(session: Session) -> None:
+    """Call it without holding `session.writing`, which it takes only for moments."""
+    with session.saving:
+        with session.writing:
+            _check(session)
+            if not is_behind(session):
+                return
+            index, space, change = session.index, session.view.space, session.ledger.head
+            states, _ = index.view()
+        live, ready = np.flatnonzero(states != DEAD), np.flatnonzero(states == READY)
+        session.folder.scratch.mkdir(exist_ok=True)
+        with temporary(session.folder.scratch / uuid.uuid4().hex) as aside:
+            vectors = (block[rows].tobytes() for block, rows in index.by_block(ready))
+            pickled = stock_pickle.chunks(
+                map(index.entry, live.tolist()), (index.ids[at] for at in ready.tolist())
+            )
+            files = {
+                INDEX: write_synced(
+                    aside / INDEX, stock_files.index_chunks(space.dimension, len(ready), vectors)
+                ),
+                PICKLE: write_synced(aside / PICKLE, pickled),
+            }
+            if session.env.policy().write_checksum:
+                files[CHECKSUM] = write_synced(aside / CHECKSUM, [files[INDEX].encode()])
+            # Without this file, stock embeds every document again, so it also finds those that wait.
+            if space.model and space.dimension and len(ready) == len(live):
+                files[MODEL] = write_synced(aside / MODEL, [stock_files.model_file(space.model)])
+            saved = Saved(
+                change=change,
+                generation=space.generation,
+                vectors=len(ready),
+                model=space.model,
+                files=files,
+                at=session.env.now(),
+                sound=True,
+            )
+            _install(session, aside, saved)
+    session.env.count("checkpoints")
+
+
+def _check(session: Session) -> None:
+    if session.closed or session.ledger_disturbed():
+        raise Overtaken(f"The files of memory store '{session.folder.name}' changed during a checkpoint.")
+
+
+def _install(session: Session, aside: Path, saved: Saved) -> None:
+    with session.writing:
+        _check(session)
+        session.set_state(saved=session.ledger.state.saved.but(files=dict(session.files)), staged=saved)
+    with session.moving:
+        if session.closed or session.folder.stamps() != session.stamps:
+            raise Overtaken(f"Someone else has changed the files of memory store '{session.folder.name}'.")
+        try:
+            _move_into_place(session, aside, saved.files)
+        finally:
+            session.stamps = session.folder.stamps()
+    with session.writing:
+        _check(session)
+        session.set_state(saved=saved, staged=None)
+        session.unsaved = {key: change for key, change in session.unsaved.items() if change > saved.change}
+        with session.touching_ledger():
+            session.ledger.db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def _move_into_place(session: Session, aside: Path, files: dict[str, str]) -> None:
+    """Stock can load the folder after any of these steps.
+
+    With no checksum it wipes nothing, and with no model file it embeds the pickle's documents again
+    instead of pairing them with the wrong vectors.
+    """
+    path = session.folder.path
+    for name in (MODEL, CHECKSUM):
+        (path / name).unlink(missing_ok=True)
+        session.files.pop(name, None)
+    pair = (INDEX, PICKLE) if PICKLE in session.files else (PICKLE, INDEX)
+    for names in (pair, (CHECKSUM, MODEL)):
+        sync(path)
+        for name in names:
+            if name in files:
+                (aside / name).replace(path / name)
+                session.files[name] = files[name]
+    sync(path)

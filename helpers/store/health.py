@@ -1,0 +1,75 @@
+"""The health of a store's files, judged without loading it."""
+
+import os
+import pickle
+from dataclasses import dataclass
+
+from . import stock_files
+from .errors import NewerFormat
+from .folder import CHECKSUM, INDEX, MODEL, PICKLE, Folder, stamp
+from .recovery import peek
+from .state import Saved
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    exists: bool
+    size_bytes: int = 0
+    written_at: float | None = None
+    hash_ok: bool | None = None
+    damage: str | None = None
+    # The ledger has changes that the host's files lack, or the other way round.
+    behind: bool = False
+    newer_format: bool = False
+    archived: bool = False
+    memories: int | None = None
+    model: str | None = None
+    checkpoint_at: float | None = None
+    mass_loss: int | None = None
+
+
+def examine(folder: Folder) -> Health:
+    """For a store that this process has not loaded. It hashes the host's files and parses no pickle."""
+    if stamp(folder.archived):
+        return Health(exists=False, archived=True)
+    index, files = stamp(folder.path / INDEX), folder.fingerprints()
+    hash_ok = stock_files.read_checksum(folder) == files[INDEX] if index and CHECKSUM in files else None
+    size, written = (index[1], index[2] / 1e9) if index else (0, None)
+    try:
+        ledger = peek(folder)
+    except NewerFormat as error:
+        return Health(bool(index), size, written, hash_ok, str(error), newer_format=True)
+    saved = ledger.state.saved if ledger else Saved()
+    model = stock_files.read_model(folder.path / MODEL) if MODEL in files else None
+    changed = [name for name in (INDEX, PICKLE) if files.get(name) != saved.files.get(name)]
+    damage = None
+    if hash_ok is False:
+        damage = f"{INDEX} does not match its checksum"
+    elif (files or ledger) and (missing := [name for name in (INDEX, PICKLE) if name not in files]):
+        damage = f"{missing[0]} is missing"
+    elif PICKLE in files and not _ends_like_a_pickle(folder):
+        damage = f"{PICKLE} is cut short"
+    elif MODEL in files and model is None:
+        damage = f"{MODEL} cannot be read"
+    elif not ledger and (stamp(folder.ledger) or stamp(folder.used)):
+        damage = "the ledger is damaged or missing"
+    elif ledger and not ledger.state.staged and len(changed) == 1:
+        damage = f"{changed[0]} differs from the last checkpoint"
+    if not ledger:
+        return Health(bool(index), size, written, hash_ok, damage, model=str(model) if model else None)
+    state = ledger.state
+    behind = not saved.sound or saved.change != ledger.head or state.staged is not None or state.scrub
+    return Health(
+        *(bool(index), size, written, hash_ok, damage),
+        behind=behind or files != saved.files,
+        memories=ledger.total,
+        model=str(state.space.model) if state.space.model else None,
+        checkpoint_at=saved.at,
+        mass_loss=state.mass_loss,
+    )
+
+
+def _ends_like_a_pickle(folder: Folder) -> bool:
+    with (folder.path / PICKLE).open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+        return file.read() == pickle.STOP

@@ -1,0 +1,174 @@
+"""Reading the history, and planning changes that go back in it. The caller holds the session's lock."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from .errors import StoreError
+from .records import Entry, Record, to_text
+from .session import Session
+
+DAY = 86_400
+SAMPLE = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """One change. `added` and `removed` hold its first `SAMPLE` memories; the counts are complete."""
+
+    id: int
+    at: float
+    cause: str
+    chat: str
+    note: str
+    added_count: int
+    removed_count: int
+    undoable: bool
+    added: list[Record]
+    removed: list[Record]
+
+
+@dataclass(slots=True)
+class Plan:
+    """Going back: what returns, what goes, and what is left alone because it was changed again since."""
+
+    note: str
+    add: list[Entry] = field(default_factory=list)
+    remove: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def changes(session: Session, limit: int, before: int | None, chat: str | None) -> list[Past]:
+    ledger = session.ledger
+    rows = ledger.db.execute(
+        "SELECT id, at, cause, chat, note, added, removed FROM changes"
+        " WHERE (?1 IS NULL OR id < ?1) AND (?2 IS NULL OR chat = ?2) ORDER BY id DESC LIMIT ?3",
+        (before, chat, limit),
+    ).fetchall()
+
+    def sample(column: str, change: int) -> list[Record]:
+        return [found.entry.record() for found in ledger.versions(f"v.{column} = ? LIMIT {SAMPLE}", change)]
+
+    return [
+        Past(
+            *(change, at, cause, chat, note, added, removed),
+            undoable=change > ledger.state.floor and cause != "purge",
+            added=sample("added", change),
+            removed=sample("removed", change),
+        )
+        for change, at, cause, chat, note, added, removed in rows
+    ]
+
+
+def plan_undo(session: Session, change: int) -> Plan:
+    row = session.ledger.db.execute("SELECT cause FROM changes WHERE id = ?", (change,)).fetchone()
+    if row is None or change <= session.ledger.state.floor:
+        raise StoreError(
+            f"Change {change} of store '{session.folder.name}' cannot be undone: "
+            "there is no such change, or the history does not reach back before it."
+        )
+    if row[0] == "purge":
+        raise StoreError(f"Change {change} is a purge, and what was purged is gone for good.")
+    return _reverse(session, [change], f"undo of change {change}")
+
+
+def plan_undo_chat(session: Session, chat: str) -> Plan:
+    """What the chat added goes, and what that had replaced returns. What it only deleted stays gone."""
+    rows = session.ledger.db.execute(
+        "SELECT id FROM changes WHERE chat = ? AND chat != '' AND id > ? AND cause != 'knowledge'"
+        " AND (added OR cause = 'consolidation') ORDER BY id DESC",
+        (chat, session.ledger.state.floor),
+    ).fetchall()
+    if not rows:
+        raise StoreError(f"The history of store '{session.folder.name}' holds nothing that this chat added.")
+    return _reverse(session, (change for (change,) in rows), f"undo of chat {chat}")
+
+
+def _reverse(session: Session, newest_first: Iterable[int], note: str) -> Plan:
+    wanted: dict[str, Entry | None] = {}
+    skipped: dict[str, None] = {}
+    for change in newest_first:
+        left = {v.entry.id: v.entry for v in session.ledger.versions("v.added = ?", change)}
+        found = {v.entry.id: v.entry for v in session.ledger.versions("v.removed = ?", change)}
+        for key in left | found:
+            now = wanted[key] if key in wanted else session.index.find(key)
+            if _content(now) == _content(left.get(key)):
+                wanted[key] = found.get(key)
+            elif _content(now) != _content(found.get(key)):
+                skipped[key] = None
+    return _plan(session, wanted, note, list(skipped))
+
+
+def plan_restore(session: Session, moment: float) -> Plan:
+    """Imported knowledge follows its files, not the clock, so it is left as it is."""
+    ledger = session.ledger
+    (change,) = ledger.db.execute("SELECT max(id) FROM changes WHERE at <= ?", (moment,)).fetchone()
+    if change is None:
+        (start,) = ledger.db.execute("SELECT min(at) FROM changes").fetchone()
+        raise StoreError(f"The history of store '{session.folder.name}' starts at {_spell(start)}.")
+    imports = {key for (key,) in ledger.db.execute("SELECT id FROM changes WHERE cause = 'knowledge'")}
+    wanted: dict[str, Entry | None] = {}
+    for version in ledger.versions("v.added > ? AND v.removed IS NULL", change):
+        if version.added not in imports:
+            wanted[version.entry.id] = None
+    for version in ledger.versions("v.removed > ?1 AND v.added <= ?1", change):
+        if version.removed not in imports:
+            wanted[version.entry.id] = version.entry
+    return _plan(session, wanted, f"restore to change {change}", [])
+
+
+def _plan(session: Session, wanted: dict[str, Entry | None], note: str, skipped: list[str]) -> Plan:
+    plan, index = Plan(note, skipped=skipped), session.index
+    for key, entry in wanted.items():
+        now = index.find(key)
+        if _content(now) == _content(entry):
+            continue
+        if entry is None:
+            plan.remove.append(key)
+        elif now or not _imported_again(session, entry, wanted):
+            plan.add.append(entry)
+    return plan
+
+
+def _imported_again(session: Session, entry: Entry, wanted: dict[str, Entry | None]) -> bool:
+    twin = session.index.with_text(entry.text, entry.area)
+    stays = twin is not None and session.index.ids[twin] not in wanted
+    return stays and entry.record().metadata.get("knowledge_source") is True
+
+
+def _content(entry: Entry | None) -> tuple[str, str] | None:
+    return entry.content if entry else None
+
+
+def _spell(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+
+
+def held_after(session: Session, number: int, limit: int) -> list[tuple[int, Record, bool]]:
+    """A page of every version still held: its number, its record, and whether it is live."""
+    found = session.ledger.versions("v.number > ? ORDER BY v.number LIMIT ?", number, limit)
+    return [(version.number, version.entry.record(), version.removed is None) for version in found]
+
+
+def expire(session: Session) -> None:
+    """Forget what was removed before the retention period, but nothing that recovery still needs."""
+    ledger, state = session.ledger, session.ledger.state
+    cutoff = session.env.now() - session.env.policy().history_retention_days * DAY
+    latest = min(state.saved.change, (state.mass_loss or ledger.head + 1) - 1)
+    (floor,) = ledger.db.execute(
+        "SELECT max(id) FROM changes WHERE at < ? AND id <= ?", (cutoff, latest)
+    ).fetchone()
+    if floor is None or floor <= state.floor:
+        return
+    with session.transaction():
+        old = ledger.db.execute("SELECT number FROM versions WHERE removed <= ?", (floor,)).fetchall()
+        ledger.erase(number for (number,) in old)
+        ledger.db.execute("DELETE FROM changes WHERE id < ?", (floor,))
+        ledger.set_state(floor=floor)
+    session.env.count("versions_expired", len(old))
+
+
+def versions_of(session: Session, ids: set[str]) -> list[tuple[int, str, bool]]:
+    """(number, id, live) for every version of these ids."""
+    rows = session.ledger.db.execute("SELECT number, id, removed IS NULL FROM versions")
+    return [(number, key, bool(live)) for number, raw, live in rows if (key := to_text(raw)) in ids]

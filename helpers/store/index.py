@@ -1,0 +1,220 @@
+"""The live memories in RAM. One thread writes; any number read, and none waits for the disk.
+
+Slots are only ever appended, and a slot's text and vector never change. A reader copies the list of
+states and needs no lock after that. Columns hold plain strings and numbers, which the garbage collector
+does not visit.
+"""
+
+import json
+import mmap
+import threading
+from array import array
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .records import Entry, Hit, Record, Vectors
+
+DEAD, WAITING, READY = 0, 1, 2
+_BLOCK_ROWS = 2048
+# Below this share of a block it is cheaper to gather the wanted rows than to score them all.
+_SPARSE = 0.2
+
+Predicate = Callable[[dict[str, Any]], object]
+Areas = Collection[str] | Callable[[str], object] | None
+"""Which areas to search: their names, a test of a name, or None for all."""
+Slots = NDArray[np.intp]
+
+
+class Index:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.ids: list[str] = []
+        self.texts: list[str] = []
+        self.versions = array("q")
+        self._metadata: list[str] = []
+        self._areas = array("i")
+        self._area_codes: dict[str, int] = {}
+        self._area_names: list[str] = []
+        self._states = bytearray()
+        self._blocks: dict[int, Vectors] = {}
+        self._slots: dict[str, int] = {}
+        # Slots with equal text form a chain, from the newest back.
+        self._newest_with_text: dict[str, int] = {}
+        self._older_with_text = array("i")
+        self.waiting = 0
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    @property
+    def ready(self) -> int:
+        return len(self._slots) - self.waiting
+
+    @property
+    def dead(self) -> int:
+        return len(self.ids) - len(self._slots)
+
+    def apply(self, add: Iterable[tuple[int, Entry]], remove: Iterable[str] = ()) -> None:
+        """Add (version, entry) pairs and remove ids. Readers see all of it or none."""
+        first, states = len(self.ids), bytearray()
+        areas = array("i")
+        for slot, (version, entry) in enumerate(add, first):
+            if entry.area not in self._area_codes:
+                self._area_names.append(entry.area)
+                self._area_codes[entry.area] = len(self._area_codes)
+            areas.append(self._area_codes[entry.area])
+            self.ids.append(entry.id)
+            self.texts.append(entry.text)
+            self.versions.append(version)
+            self._metadata.append(entry.metadata)
+            self._older_with_text.append(self._newest_with_text.get(entry.text, -1))
+            self._newest_with_text[entry.text] = slot
+            states.append(WAITING if entry.vector is None else READY)
+            if entry.vector is not None:
+                self._write_vector(slot, entry.vector)
+        with self._lock:
+            for key in remove:
+                slot = self._slots.pop(key)
+                self.waiting -= self._states[slot] == WAITING
+                self._states[slot] = DEAD
+            self._slots.update(zip(self.ids[first:], range(first, len(self.ids)), strict=True))
+            self._areas += areas
+            self._states += states
+            self.waiting += states.count(WAITING)
+
+    def fill(self, slot: int, vector: bytes) -> None:
+        """Give a waiting memory its vector."""
+        self._write_vector(slot, vector)
+        with self._lock:
+            self._states[slot] = READY
+            self.waiting -= 1
+
+    def _write_vector(self, slot: int, vector: bytes) -> None:
+        block, row = divmod(slot, _BLOCK_ROWS)
+        if block not in self._blocks:
+            # Mapped pages cost nothing until written, and go straight back to the system when freed.
+            pages = mmap.mmap(-1, _BLOCK_ROWS * len(vector), access=mmap.ACCESS_COPY)
+            self._blocks[block] = np.frombuffer(pages, np.float32).reshape(_BLOCK_ROWS, -1)
+        self._blocks[block][row] = np.frombuffer(vector, np.float32)
+
+    def slot(self, key: str) -> int | None:
+        with self._lock:
+            return self._slots.get(key)
+
+    def slots_by_id(self) -> dict[str, int]:
+        with self._lock:
+            return self._slots.copy()
+
+    def is_waiting(self, slot: int) -> bool:
+        return self._states[slot] == WAITING
+
+    def entry(self, slot: int, *, with_vector: bool = False) -> Entry:
+        vector = None
+        if with_vector and self._states[slot] == READY:
+            vector = self._blocks[slot // _BLOCK_ROWS][slot % _BLOCK_ROWS].tobytes()
+        area = self._area_names[self._areas[slot]]
+        return Entry(self.ids[slot], self.texts[slot], self._metadata[slot], area, vector)
+
+    def find(self, key: str, *, with_vector: bool = False) -> Entry | None:
+        slot = self.slot(key)
+        return None if slot is None else self.entry(slot, with_vector=with_vector)
+
+    def record(self, slot: int) -> Record:
+        return Record(self.ids[slot], self.texts[slot], json.loads(self._metadata[slot]))
+
+    def with_text(self, text: str, area: str) -> int | None:
+        slot, code = self._newest_with_text.get(text, -1), self._area_codes.get(area)
+        while slot >= 0:
+            if slot < len(self._states) and self._states[slot] != DEAD and self._areas[slot] == code:
+                return slot
+            slot = self._older_with_text[slot]
+        return None
+
+    def ids_with_metadata(self, fragment: str, *, without: str) -> list[str]:
+        """A quick scan of the JSON as it is stored."""
+        found = ((key, self._metadata[slot]) for key, slot in self.slots_by_id().items())
+        return [key for key, metadata in found if fragment in metadata and without not in metadata]
+
+    def view(self, areas: Areas = None) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+        """The state of every slot at this moment, and which slots are in `areas`."""
+        with self._lock:
+            states = np.frombuffer(bytes(self._states), np.uint8)
+            codes = np.frombuffer(self._areas.tobytes() if areas is not None else b"", np.intc)
+        inside = np.full(len(states), areas is None)
+        if areas is not None:
+            wanted = areas if callable(areas) else areas.__contains__
+            for code, name in enumerate(self._area_names.copy()):
+                if wanted(name):
+                    inside |= codes == code
+        return states, inside
+
+    def slots_in(self, *wanted: int) -> Slots:
+        return np.flatnonzero(np.isin(self.view()[0], wanted))
+
+    def by_block(self, slots: Slots) -> Iterator[tuple[Vectors, Slots]]:
+        """For ascending slots that are ready: each block, with the rows of it that are meant."""
+        if len(slots):
+            edges = np.searchsorted(slots, np.arange(0, slots[-1] + _BLOCK_ROWS + 1, _BLOCK_ROWS)).tolist()
+            for block, (start, end) in enumerate(pairwise(edges)):
+                if end > start:
+                    yield self._blocks[block], slots[start:end] - block * _BLOCK_ROWS
+
+    def search(
+        self, query: Vectors, limit: int, areas: Areas, where: Predicate | None, floor: float
+    ) -> list[Hit]:
+        states, inside = self.view(areas)
+        slots = np.flatnonzero(inside & (states == READY))
+        parts = [_scores(block, rows, query) for block, rows in self.by_block(slots)]
+        return self.best(slots, np.concatenate(parts), limit, where, floor) if parts else []
+
+    def best(
+        self, slots: Slots, scores: Vectors, limit: int, where: Predicate | None, floor: float
+    ) -> list[Hit]:
+        """The top of the slots that pass `where`, which is asked in order of rank and no further."""
+        hits: list[Hit] = []
+        for at in _descending(scores, limit):
+            if len(hits) >= limit or not scores[at] >= floor:
+                break
+            record = self.record(slots[at])
+            if where is None or where(record.metadata):
+                hits.append(Hit(record, float(scores[at])))
+        return hits
+
+
+class Snapshot(Mapping[str, Record]):
+    """The memories at one moment. A record is built when it is asked for."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._slots = index.slots_by_id()
+
+    def __getitem__(self, key: str) -> Record:
+        return self._index.record(self._slots[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._slots)
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+
+def _scores(block: Vectors, rows: Slots, query: Vectors) -> Vectors:
+    if len(rows) < _SPARSE * rows[-1]:
+        return block.take(rows, axis=0) @ query
+    scores: Vectors = block[: rows[-1] + 1] @ query
+    return scores if len(rows) == len(scores) else scores[rows]
+
+
+def _descending(scores: Vectors, expected: int) -> Iterator[int]:
+    """Positions from the best score down, sorting the rest only if `expected` were not enough."""
+    rest = np.arange(len(scores))
+    if 0 < expected < len(scores):
+        top = scores >= np.partition(scores, -expected)[-expected]
+        first = np.flatnonzero(top)
+        yield from first[np.argsort(-scores[first], kind="stable")].tolist()
+        rest = np.flatnonzero(~top)
+    yield from rest[np.argsort(-scores[rest], kind="stable")].tolist()

@@ -1,0 +1,230 @@
+"""The SQLite file that holds every memory, its vector and its history. The caller serialises access."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from .errors import Damaged, NewerFormat
+from .folder import stamp
+from .records import Entry, to_bytes, to_text
+from .state import FORMAT, State
+
+SCHEMA = (
+    "CREATE TABLE state(json BLOB NOT NULL, crc INTEGER NOT NULL)",
+    "CREATE TABLE changes(id INTEGER PRIMARY KEY, at REAL NOT NULL, cause TEXT NOT NULL, chat TEXT NOT NULL,"
+    " note TEXT NOT NULL, added INTEGER NOT NULL, removed INTEGER NOT NULL, total INTEGER NOT NULL)",
+    "CREATE TABLE versions(number INTEGER PRIMARY KEY, added INTEGER NOT NULL, removed INTEGER,"
+    " replaced INTEGER, crc INTEGER NOT NULL, id BLOB NOT NULL, area BLOB NOT NULL, metadata BLOB NOT NULL,"
+    " text BLOB NOT NULL)",
+    "CREATE INDEX versions_added ON versions(added)",
+    "CREATE INDEX versions_removed ON versions(removed) WHERE removed IS NOT NULL",
+    "CREATE TABLE vectors0(version INTEGER PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL)",
+    "CREATE TABLE vectors1(version INTEGER PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL)",
+)
+_FILE_START = b"SQLite format 3\0\x20\x00\x02\x02"  # 8 KiB pages, write-ahead log
+VERSION_COLUMNS = "v.number, v.added, v.removed, v.crc, v.id, v.area, v.metadata, v.text, x.crc, x.data"
+
+
+@dataclass(frozen=True, slots=True)
+class Stamped:
+    """When and why a change was made."""
+
+    at: float
+    cause: str
+    chat: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """One state of one memory, live from the change `added` until the change `removed`."""
+
+    number: int
+    added: int
+    removed: int | None
+    entry: Entry
+
+
+def vector_crc(text: bytes, vector: bytes) -> int:
+    """Covers the text too, so a vector cannot end up under another memory unnoticed."""
+    return crc32(vector, crc32(text))
+
+
+def version_of(row: Sequence[Any]) -> Version:
+    number, added, removed, crc, key, area, metadata, text, crc_of_vector, vector = row
+    try:
+        sound = crc == crc32(text, crc32(b"\0".join((key, area, metadata))))
+        sound = sound and (vector is None or crc_of_vector == vector_crc(text, vector))
+    except TypeError:
+        sound = False
+    if not sound:
+        raise Damaged("a memory in the ledger does not match its checksum")
+    entry = Entry(to_text(key), to_text(text), metadata.decode(), to_text(area), vector)
+    return Version(number, added, removed, entry)
+
+
+def connect(path: Path, *, writable: bool) -> sqlite3.Connection:
+    # With no log beside it nobody is writing, and a reader need not create files to find that out.
+    logged = writable or stamp(path.with_name(path.name + "-wal"))
+    mode = "mode=rw" if writable else "mode=ro" if logged else "immutable=1"
+    uri = f"{path.absolute().as_uri()}?{mode}"
+    return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=2)
+
+
+def read_state(db: sqlite3.Connection) -> State:
+    try:
+        data, crc = db.execute("SELECT json, crc FROM state").fetchone()
+        if crc32(data) == crc:
+            return State.model_validate_json(data)
+    except (TypeError, ValueError):
+        pass
+    raise Damaged("the ledger's state cannot be read")
+
+
+def refuse_newer(db: sqlite3.Connection, store: str) -> None:
+    (found,) = db.execute("PRAGMA user_version").fetchone()
+    if found <= FORMAT:
+        return
+    ours = False
+    with suppress(Damaged, sqlite3.OperationalError):  # A later format need not have our state.
+        ours = read_state(db).format == FORMAT
+    if ours:
+        raise Damaged("the ledger's format number is altered")
+    raise NewerFormat(
+        f"Memory store '{store}' has a ledger of format {found}, and this release reads format {FORMAT}. "
+        "It was left untouched. Update the Memory Hardening plugin to use it."
+    )
+
+
+class Ledger:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.state = read_state(db)
+        last = db.execute("SELECT id, at, total FROM changes ORDER BY id DESC LIMIT 1").fetchone()
+        self.head: int
+        self.total: int
+        self._last_at: float
+        self.head, self._last_at, self.total = last or (0, 0.0, 0)
+
+    @classmethod
+    def create(cls, path: Path | None, state: State) -> "Ledger":
+        """An empty ledger to fill and move into place. Without a path it lives in memory."""
+        db = sqlite3.connect(path or ":memory:", isolation_level=None, check_same_thread=False)
+        try:
+            for statement in ("PRAGMA page_size=8192", "PRAGMA journal_mode=OFF", "PRAGMA synchronous=OFF"):
+                db.execute(statement)
+            for statement in (*SCHEMA, f"PRAGMA user_version={FORMAT}"):
+                db.execute(statement)
+            data = state.model_dump_json().encode()
+            db.execute("INSERT INTO state VALUES (?, ?)", (data, crc32(data)))
+            return cls(db)
+        except BaseException:
+            db.close()
+            raise
+
+    @classmethod
+    def open(cls, path: Path, store: str, *, writable: bool, thorough: bool) -> "Ledger":
+        with path.open("rb") as file:
+            start = file.read(len(_FILE_START))
+        # SQLite would take an empty file for a new database, and delete the log beside it.
+        if start[:16] != _FILE_START[:16]:
+            raise Damaged("the ledger is not a database")
+        db = connect(path, writable=False)
+        try:
+            refuse_newer(db, store)
+            if writable:
+                db.close()
+                db = connect(path, writable=True)
+                db.execute("PRAGMA synchronous=FULL")
+                db.execute("PRAGMA journal_size_limit=16777216")
+            else:
+                db.execute("BEGIN")  # One view of a file that its owner may be writing.
+            schema = {sql for (sql,) in db.execute("SELECT sql FROM sqlite_master")}
+            if start != _FILE_START or not schema.issuperset(SCHEMA):
+                raise Damaged("the ledger's layout is altered")
+            if thorough and db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise Damaged("the ledger fails SQLite's integrity check")
+            return cls(db)
+        except BaseException:
+            db.close()
+            raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        before = self.state, self.head, self._last_at, self.total
+        self.db.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.db.execute("COMMIT")
+        except BaseException:
+            self.state, self.head, self._last_at, self.total = before
+            self.db.rollback()
+            raise
+
+    def set_state(self, **changes: object) -> None:
+        state = self.state.but(**changes)
+        data = state.model_dump_json().encode()
+        self.db.execute("UPDATE state SET json = ?, crc = ?", (data, crc32(data)))
+        self.state = state
+
+    def append(self, why: Stamped, add: Sequence[Entry], retire: Sequence[tuple[int, bool]]) -> list[int]:
+        """One change. `retire` holds (version, whether `add` replaces it). Returns the new versions."""
+        # Restoring to a time needs times in order, also when the system clock is set back.
+        self.head, self._last_at = self.head + 1, max(why.at, self._last_at)
+        self.total += len(add) - len(retire)
+        self.db.execute(
+            "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (self.head, self._last_at, why.cause, why.chat, why.note, len(add), len(retire), self.total),
+        )
+        if retire:
+            self.db.executemany(
+                "UPDATE versions SET removed = ?, replaced = ? WHERE number = ?",
+                ((self.head, replaced, number) for number, replaced in retire),
+            )
+        return [self._insert(entry) for entry in add]
+
+    def _insert(self, entry: Entry) -> int:
+        text = to_bytes(entry.text)
+        fields = to_bytes(entry.id), to_bytes(entry.area), entry.metadata.encode()
+        number = self.db.execute(
+            "INSERT INTO versions VALUES (NULL, ?, NULL, NULL, ?, ?, ?, ?, ?)",
+            (self.head, crc32(text, crc32(b"\0".join(fields))), *fields, text),
+        ).lastrowid
+        assert number is not None
+        if entry.vector is not None:
+            self.put_vector(self.state.vectors_table, number, entry.text, entry.vector)
+        return number
+
+    def put_vector(self, table: str, version: int, text: str, vector: bytes) -> None:
+        self.db.execute(
+            f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)",
+            (version, vector_crc(to_bytes(text), vector), vector),
+        )
+
+    def versions(self, where: str, *values: object) -> Iterator[Version]:
+        """Checked versions, with their vectors. `where` is SQL of ours about the table `v`."""
+        joined = f"versions v LEFT JOIN {self.state.vectors_table} x ON x.version = v.number"
+        return map(
+            version_of, self.db.execute(f"SELECT {VERSION_COLUMNS} FROM {joined} WHERE {where}", values)
+        )
+
+    def touched_since(self, change: int) -> set[str]:
+        rows = self.db.execute(
+            "SELECT id FROM versions WHERE added > ?1 UNION ALL SELECT id FROM versions WHERE removed > ?1",
+            (change,),
+        )
+        return {to_text(key) for (key,) in rows}
+
+    def erase(self, versions: Iterable[int]) -> None:
+        numbers = [(number,) for number in versions]
+        self.db.executemany("DELETE FROM versions WHERE number = ?", numbers)
+        for table in ("vectors0", "vectors1"):
+            self.db.executemany(f"DELETE FROM {table} WHERE version = ?", numbers)
+
+    def fold_log(self) -> bool:
+        """Move the write-ahead log into the main file. False while another process reads it."""
+        return not self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

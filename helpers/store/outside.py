@@ -1,0 +1,125 @@
+"""Judging the host's files against a sound ledger, and taking in what someone else changed."""
+
+from dataclasses import dataclass, field
+
+from ..core.events import Problem
+from . import stock_files
+from .folder import CHECKSUM, INDEX, MODEL, PICKLE, STOCK_FILES
+from .records import Entry, to_bytes
+from .session import Session
+from .state import Space
+from .stock_files import StockStore
+
+# Stock's wipe leaves nothing. The margin is for memories that it had not loaded.
+MASS_LOSS_SHARE = 0.9
+
+
+@dataclass(slots=True)
+class Verdict:
+    faults: list[str] = field(default_factory=list)
+    # Set when both files of the pair are someone else's work, sound or not.
+    theirs: StockStore | None = None
+    changed: bool = False
+
+
+def judge(session: Session) -> Verdict:
+    state, files = session.ledger.state, session.files
+    known = [state.saved.files, *([state.staged.files] if state.staged else [])]
+    changed = {name for name in STOCK_FILES if all(files.get(name) != ours.get(name) for ours in known)}
+    if state.staged:
+        changed -= {CHECKSUM, MODEL} - set(files)
+    if not changed:
+        return Verdict()
+    stock = stock_files.read(session.folder, files)
+    # A re-index by stock can leave the pickle as it was.
+    rewritten = {INDEX, PICKLE} <= changed or ({INDEX, MODEL} <= changed and not stock.faults)
+    if rewritten:
+        return Verdict(stock.faults, stock, changed=True)
+    if changed <= {PICKLE, CHECKSUM, MODEL} and PICKLE in changed and not stock.faults:
+        add, remove = _difference(session, stock)
+        if not add and not remove:  # Stock saved again what we wrote, in its own bytes.
+            return Verdict(changed=True)
+    faults = [
+        f"{name} differs from the last checkpoint" if name in files else f"{name} is missing"
+        for name in STOCK_FILES
+        if name in changed
+    ]
+    return Verdict(faults, changed=True)
+
+
+def _difference(session: Session, stock: StockStore) -> tuple[list[Entry], list[str]]:
+    """What the files have that their checkpoint had not. Ledger writes since then stand."""
+    index = session.index
+    add = [
+        entry
+        for key, entry in stock.entries.items()
+        if key not in session.unsaved and ((ours := index.find(key)) is None or ours.content != entry.content)
+    ]
+    remove = [key for key in index.slots_by_id() if key not in stock.entries and key not in session.unsaved]
+    return add, remove
+
+
+def never_seen(session: Session, entries: list[Entry]) -> list[Entry]:
+    seen = {key for (key,) in session.ledger.db.execute("SELECT id FROM versions")}
+    return [entry._replace(vector=None) for entry in entries if to_bytes(entry.id) not in seen]
+
+
+def take_in(session: Session, stock: StockStore) -> bool:
+    """One undoable change. Returns whether it looks like a wipe."""
+    add, remove = _difference(session, stock)
+    had = sum(key not in session.unsaved for key in session.index.slots_by_id())
+    wiped = bool(remove) and len(remove) >= MASS_LOSS_SHARE * had
+    state = session.ledger.state
+    change = session.commit(
+        session.why("outside"),
+        [entry._replace(vector=None) for entry in add],
+        remove,
+        saved=state.saved.but(files=dict(session.files), sound=False),
+        staged=None,
+        mass_loss=session.ledger.head + 1 if wiped else state.mass_loss,
+    )
+    _take_vectors(session, stock)
+    if change.id and not wiped:
+        session.env.events.emit(
+            Problem(
+                "store_changed_outside",
+                session.folder.name,
+                "Memory was changed from outside",
+                f"The files of memory store '{session.folder.name}' were changed by something else: "
+                f"{len(add):,} memories added or edited, {len(remove):,} removed. "
+                f"This was taken in as change {change.id}, which can be undone.",
+                "info",
+                passing=True,
+            )
+        )
+    session.env.count("outside_changes", bool(change.id))
+    return wiped
+
+
+def _take_vectors(session: Session, stock: StockStore) -> None:
+    space = session.view.space
+    if not stock.model or not stock.entries or not stock.dimension:
+        return
+    if (stock.model, stock.dimension) != (space.model, space.dimension):
+        session.clear_target(target=None)
+        session.fill(stock.entries.values(), target=True)
+        session.cut_over(Space(model=stock.model, dimension=stock.dimension, checked=False))
+    elif session.index.waiting:
+        session.set_state(space=space.but(checked=False))
+        session.fill(stock.entries.values())
+
+
+def mass_loss_notice(session: Session) -> Problem | None:
+    change = session.ledger.state.mass_loss
+    row = session.ledger.db.execute("SELECT removed FROM changes WHERE id = ?", (change,)).fetchone()
+    if row is None:
+        return None
+    return Problem(
+        "store_mass_loss",
+        session.folder.name,
+        "Almost all memories disappeared",
+        f"{row[0]:,} memories vanished from store '{session.folder.name}' through a change made outside "
+        "this plugin. Agent Zero does that to a store whose checksum does not match. They are in the history "
+        f"(change {change}): restore them, or dismiss this notice if you meant to remove them.",
+        "error",
+    )

@@ -1,0 +1,162 @@
+"""The values that go into a store and come out of it."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, time
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InvalidMemory
+
+MAX_TEXT_CHARS = 1_000_000
+MAX_METADATA_CHARS = 100_000
+MAX_METADATA_DEPTH = 32
+MAX_ID_CHARS = 256
+MAX_MEMORIES = 1_000_000
+# The host's consolidation notes a score under this key on search results. It is no part of a memory.
+SCRATCH_KEY = "_consolidation_similarity"
+
+Vectors = NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One memory. A store hands out copies, so changing `metadata` changes nothing that is stored."""
+
+    id: str
+    text: str
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    record: Record
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """An embedding model, as the host names it in `embedding.json`."""
+
+    provider: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Embedded:
+    """Vectors, one a row, that carry their model: a store never mixes the vectors of two."""
+
+    model: Model
+    vectors: Vectors
+
+    @classmethod
+    def of(cls, model: Model, rows: Sequence[Sequence[float]], expected: int) -> "Embedded":
+        """Checks an embedder's answer to `expected` texts."""
+        try:
+            vectors = np.array(rows, dtype=np.float32)
+        except (TypeError, ValueError):
+            vectors = np.empty(0, np.float32)
+        if vectors.ndim != 2 or len(vectors) != expected or not (vectors.size and np.isfinite(vectors).all()):
+            raise InvalidMemory(f"The embedding model {model} did not answer with one vector for each text.")
+        return cls(model, vectors)
+
+    @property
+    def dimension(self) -> int:
+        return int(self.vectors.shape[1])
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What one transaction did. `id` is None when there was nothing to do.
+
+    `removed` holds the ids that were really there. An id in both lists was replaced.
+    """
+
+    id: int | None = None
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+class Entry(NamedTuple):
+    """A record as it is stored: metadata as JSON, the vector as float32 bytes."""
+
+    id: str
+    text: str
+    metadata: str
+    area: str
+    vector: bytes | None = None
+
+    @classmethod
+    def of(cls, record: Record) -> "Entry":
+        metadata = plain(record.metadata)
+        # The host deletes by the id in the metadata, so the two must agree.
+        metadata["id"] = record.id
+        metadata.pop(SCRATCH_KEY, None)
+        area = metadata.get("area")
+        area = area if isinstance(area, str) else ""
+        return cls(record.id, record.text, json.dumps(metadata, separators=(",", ":")), area)
+
+    @property
+    def content(self) -> tuple[str, str]:
+        return self.text, self.metadata
+
+    def record(self) -> Record:
+        return Record(self.id, self.text, json.loads(self.metadata))
+
+
+def checked(record: Record) -> Entry:
+    """The entry for a new record. Limits apply to new writes only: what stock stored always opens."""
+    if not (isinstance(record.id, str) and 0 < len(record.id) <= MAX_ID_CHARS and record.id.isprintable()):
+        raise InvalidMemory(f"A memory's id must be 1 to {MAX_ID_CHARS} printable characters.")
+    if not isinstance(record.text, str) or not isinstance(record.metadata, Mapping):
+        raise InvalidMemory("A memory must be text, with a dictionary as its metadata.")
+    if len(record.text) > MAX_TEXT_CHARS:
+        raise InvalidMemory(
+            f"This memory has {len(record.text):,} characters, and the limit is {MAX_TEXT_CHARS:,}. "
+            "Save it in parts."
+        )
+    entry = Entry.of(record)
+    if len(entry.metadata) > MAX_METADATA_CHARS:
+        raise InvalidMemory(
+            f"This memory's metadata takes {len(entry.metadata):,} characters as JSON, and the limit is "
+            f"{MAX_METADATA_CHARS:,}. Put long values in the text."
+        )
+    return entry
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """`value` as plain JSON values, which any reader of the checkpoint can load and show."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if depth > MAX_METADATA_DEPTH:
+        raise InvalidMemory(f"A memory's metadata may be nested at most {MAX_METADATA_DEPTH} levels deep.")
+    if isinstance(value, Mapping):
+        return {str(plain(key, depth + 1)): plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item, depth + 1) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((plain(item, depth + 1) for item in value), key=str)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, np.generic | np.ndarray):
+        return plain(value.tolist(), depth + 1)
+    if isinstance(value, Enum):
+        return plain(value.value, depth + 1)
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def to_bytes(text: str) -> bytes:
+    """Chat text can hold half an emoji, which strict UTF-8 refuses."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def to_text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")

@@ -1,0 +1,285 @@
+"""Loading a store from whatever is in its folder."""
+
+import sqlite3
+import threading
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import BaseFileLock
+
+from ..core.events import Noted, Problem, Recovered
+from . import archive, checkpoint, knowledge, outside, salvage, stock_files
+from .copies import copy_aside
+from .environment import Environment
+from .errors import Damaged, DiskFault, StoreBusy, StoreError, is_damage, plain_errors
+from .folder import MANIFEST, Folder, stamp
+from .ledger import Ledger, Stamped
+from .session import Session
+from .state import Saved
+
+# A larger ledger gets SQLite's full check only after an error. Its memories are checked at every load.
+THOROUGH_BELOW_BYTES = 32 << 20
+
+
+class NeedsRepair(StoreError):
+    """The store is damaged, and auto-recovery is off."""
+
+
+def peek(folder: Folder) -> Ledger | None:
+    """The ledger's state and last change, closed again. None when it is missing or damaged.
+
+    Never for a store that this process has loaded: closing a file drops the process's SQLite locks on it.
+    """
+    try:
+        if stamp(folder.ledger):
+            with closing(
+                (ledger := Ledger.open(folder.ledger, folder.name, writable=False, thorough=False)).db
+            ):
+                return ledger
+    except (Damaged, UnicodeError):
+        pass
+    except sqlite3.Error as error:
+        if not is_damage(error):
+            raise
+    return None
+
+
+@dataclass
+class Loader:
+    folder: Folder
+    env: Environment
+    writing: threading.RLock
+    # The last session, when the files changed under it. What it has in RAM is one more survivor.
+    survivor: Session | None = None
+    faults: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
+    quarantined: Path | None = None
+    text_lost: bool = False
+    reimport: bool = False
+
+    def load(self, *, read_only: bool = False) -> Session:
+        name = self.folder.name
+        if read_only:
+            return self._load_read_only(StoreError(f"Memory store '{name}' was opened for reading only."))
+        try:
+            with plain_errors(name):
+                peek(self.folder)  # A newer format is refused before anything is touched.
+                lock = self.folder.own()
+                try:
+                    session = self._load_owned(lock)
+                except BaseException:
+                    lock.release()
+                    raise
+        except (StoreBusy, DiskFault) as refusal:
+            if self.faults:
+                self._note(str(refusal))
+            self.env.events.emit(
+                Problem("store_read_only", name, "Memory cannot be saved", str(refusal), "error")
+            )
+            return self._load_read_only(refusal)
+        for kind in ("store_read_only", "store_damaged"):
+            self.env.events.emit(Recovered(kind, name))
+        return session
+
+    def _load_read_only(self, refusal: StoreError) -> Session:
+        with plain_errors(self.folder.name):
+            stamps = self.folder.stamps()
+            session = self._open_ledger(None)
+            if session is None:
+                stock = stock_files.read(self.folder, self.folder.fingerprints())
+                entries, space = salvage.merge(stock, salvage.read_remains(self.folder))
+                ledger = salvage.build(
+                    None, Stamped(self.env.now(), "adopted"), entries, space, Saved(change=1)
+                )
+                session = Session(self.folder, self.env, self.writing, ledger, None)
+            session.ledger.db.rollback()
+        session.refusal, session.stamps = refusal, stamps
+        return session
+
+    def _load_owned(self, lock: BaseFileLock) -> Session:
+        folder = self.folder
+        folder.prepare()
+        archive.bring_back(folder, self.env)
+        stamps, files, acknowledged = folder.stamps(), folder.fingerprints(), self._acknowledged()
+        session = self._open_ledger(lock)
+        rebuilt = session is None
+        session = session or self._rebuild(files, lock)
+        try:
+            session.stamps, session.files = stamps, files
+            if not rebuilt:
+                self._check_log(session, acknowledged)
+                self._reconcile_files(session)
+            self._carry_over(session)
+            if knowledge.read(folder) is None:
+                self._quarantine([f"{MANIFEST} cannot be read"], [folder.path / MANIFEST])
+            knowledge.reconcile(session, after_loss=self.reimport)
+            folder.mark_used(self.env.now())
+            self._report(session)
+            if self.faults or not files:
+                checkpoint.write(session)  # At once: stock would wipe what is there now.
+        except BaseException:
+            session.close()
+            raise
+        return session
+
+    def _open_ledger(self, lock: BaseFileLock | None) -> Session | None:
+        found = stamp(self.folder.ledger)
+        if not found:
+            return None
+        thorough = found[1] < THOROUGH_BELOW_BYTES or self.survivor is not None
+        reason = ""
+        for _ in range(2):  # SQLite reports a read that failed once as corruption.
+            try:
+                ledger = Ledger.open(
+                    self.folder.ledger, self.folder.name, writable=bool(lock), thorough=thorough
+                )
+                try:
+                    return Session(self.folder, self.env, self.writing, ledger, lock)
+                except BaseException:
+                    ledger.db.close()
+                    raise
+            except Damaged as error:
+                reason = str(error)
+            except (AttributeError, TypeError, UnicodeError):
+                reason = "the ledger holds altered values"
+            except sqlite3.Error as error:
+                if not is_damage(error):
+                    raise
+                reason = "the ledger is cut short or altered"
+        self.faults.append(reason)
+        return None
+
+    def _rebuild(self, files: dict[str, str], lock: BaseFileLock) -> Session:
+        """Adopt a store that has no ledger, or replace a ledger that is damaged."""
+        folder = self.folder
+        stock = stock_files.read(folder, files)
+        if not stamp(folder.ledger) and stamp(folder.used):
+            self.faults.append("the ledger is missing")
+        had_ledger = bool(self.faults)
+        if had_ledger or stock.faults:
+            self._quarantine(stock.faults, folder.contents())
+        remains = salvage.read_remains(folder)
+        entries, space = salvage.merge(stock, remains)
+        if had_ledger:
+            self.losses.append("the history of changes")
+        self.text_lost = bool(self.faults) and (
+            not stock.whole or any("malformed" in f for f in stock.faults)
+        )
+        if remains.total is not None and len(entries) < remains.total:
+            self.losses.append(f"{remains.total - len(entries):,} memories")
+        elif remains.total is None and self.text_lost:
+            self.losses.append("any memories in the parts that cannot be read")
+        elif remains.total is None and had_ledger:
+            self.losses.append("any change made in the seconds after the last checkpoint")
+        listed = {key for entry in (knowledge.read(folder) or {}).values() for key in entry.get("ids", ())}
+        self.reimport = bool(self.faults) or listed.isdisjoint(stock.entries)
+        vectors = sum(entry.vector is not None for entry in entries)
+        saved = Saved(
+            change=1, vectors=vectors, model=stock.model, files=files, sound=bool(files) and not self.faults
+        )
+        cause = "recovery" if self.faults else "adopted"
+        salvage.build(folder, Stamped(self.env.now(), cause), entries, space, saved)
+        ledger = Ledger.open(folder.ledger, folder.name, writable=True, thorough=False)
+        try:
+            return Session(folder, self.env, self.writing, ledger, lock)
+        except BaseException:
+            ledger.db.close()
+            raise
+
+    def _acknowledged(self) -> int:
+        """The last change that a killed process had committed. The number stands twice, as its own check."""
+        noted = self.folder.head.read_bytes() if stamp(self.folder.head) else b""
+        return int(noted[:20]) if noted.isdigit() and noted[:20] == noted[20:] else 0
+
+    def _check_log(self, session: Session, acknowledged: int) -> None:
+        if acknowledged > session.ledger.head:
+            self.faults.append("the ledger's log is damaged or missing, or the ledger is an older copy")
+            missing = acknowledged - session.ledger.head
+            self.losses.append(f"whichever of its last {missing:,} changes no checkpoint had yet")
+            self.folder.head.unlink()
+
+    def _reconcile_files(self, session: Session) -> None:
+        verdict = outside.judge(session)
+        if verdict.theirs and not verdict.faults:
+            self.reimport = outside.take_in(session, verdict.theirs)
+        elif verdict.changed:
+            ours = (self.folder.ledger, self.folder.wal)
+            if verdict.faults:
+                self._quarantine(
+                    verdict.faults, [path for path in self.folder.contents() if path not in ours]
+                )
+            # Stock may have written new memories while we were off, before it damaged its files.
+            rescued = (
+                outside.never_seen(session, list(verdict.theirs.entries.values())) if verdict.theirs else []
+            )
+            saved = session.ledger.state.saved.but(files=dict(session.files), sound=False)
+            session.commit(session.why("recovery"), rescued, saved=saved, staged=None)
+
+    def _carry_over(self, session: Session) -> None:
+        if not (old := self.survivor):
+            return
+        entries, deleted = old.carry(None if self.text_lost else list(old.unsaved))
+        ours, theirs = session.view.space, old.view.space
+        if not ours.dimension and theirs.dimension:
+            session.set_state(space=theirs.but(generation=ours.generation))
+        elif (ours.model, ours.dimension) != (theirs.model, theirs.dimension):
+            entries = [entry._replace(vector=None) for entry in entries]
+        add = [
+            e for e in entries if (found := session.index.find(e.id)) is None or found.content != e.content
+        ]
+        session.commit(session.why("recovery"), add, deleted)
+        self.losses = [loss for loss in self.losses if "history" in loss]
+
+    def _quarantine(self, faults: list[str], files: list[Path]) -> None:
+        self.faults += faults
+        policy, name = self.env.policy(), self.folder.name
+        if not policy.auto_recover:
+            message = (
+                f"Memory store '{name}' is damaged: {'; '.join(self.faults)}. Nothing was changed. "
+                "Switch on auto_recover_enabled to rebuild it from what survives."
+            )
+            self.env.events.emit(
+                Problem("store_damaged", name, "A memory store is damaged", message, "error")
+            )
+            raise NeedsRepair(message)
+        if files and not self.quarantined:
+            self.quarantined = copy_aside(self.folder, files, policy.quarantine_dir, self.env.now())
+
+    def _report(self, session: Session) -> None:
+        if notice := outside.mass_loss_notice(session):
+            self.env.events.emit(notice)
+        if not self.faults:
+            return
+        name, index = self.folder.name, session.index
+        empty = not len(index) and any("memories" in loss for loss in self.losses)
+        parts = [f"Memory store '{name}' was damaged: {'; '.join(self.faults)}."]
+        if empty:
+            parts.append("No memory could be read, so the store starts empty. Restore it from a backup.")
+        else:
+            parts.append(f"It was rebuilt with {len(index):,} memories.")
+            parts.append(
+                f"Not recovered: {', and '.join(self.losses)}." if self.losses else "Nothing was lost."
+            )
+        if index.waiting:
+            parts.append(f"{index.waiting:,} of them are being embedded again.")
+        if self.quarantined:
+            parts.append(f"The files as they were found are kept in {self.quarantined}.")
+        lossy = any("history" not in loss for loss in self.losses)
+        kind, title = (
+            ("store_lost", "Memories were lost") if lossy else ("store_repaired", "Memory was repaired")
+        )
+        severity = "error" if lossy else "warning"
+        self.env.events.emit(Problem(kind, name, title, " ".join(parts), severity, passing=not lossy))  # type: ignore[arg-type]
+        self.env.count("recoveries")
+        self._note("no memory could be read" if empty else None)
+
+    def _note(self, error: str | None) -> None:
+        outcome = {
+            "attempted": True,
+            "quarantined_to": self.quarantined and str(self.quarantined),
+            "at": self.env.now(),
+            "rebuild_success": error is None,
+            "rebuild_error": error,
+        }
+        self.env.events.emit(Noted("auto_recover", {self.folder.name: outcome}))

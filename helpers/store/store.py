@@ -1,0 +1,236 @@
+"""One memory store. Every method is safe from any thread, and may block: keep it off event loops.
+
+The store loads itself when it is first used, and again after an eviction.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.events import Recovered
+from ..core.outcomes import Outcome, Unavailable
+from . import history, knowledge, outside, purge
+from .environment import Environment
+from .errors import InvalidMemory, StoreError, plain_errors
+from .folder import Folder
+from .history import Past, Plan
+from .index import Areas, Predicate, Snapshot
+from .purge import Purged
+from .records import MAX_MEMORIES, Change, Embedded, Entry, Hit, Model, Record, checked
+from .reindex import Embedders
+from .residence import Residence
+from .session import Session
+
+_PAGE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Reverted:
+    """What an undo or a restore did, or in a preview would do. `change` is None if nothing was changed."""
+
+    change: int | None
+    restored: list[Record]
+    removed: list[Record]
+    skipped: list[str]
+
+
+class Store:
+    def __init__(self, name: str, path: Path, env: Environment, *, read_only: bool = False) -> None:
+        self.name, self.env = name, env
+        self.residence = Residence(Folder(name, path), env, read_only=read_only)
+
+    def open(self, model: Model | None = None, embedders: Embedders | None = None) -> None:
+        """Load the store, or take in changes to its files. With a `model`, move the store to that one."""
+        reindex = self.residence.reindex
+        with self.residence.in_use(), self.residence.writing, plain_errors(self.name):
+            if model:
+                reindex.wanted, reindex.embedders = model, embedders
+            self.residence.refresh(force=knowledge.read(self.residence.folder) is None)
+            with self.residence.locked() as session:
+                reindex.aim(session)
+
+    def checkpoint(self) -> None:
+        self.residence.checkpoint()
+
+    def close(self) -> None:
+        """Write a checkpoint and give up the folder."""
+        self.residence.unload(force=True)
+
+    def __len__(self) -> int:
+        return len(self.residence.reading().index)
+
+    @property
+    def waiting(self) -> int:
+        """How many memories have no vector yet."""
+        return self.residence.reading().index.waiting
+
+    def get(self, ids: Collection[str]) -> list[Record]:
+        index = self.residence.reading().index
+        return [index.record(slot) for key in ids if (slot := index.slot(key)) is not None]
+
+    def all(self) -> Mapping[str, Record]:
+        return Snapshot(self.residence.reading().index)
+
+    def duplicate_of(self, area: str, text: str) -> Record | None:
+        index = self.residence.reading().index
+        slot = index.with_text(text, area)
+        return None if slot is None else index.record(slot)
+
+    def serving_model(self) -> Model | None:
+        """The model to embed with: the wanted one, or the old one while a guarded swap is under way."""
+        session = self.residence.reading()
+        return self.residence.reindex.serving(session) or session.view.space.model
+
+    def require_vectors(self, model: Model | None) -> None:
+        """Raises Unavailable unless the vectors in use come from `model`."""
+        view = self.residence.reading().view
+        if view.space.model != model and len(view.index):
+            message = f"Memory store '{self.name}' is being re-indexed, so it cannot search by meaning yet."
+            raise Unavailable(Outcome.LOADING, message)
+
+    def search(
+        self,
+        query: Embedded,
+        limit: int,
+        *,
+        areas: Areas = None,
+        where: Predicate | None = None,
+        floor: float = float("-inf"),
+    ) -> list[Hit]:
+        """Exactly the best `limit` of the memories that pass the filters. Scores are inner products."""
+        view = self.residence.reading().view
+        if view.space.model == query.model and view.space.dimension not in (0, query.dimension):
+            with self.residence.locked(to_write=True) as session:
+                self.residence.reindex.place(session, query)
+                view = session.view
+        if (view.space.model, view.space.dimension) != (query.model, query.dimension):
+            self.require_vectors(query.model)
+            return []
+        return view.index.search(query.vectors[0], limit, areas, where, floor)
+
+    def search_words(
+        self,
+        query: str,
+        limit: int,
+        *,
+        areas: Areas = None,
+        where: Predicate | None = None,
+        floor: float = 0.0,
+        waiting_only: bool = False,
+    ) -> list[Hit]:
+        """Scores run from 0 to 1: the share of the query's terms in a memory, weighted by rarity."""
+        return self.residence.reading().view.words.search(query, limit, areas, where, floor, waiting_only)
+
+    def commit(
+        self,
+        add: Sequence[Record] = (),
+        remove: Collection[str] = (),
+        embedded: Embedded | None = None,
+        *,
+        existing: bool | None = None,
+    ) -> Change:
+        """Add and remove in one durable change. Without `embedded`, new texts wait for their vectors.
+
+        A record replaces the memory with its id. `existing` True or False demands that all or none do.
+        """
+        entries = [checked(record) for record in add]
+        if len({entry.id for entry in entries}) < len(entries):
+            raise InvalidMemory("Two of these memories have the same id.")
+        if embedded and len(embedded.vectors) != len(entries):
+            raise InvalidMemory("Each memory needs exactly one vector.")
+        self.residence.last_used = self.env.clock()
+        with self.residence.locked(to_write=True) as session:
+            self._admit(session, entries, remove, existing)
+            if embedded and self.residence.reindex.place(session, embedded) == "index":
+                rows = zip(entries, embedded.vectors, strict=True)
+                entries = [entry._replace(vector=row.tobytes()) for entry, row in rows]
+            return session.commit(session.why(), entries, remove)
+
+    def _admit(
+        self, session: Session, add: list[Entry], remove: Collection[str], existing: bool | None
+    ) -> None:
+        index, growth = session.index, 0
+        for entry in add:
+            found = index.slot(entry.id) is not None
+            growth += not found
+            if existing is not None and found != existing:
+                problem = "already exists" if found else "does not exist, or no longer does,"
+                raise InvalidMemory(f"Memory {entry.id} {problem} in store '{self.name}'.")
+        growth -= sum(index.slot(key) is not None for key in set(remove))
+        if growth > 0 and len(index) + growth > MAX_MEMORIES:
+            raise InvalidMemory(
+                f"Memory store '{self.name}' is full: the limit is {MAX_MEMORIES:,} memories. "
+                "Delete some, or use another memory subdirectory."
+            )
+
+    def unknown(self, records: Sequence[Record]) -> list[Record]:
+        """Those of `records` whose id is neither in the store nor in its history."""
+        with self.residence.locked() as session:
+            return [entry.record() for entry in outside.never_seen(session, [*map(Entry.of, records)])]
+
+    def history(self, limit: int = 50, *, before: int | None = None, chat: str | None = None) -> list[Past]:
+        """Changes, newest first."""
+        with self.residence.locked() as session:
+            return history.changes(session, limit, before, chat)
+
+    def everything_held(self) -> Iterator[tuple[Record, bool]]:
+        """Every version that the ledger holds, history included, with whether it is live."""
+        number = 0
+        while True:
+            with self.residence.locked() as session:
+                page = history.held_after(session, number, _PAGE)
+            if not page:
+                return
+            number = page[-1][0]
+            yield from ((record, live) for _, record, live in page)
+
+    def undo(self, change: int, *, preview: bool = False) -> Reverted:
+        return self._revert("undo", lambda session: history.plan_undo(session, change), preview, change)
+
+    def undo_chat(self, chat: str, *, preview: bool = False) -> Reverted:
+        return self._revert("undo", lambda session: history.plan_undo_chat(session, chat), preview)
+
+    def restore(self, moment: float, *, preview: bool = False) -> Reverted:
+        """Back to the state at `moment`, in epoch seconds."""
+        return self._revert("restore", lambda session: history.plan_restore(session, moment), preview)
+
+    def answer_mass_loss(self, *, restore: bool) -> Reverted:
+        """Bring back what vanished, keeping whatever was added with or since the loss; or let it go."""
+
+        def plan(session: Session) -> Plan:
+            if change is None:
+                raise StoreError(f"Store '{self.name}' has no mass loss that waits for an answer.")
+            add = history.plan_undo(session, change).add if restore else []
+            return Plan(f"restore of what change {change} lost", add)
+
+        change = self.residence.reading().ledger.state.mass_loss
+        return self._revert("restore", plan, False, change)
+
+    def _revert(
+        self, cause: str, make: Callable[[Session], Plan], preview: bool, answers: int | None = None
+    ) -> Reverted:
+        with self.residence.in_use(), self.residence.locked(to_write=not preview) as session:
+            plan, change = make(session), None
+            removed = self.get(plan.remove)
+            answered = answers is not None and answers == session.ledger.state.mass_loss and not preview
+            if not preview:
+                state = {"mass_loss": None} if answered else {}
+                change = session.commit(session.why(cause, plan.note), plan.add, plan.remove, **state).id
+        if answered:
+            self.env.events.emit(Recovered("store_mass_loss", self.name))
+        return Reverted(change, [entry.record() for entry in plan.add], removed, plan.skipped)
+
+    def purge(self, ids: Collection[str], *, history_only: bool = False) -> Purged:
+        """Erase memories and their history for good. With `history_only`, the live version stays."""
+        with self.residence.in_use():
+            with self.residence.locked(to_write=True) as session:
+                texts = purge.erase(session, ids, history_only=history_only)
+            self.checkpoint()
+            with self.residence.locked(to_write=True) as session:
+                purge.scrub(session)
+        with plain_errors(self.name):
+            return Purged(list(texts), purge.copies(self.residence.folder, self.env, ids, texts))
+
+    def answer_swap(self, *, accept: bool) -> None:
+        with self.residence.locked(to_write=True) as session:
+            self.residence.reindex.answer(session, accept=accept)

@@ -1,0 +1,135 @@
+"""Background rounds over every store on disk: health, and the archive."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.events import Counted, Problem, Recovered
+from . import archive
+from .errors import StoreError, plain_errors
+from .folder import INDEX, stamp
+from .health import Health, examine
+from .history import DAY
+from .store import Store
+from .stores import Stores
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    min_size_bytes: int
+    max_age_days: float
+
+
+class Survey:
+    def __init__(self, stores: Stores, let_go: Callable[[Store], bool]) -> None:
+        self._stores, self._env, self._let_go = stores, stores.env, let_go
+        self._seen: dict[Store, tuple[object, Health]] = {}
+        self.health: dict[str, Health] = {}
+        self.report: dict[str, Any] = _report(None, [])
+        self.last_scan: dict[str, Any] = _scan(None, None, None, [])
+
+    def check(self, limits: Limits | None) -> None:
+        """Without `limits`, report nothing, but still catch up checkpoints that a kill left behind."""
+        found, results = {}, []
+        for name, store in self._stores.on_disk().items():
+            with self._stores.chores, self._env.events.contained("store health"):
+                if self._stores.paused:
+                    return
+                found[name] = health = self._examine(store)
+                if limits:
+                    results.append(self._judge(name, store, health, limits))
+        self.health, self.report = found, _report(self._env.now() if limits else None, results)
+
+    def _examine(self, store: Store) -> Health:
+        try:
+            health = self._look(store)
+            if health.behind and not health.damage and not store.residence.session:
+                self._stores.settle(store)
+                health = self._look(store)
+        except StoreError as error:
+            return Health(exists=False, damage=str(error))
+        return health
+
+    def _look(self, store: Store) -> Health:
+        residence, folder = store.residence, store.residence.folder
+        with residence.writing, plain_errors(store.name):
+            if session := residence.session:  # Its files are watched already.
+                index = stamp(folder.path / INDEX) or (0, 0, 0)
+                intact = None if residence.outdated() or session.refusal else True
+                return Health(bool(index[1]), index[1], index[2] / 1e9 or None, intact)
+            stamps = (folder.stamps(), *map(stamp, (folder.ledger, folder.wal, folder.archived)))
+            if self._seen.get(store, (None,))[0] != stamps:
+                self._seen[store] = (stamps, examine(folder))
+            return self._seen[store][1]
+
+    def _judge(self, name: str, store: Store, health: Health, limits: Limits) -> dict[str, Any]:
+        age = health.written_at and max(0.0, self._env.now() - health.written_at) / DAY
+        stale, warning = bool(age and age > limits.max_age_days), health.damage
+        if not warning and health.exists and health.size_bytes < limits.min_size_bytes:
+            warning = f"{INDEX} is smaller than {limits.min_size_bytes:,} bytes: the store may be empty"
+        elif not warning and stale:
+            warning = f"nothing was saved for {age:,.0f} days"
+        if health.damage:
+            mends = self._env.policy().auto_recover and not health.newer_format
+            message = f"Memory store '{name}': {health.damage.rstrip('.')}."
+            message += " It will be repaired when it is next opened." if mends else ""
+            self._env.events.emit(Problem("store_damaged", name, "A memory store needs attention", message))
+            self._env.events.emit(Counted("telemetry.counters", "health_warnings"))
+        else:
+            self._env.events.emit(Recovered("store_damaged", name))
+        return {
+            "subdir": name,
+            "path": str(store.residence.folder.path / INDEX),
+            "exists": health.exists,
+            "size_bytes": health.size_bytes,
+            "age_days": age,
+            "hash_ok": health.hash_ok,
+            "warning": warning,
+            "stale": stale,
+        }
+
+    def archive_unused(self, max_age_days: float) -> None:
+        candidates = []
+        for name, store in self._stores.on_disk().items():
+            with self._stores.chores, self._env.events.contained("archive"):
+                if self._stores.paused:
+                    return
+                residence = store.residence
+                used = (
+                    None
+                    if residence.session or stamp(residence.folder.archived)
+                    else residence.folder.last_used()
+                )
+                if used and (age := (self._env.now() - used) / DAY) >= max_age_days:
+                    candidates.append({"subdir": name, "age_days": age, "archived": self._archive(store)})
+        self.last_scan = _scan(self._env.now(), max_age_days, str(self._env.policy().archive_dir), candidates)
+
+    def _archive(self, store: Store) -> bool:
+        residence = store.residence
+        try:
+            with residence.writing, plain_errors(store.name):
+                if residence.session or residence.busy or not self._let_go(store):
+                    return False
+                store.open()  # So that what is archived is whole, and has a ledger.
+                if not residence.unload():
+                    return False
+                archive.put_away(residence.folder, self._env)
+        except StoreError as error:
+            title = "A memory store could not be archived"
+            self._env.events.emit(Problem("store_archive", store.name, title, str(error), passing=True))
+            return False
+        return True
+
+
+def _report(checked_at: float | None, results: list[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        "checked_at": checked_at,
+        "count": len(results),
+        "warning_count": sum(bool(result["warning"]) for result in results),
+        "stale_count": sum(result["stale"] for result in results),
+        "results": results,
+    }
+
+
+def _scan(at: float | None, days: float | None, into: str | None, candidates: list[Any]) -> dict[str, Any]:
+    return {"scanned_at": at, "max_age_days": days, "archive_dir": into, "candidates": candidates}
