@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 SOURCE := $(wildcard helpers extensions api tools prompts hooks.py execute.py)
 MOUNT := build/typecheck/usr/plugins/memory_hardening
 
-.PHONY: test lint types imports check generate
+.PHONY: test lint types imports check generate hindsight
 
 test: $(VENV)/.ready
 	$(BIN)/python -m pytest -n 2 $(ARGS)
@@ -25,6 +25,18 @@ imports: $(VENV)/.ready
 
 generate: $(VENV)/.ready
 	$(BIN)/python -m scripts.generate
+
+# A real Hindsight server for the tests. Its PostgreSQL refuses root, so another user must be able to read both
+# the environment and its interpreter, which rules out the checkout and a Python under a home folder.
+HINDSIGHT_VENV ?= /var/tmp/memory-hardening-hindsight-1.1.0
+HINDSIGHT_PYTHON ?= /usr/bin/python3
+HINDSIGHT_NEEDS := tests/services/hindsight-requirements.txt
+
+hindsight: $(VENV)/.ready
+	cmp -s $(HINDSIGHT_NEEDS) $(HINDSIGHT_VENV)/installed.txt || ( umask 022 \
+		&& $(HINDSIGHT_PYTHON) -m venv --clear --without-pip $(HINDSIGHT_VENV) \
+		&& $(BIN)/python -m pip --python $(HINDSIGHT_VENV)/bin/python install --quiet -r $(HINDSIGHT_NEEDS) \
+		&& cp $(HINDSIGHT_NEEDS) $(HINDSIGHT_VENV)/installed.txt )
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

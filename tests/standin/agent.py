@@ -41,6 +41,7 @@ class LoopData:
 
 
 class AgentContext:
+    streaming_agent = None
     _contexts: ClassVar[dict] = {}
     _notifications = NotificationManager()
 

@@ -33,6 +33,10 @@ def get_default_secrets_manager():
     return _manager(None)
 
 
+def get_project_secrets_manager(project_name, merge_with_global):
+    return _manager(project_name)
+
+
 def get_secrets_manager(context=None):
     from agent import AgentContext
 
