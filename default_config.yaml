@@ -104,3 +104,78 @@ embedding_swap_consensus_min: 0.8
 
 # Query fit
 query_fit_enabled: true
+
+# Hindsight
+hindsight_enabled: false
+hindsight_base_url: "http://host.docker.internal:8888"
+hindsight_api_key: ""
+hindsight_memory_mode: "hybrid"
+hindsight_disabled_tools: []
+hindsight_include_subagents: true
+
+# Hindsight bank
+hindsight_bank_scope: "project"
+hindsight_bank_id: ""
+hindsight_bank_id_prefix: "a0"
+hindsight_tool_banks: []
+hindsight_bank_config_policy: "fill_empty"
+hindsight_reflect_mission: "You are the long-term memory of an assistant. Answer from what was recorded, prefer the newer of two conflicting facts, and say so when nothing recorded answers the question."
+hindsight_retain_mission: "Keep what will still matter in a later conversation: the user's lasting preferences, facts about their projects, decisions with their reasons, and constraints."
+hindsight_observations_mission: "Maintain a current picture of the user's preferences and of each project's facts, decisions and constraints. When one of them changes, record what replaced it."
+hindsight_retain_custom_instructions: "Extract lasting preferences, project facts, decisions and constraints, each as a statement that stands alone, with exact names, paths and versions. Leave out greetings, progress reports, guesses, raw tool output and credentials."
+hindsight_retain_extraction_mode: "custom"
+hindsight_enable_observations: true
+hindsight_bank_config_timeout_seconds: 5
+
+# Hindsight recall
+hindsight_recall_enabled: true
+hindsight_recall_method: "recall"
+hindsight_recall_deadline_ms: 2200
+hindsight_recall_force_deadline_ms: 3200
+hindsight_recall_http_timeout_seconds: 15
+hindsight_reflect_timeout_seconds: 120
+hindsight_recall_budget: "low"
+hindsight_recall_max_tokens: 400
+hindsight_recall_query_max_chars: 800
+hindsight_recall_types: ["world", "experience", "observation"]
+hindsight_prefer_observations: true
+hindsight_recall_tags: []
+hindsight_recall_tags_match: "any"
+hindsight_recall_min_score: null
+hindsight_recall_cache_ttl_seconds: 60
+hindsight_max_memories: 8
+hindsight_max_block_chars: 4000
+hindsight_inject_heading: "Long-term memory (Hindsight)"
+
+# Hindsight retain
+hindsight_retain_enabled: true
+hindsight_retain_every_turns: 1
+hindsight_retain_context_chars: 5000
+hindsight_retain_async: true
+hindsight_retain_timeout_seconds: 12
+hindsight_retain_document_prefix: "a0-chat"
+hindsight_retain_tags: ["agent-zero", "hindsight"]
+hindsight_retain_project_tag: true
+hindsight_retain_repo_tags: true
+hindsight_retain_policy_enabled: true
+hindsight_retain_min_chars: 80
+hindsight_retain_skip_if_no_user_message: true
+hindsight_retain_strip_tool_results: true
+hindsight_retain_max_tool_result_chars: 400
+
+# Hindsight outbox
+hindsight_outbox_max_mb: 200
+
+# Hindsight chat log
+hindsight_log_enabled: true
+hindsight_observability_verbose: true
+
+# Other Hindsight plugins
+hindsight_neighbour_guard_enabled: true
+
+# File log
+file_log_enabled: false
+file_log_dir: ""
+file_log_level: "debug"
+file_log_max_bytes: 5000000
+file_log_backup_count: 3

@@ -1,5 +1,189 @@
-from ..area import Area
+"""Hindsight's area: follows each agent's turn, and serves its tools and its route."""
+
+import os
+import re
+from collections.abc import Awaitable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...core.events import EventStream
+from ...core.outcomes import PlainError, Unavailable
+from ...core.settings import Settings
+from ...hindsight.actions import ACTIONS, act
+from ...hindsight.arguments import Arguments
+from ...hindsight.backend import BACKEND, Hindsight
+from ...hindsight.conversation import Conversation
+from ...hindsight.tools import call_tool, offered
+from ...hindsight.workspace import KEY_NAME, Workspace
+from ...report.file_log import FileLog
+from .. import a0
+from ..area import Area, ExtensionGuard
+from ..config import SettingsCache, scope_of
+from .chat_log import ChatLog
+from .neighbours import POINTS, Neighbours
+from .settings_import import import_settings
+
+if TYPE_CHECKING:
+    from ..plugin import Plugin
+
+CONVERSATION = "_memory_hardening_hindsight"
+"""A key of `agent.data`. The host does not save those that start with an underscore."""
+EXTRA = "hindsight_memories"
+_NUDGE = re.compile(r'\W*(?:json\W*)?"system_message"')
 
 
 class HindsightArea(Area):
-    pass
+    def __init__(self, plugin: "Plugin") -> None:
+        super().__init__(plugin)
+        runtime = self.runtime
+        self.backend = Hindsight(
+            runtime.data_dir,
+            settings=runtime.settings,
+            workspace_of=self._workspace_of,
+            pipeline=runtime.pipeline(BACKEND),
+            watchdog=runtime.watchdog,
+            clock=runtime.clock,
+            events=runtime.events,
+        )
+        self._neighbours = Neighbours(plugin, self.backend.pipeline)
+        self._file_log = FileLog(runtime.root, runtime.settings, runtime.bulkhead, runtime.events)
+        self._saved = SettingsCache()
+        runtime.events.subscribe(ChatLog(plugin))
+
+    def extension_guards(self) -> Mapping[str, ExtensionGuard]:
+        return dict.fromkeys(POINTS, self._neighbours.guard)
+
+    def start(self) -> None:
+        self.backend.start()
+
+    def tick(self) -> None:
+        self._file_log.flush_soon()
+
+    def stop(self) -> None:
+        self.backend.stop()
+        self._file_log.flush()
+
+    def stats(self) -> dict[str, Any]:
+        return {
+            "hindsight": {"enabled": self.runtime.settings().hindsight_enabled, **self.backend.snapshot()}
+        }
+
+    def on_history_added(self, agent: a0.Agent, content: object) -> None:
+        if not isinstance(content, dict) or not (workspace := self._workspace(agent)):
+            return
+        conversation = self._conversation(agent)
+        if "tool_result" in content:
+            conversation.tool_returned(workspace, str(content.get("tool_name")), str(content["tool_result"]))
+        elif message := content.get("user_message") or content.get("user_intervention"):
+            # The host's nudge button poses as the user.
+            if not _NUDGE.match(str(message)[:100]):
+                conversation.user_said(workspace, str(message), interrupts="user_intervention" in content)
+        elif "attachments" in content:
+            conversation.user_said(workspace, "")
+
+    def on_prompt_starting(self, agent: a0.Agent) -> None:
+        if workspace := self._workspace(agent):
+            self._conversation(agent).start_recall(workspace)
+        else:
+            agent.data.pop(CONVERSATION, None)
+
+    def on_prompt_built(self, agent: a0.Agent, loop_data: Any) -> Awaitable[None] | None:
+        conversation = agent.data.get(CONVERSATION)
+        return _inject(conversation, loop_data) if conversation else None
+
+    def on_turn_ended(self, agent: a0.Agent, result: object) -> Awaitable[None] | None:
+        """A turn that failed has no text for a result, and what came before it is retained all the same."""
+        workspace, answer = self._workspace(agent), result if isinstance(result, str) else ""
+        return self._conversation(agent).answered(workspace, answer) if workspace else None
+
+    def offers(self, agent: a0.Agent | None, tool: str) -> bool:
+        workspace = self._workspace(agent) if agent else None
+        return bool(workspace and offered(workspace, tool))
+
+    async def run_tool(self, agent: a0.Agent, tool: str, arguments: Mapping[str, object]) -> str:
+        """Whatever goes wrong, the model gets a sentence and the turn goes on."""
+        with self.runtime.events.contained(tool):
+            workspace = self._workspace(agent)
+            if not (workspace and offered(workspace, tool)):
+                return f"The tool {tool} is switched off. Go on without it."
+            try:
+                return await call_tool(self.backend, workspace, agent.context.id, tool, arguments)
+            except PlainError as error:
+                hint = error.fault.hint if isinstance(error, Unavailable) and error.fault else ""
+                return f"{tool} did not complete: {str(error).rstrip('.')}. {hint}".rstrip()
+        return f"{tool} did not complete: an error inside Memory Hardening, shown in Agent Zero's console."
+
+    async def answer_route(self, body: object) -> dict[str, Any]:
+        try:
+            if not isinstance(body, dict):
+                raise PlainError('send a JSON object, such as {"action": "test"}')
+            arguments = Arguments(body)
+            action = arguments.get("action", "", choices=(*ACTIONS, "import_settings")) or arguments.text(
+                "action"
+            )
+            if action == "import_settings":
+                return {"ok": True, **import_settings(dry_run=arguments.get("dry_run", False))}
+            project, profile = arguments.get("project", ""), arguments.get("profile", "")
+            _check_scope(project, profile)
+            return {"ok": True, **await act(self.backend, self._workspace_of(project, profile), action, body)}
+        except PlainError as error:
+            return {"ok": False, "error": str(error)}
+
+    def _workspace(self, agent: a0.Agent) -> Workspace | None:
+        """None where Hindsight is off for this agent, or has stood down for another plugin."""
+        settings = self.plugin.settings_for(agent)
+        if not (settings and settings.hindsight_enabled and self.plugin.running):
+            return None
+        if not settings.hindsight_include_subagents and _is_subagent(agent):
+            return None
+        workspace = _workspace(settings, *scope_of(agent), a0.secrets(agent))
+        return workspace if workspace.is_on and not self._neighbours.in_charge(agent) else None
+
+    def _workspace_of(self, project: str, profile: str) -> Workspace:
+        """For work that has no chat, such as an item that was queued before a restart."""
+        self._saved.refresh((project, profile), EventStream())  # Chats report a bad setting themselves.
+        host = a0.module("helpers.secrets")
+        store = (
+            host.get_project_secrets_manager(project, True) if project else host.get_default_secrets_manager()
+        )
+        return _workspace(self._saved.get((project, profile)), project, profile, dict(store.load_secrets()))
+
+    def _conversation(self, agent: a0.Agent) -> Conversation:
+        conversation: Conversation | None = agent.data.get(CONVERSATION)
+        if not conversation or conversation.backend is not self.backend:
+            conversation = agent.data[CONVERSATION] = Conversation(
+                self.backend, agent.context.id, agent.number
+            )
+        return conversation
+
+
+async def _inject(conversation: Conversation, loop_data: Any) -> None:
+    native = "\n".join(str(loop_data.extras_persistent.get(key, "")) for key in ("memories", "solutions"))
+    if block := await conversation.block(native):
+        loop_data.extras_temporary[EXTRA] = block
+
+
+def _workspace(settings: Settings, project: str, profile: str, secrets: Mapping[str, str]) -> Workspace:
+    return Workspace(
+        settings, project, profile, partial(_folders, project), secrets, os.environ.get(KEY_NAME, "")
+    )
+
+
+def _folders(project: str) -> list[Path]:
+    folders = [a0.module("helpers.settings").get_settings().get("workdir_path")]
+    if project:
+        folders.append(a0.module("helpers.projects").get_project_folder(project))
+    return [a0.root() / folder for folder in folders if folder]
+
+
+def _is_subagent(agent: a0.Agent) -> bool:
+    """One that the tool `parallel` starts is the first agent of a chat of its own."""
+    return bool(agent.number or agent.context.get_data("_parallel_parent_context_id"))
+
+
+def _check_scope(project: str, profile: str) -> None:
+    if re.search(r"[/\\*?\[\0]|^\.\.?$", project) or not re.fullmatch(r"[\w-][\w. -]*|", profile):
+        raise PlainError("`project` and `profile` are names, not paths or patterns")
+    if project and not os.path.isdir(a0.module("helpers.projects").get_project_folder(project)):  # noqa: PTH112
+        raise PlainError(f"there is no project {project!r:.100}")

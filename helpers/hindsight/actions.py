@@ -1,0 +1,134 @@
+"""What the user can do about Hindsight. Each action returns a JSON object or raises a `PlainError`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..core.outcomes import PlainError
+from .arguments import Arguments
+from .backend import Hindsight, Parts
+from .banks import Route, named_route
+from .client import path_part
+from .faults import HindsightError, explain
+from .outbox import STATES, Entry
+from .workspace import Workspace
+
+ACTIONS = ("test", "list", "retry", "drop", "move", "choose_bank")
+PREVIEW_CHARS = 200
+LARGEST_ID = 2**62
+
+
+async def act(
+    backend: Hindsight, workspace: Workspace, action: str, given: Mapping[str, object]
+) -> dict[str, Any]:
+    async def work(parts: Parts) -> dict[str, Any]:
+        try:
+            reply: dict[str, Any] = await getattr(
+                _Actions(backend, parts, workspace, Arguments(given)), action
+            )()
+        except HindsightError as error:
+            raise PlainError(explain(error.fault)) from None
+        return reply
+
+    return await backend.run(work)
+
+
+class _Actions:
+    def __init__(self, backend: Hindsight, parts: Parts, workspace: Workspace, arguments: Arguments) -> None:
+        self._backend, self._parts, self._workspace, self._arguments = backend, parts, workspace, arguments
+
+    def _chosen(self) -> list[int]:
+        """The items that the request names. Naming none is an error, so that a slip cannot drop them all."""
+        arguments = self._arguments
+        ids = arguments.get("ids", None, kind=list[int])
+        state, server, bank = (
+            self._state(),
+            arguments.get("server", None, kind=str),
+            arguments.get("bank", None, kind=str),
+        )
+        if ids is None and not (state or server or bank):
+            raise PlainError("name the items by `ids`, `state`, `server` or `bank`")
+        found = self._parts.outbox.find(state=state, server=server, bank=bank)
+        return found if ids is None else sorted(set(found) & set(ids))
+
+    def _state(self) -> str | None:
+        return self._arguments.get("state", "", choices=STATES) or None
+
+    def _changed(self, verb: str, count: int) -> dict[str, Any]:
+        self._parts.courier.try_now()
+        return {"message": f"{verb} {count} item{'' if count == 1 else 's'}.", "count": count}
+
+    async def test(self) -> dict[str, Any]:
+        server, client = self._workspace.server, self._parts.client
+        limit, started = self._workspace.settings.hindsight_bank_config_timeout_seconds, self._backend.clock()
+        version = await client.version(server, limit)
+        await client.check(server, limit)
+        seconds, route = self._backend.clock() - started, self._parts.banks.route(self._workspace)
+        path_part(route.bank)
+        return {
+            "message": f"Hindsight {version} answers at {server.url}.",
+            "version": version,
+            "seconds": seconds,
+            "bank": route.bank,
+            "bank_provisional": route.provisional,
+        }
+
+    async def list(self) -> dict[str, Any]:
+        after, limit = (
+            self._arguments.get("after", 0, 0, LARGEST_ID),
+            self._arguments.get("limit", 50, 1, 500),
+        )
+        entries = self._parts.outbox.page(self._state(), after, limit + 1)
+        following = entries[limit - 1].id if len(entries) > limit else None
+        return {"items": [_described(entry) for entry in entries[:limit]], "next_after": following}
+
+    async def retry(self) -> dict[str, Any]:
+        count = self._parts.outbox.retry(self._chosen())
+        self._backend.pipeline.reset()
+        return self._changed("Retrying", count)
+
+    async def drop(self) -> dict[str, Any]:
+        return self._changed("Dropped", self._parts.outbox.drop(self._chosen()))
+
+    async def move(self) -> dict[str, Any]:
+        """To the server that each item's own settings name now, so that the key always fits."""
+        if bank := self._arguments.get("to_bank", ""):
+            path_part(bank)
+
+        def destination(old: Route) -> Route:
+            own = self._parts.banks.route(self._backend.workspace_of(old.project, old.profile))
+            target = bank or (old.bank if old.borrowed else own.bank)
+            return own if target == own.bank else replace(own, bank=target, provisional=False, borrowed=True)
+
+        return self._changed("Moved", self._parts.outbox.move(self._chosen(), destination))
+
+    async def choose_bank(self) -> dict[str, Any]:
+        route, bank = named_route(self._workspace), self._arguments.text("bank")
+        if not route.provisional:
+            raise PlainError("only a project under the bank scope project has a bank to choose")
+        limit = self._workspace.settings.hindsight_bank_config_timeout_seconds
+        if bank != route.bank and bank not in await self._parts.client.banks(
+            self._workspace.server, bank, limit
+        ):
+            raise PlainError(f"the server has no bank of that name; to start a new one, choose {route.bank}")
+        self._parts.banks.choose(route, bank)
+        self._parts.courier.try_now()
+        return {"message": f"The project {route.project} uses {bank}."}
+
+
+def _described(entry: Entry) -> dict[str, Any]:
+    content = entry.item.document["content"]
+    return {
+        "id": entry.id,
+        "state": entry.state,
+        "kind": entry.item.kind,
+        "server": entry.route.server,
+        "bank": entry.route.bank,
+        "project": entry.route.project,
+        "chat": entry.item.chat,
+        "queued_at": entry.queued_at,
+        "failures": entry.failures,
+        "reason": entry.reason,
+        "chars": len(content),
+        "preview": content[:PREVIEW_CHARS],
+    }

@@ -1,0 +1,172 @@
+"""Builds the Hindsight backend. Nothing is opened or started until something needs it."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeVar
+
+from ..core.clock import Clock
+from ..core.events import Counted, Event, EventStream
+from ..core.outcomes import PlainError
+from ..core.settings import Settings
+from ..guards.pipeline import Backend, Pipeline
+from ..guards.watchdog import RecallWatchdog
+from .banks import Banks
+from .client import Client
+from .courier import Courier
+from .database import FILE_NAME, Settled, open_database, unwritable
+from .delivery import Delivery
+from .events import Activity
+from .faults import classify
+from .loop import OwnLoop
+from .missions import Missions
+from .outbox import Outbox
+from .outbox_watch import OutboxWatch
+from .recall import SLOW_HINT, DeadlineRecord, Recaller
+from .repos import Repositories
+from .retain import Retainer
+from .workspace import Workspace
+
+T = TypeVar("T")
+BACKEND = Backend(
+    name="hindsight",
+    title="Hindsight is degraded",
+    classify=classify,
+    timeout_hint=f"Check that the server is running. If it is: {SLOW_HINT[0].lower()}{SLOW_HINT[1:]}",
+    section="hindsight.rate_limiter",
+    global_breaker=False,
+)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Touched only on the backend's own loop, which is why none of them needs a lock."""
+
+    database: sqlite3.Connection
+    client: Client
+    banks: Banks
+    outbox: Outbox
+    courier: Courier
+    retainer: Retainer
+    recaller: Recaller
+    draining: asyncio.Task[None]
+
+
+class Hindsight:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        settings: Callable[[], Settings],
+        workspace_of: Callable[[str, str], Workspace],
+        pipeline: Pipeline,
+        watchdog: RecallWatchdog,
+        clock: Clock,
+        events: EventStream,
+        now: Callable[[], float] = time.time,
+    ) -> None:
+        """`settings` gives the global scope's; `workspace_of` takes a project and a profile."""
+        self.workspace_of = workspace_of
+        self.pipeline = pipeline
+        self.watchdog = watchdog
+        self.clock = clock
+        self.events = events
+        self.deadlines = DeadlineRecord(events)
+        self._folder = folder
+        self._settings = settings
+        self._now = now
+        self._lock = Lock()
+        self._started = False
+        self._loop: OwnLoop[Parts] | None = None
+        events.subscribe(self._observe)
+
+    def start(self) -> None:
+        """Also replays what an earlier run left in the outbox."""
+        self._started = True
+        if (self._folder / FILE_NAME).exists():
+            self.submit(_wake_courier).add_done_callback(self._check_replay)
+
+    def stop(self) -> None:
+        """Blocks until the lines that were submitted are on disk and the connections are closed."""
+        with self._lock:
+            self._started, loop, self._loop = False, self._loop, None
+        if loop:
+            loop.close()
+
+    def submit(self, work: Callable[[Parts], Awaitable[T]]) -> Future[T]:
+        """From any thread. Pieces of work start in the order of submission."""
+        with self._lock:
+            if not self._started:
+                raise PlainError("Memory Hardening is switched off")
+            self._loop = self._loop or OwnLoop(self._build, _release)
+            return self._loop.submit(work)
+
+    async def run(self, work: Callable[[Parts], Awaitable[T]]) -> T:
+        """From any loop. Cancelling the caller cancels the work."""
+        return await asyncio.wrap_future(self.submit(work))
+
+    def snapshot(self) -> dict[str, Any]:
+        """From memory alone."""
+        parts, guards = self._parts, self.pipeline.snapshot()
+        undecided = parts.banks.undecided if parts else {}
+        return {
+            "breakers": guards["breakers"],
+            "buckets": guards["buckets"],
+            "deadline_miss_rate": self.deadlines.miss_rates(),
+            "outbox": parts.courier.watch.figures if parts else {},
+            "undecided_banks": {route.project: banks for route, banks in undecided.items()},
+        }
+
+    @property
+    def _parts(self) -> Parts | None:
+        loop = self._loop
+        return loop.state if loop else None
+
+    def _build(self) -> Parts:
+        events, now = self.events, self._now
+        database, client = open_database(self._folder, events), Client(self.clock)
+        banks = Banks(client, Settled(database, "bank"), events)
+        missions = Missions(client, Settled(database, "missions"), events)
+        outbox = Outbox(database, now, lambda: self._settings().hindsight_outbox_max_mb * 2**20)
+        courier = Courier(
+            outbox=outbox,
+            client=client,
+            banks=banks,
+            missions=missions,
+            delivery=Delivery(outbox, client, Repositories(self.clock, events), events, now),
+            watch=OutboxWatch(outbox, events, now),
+            pipeline=self.pipeline,
+            workspace_of=self.workspace_of,
+            events=events,
+            now=now,
+        )
+        retainer = Retainer(outbox, banks, courier.wake, events, now)
+        recaller = Recaller(client, banks, missions, self.pipeline, self.clock, events)
+        return Parts(
+            database, client, banks, outbox, courier, retainer, recaller, asyncio.create_task(courier.run())
+        )
+
+    def _check_replay(self, opened: Future[None]) -> None:
+        if not opened.cancelled() and (error := opened.exception()):
+            self.events.emit(unwritable(error))
+
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, Activity):
+            amount = event.items if event.outcome == "queued" else 1
+            self.events.emit(Counted("hindsight.counters", f"{event.action}_{event.outcome}", amount))
+            if event.outcome == "stored" and (parts := self._parts):
+                parts.recaller.invalidate(event.bank)
+
+
+async def _wake_courier(parts: Parts) -> None:
+    parts.courier.wake()
+
+
+async def _release(parts: Parts) -> None:
+    await parts.client.close()
+    parts.database.close()

@@ -1,0 +1,117 @@
+"""Which bank a chat uses."""
+
+import hashlib
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+
+from ..core.events import EventStream, Problem, Recovered
+from ..core.outcomes import Outcome, Unavailable
+from .client import Client, Server, path_part
+from .database import Settled
+from .workspace import Workspace
+
+LONGEST_SLUG_BYTES = 96
+_OLDER_BANK = re.compile(r"(?P<prefix>.+):v2:project:(?P<slug>.+)-[0-9A-Za-z]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """Where an item goes, and whose settings and key take it there."""
+
+    server: str
+    bank: str
+    project: str = ""
+    profile: str = ""
+    provisional: bool = False
+    """The server has not yet been asked whether the project has an a0hindsight bank to adopt."""
+    borrowed: bool = False
+    """Not the chat's own bank, so its missions are not ours to set."""
+
+
+def bank_id(prefix: str, kind: str, name: str) -> str:
+    """Readable, and different for names that differ only in what a slug drops."""
+    name = unicodedata.normalize("NFC", name)
+    digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:8]
+    readable = _slug(name).encode()[:LONGEST_SLUG_BYTES].decode(errors="ignore")
+    return ":".join(filter(None, (prefix, kind, f"{readable}-{digest}".lstrip("-"))))
+
+
+def named_route(workspace: Workspace) -> Route:
+    """The bank that the settings alone give."""
+    settings, project = workspace.settings, workspace.project
+    prefix, scope = settings.hindsight_bank_id_prefix, settings.hindsight_bank_scope
+    by_project = scope == "project" and bool(project)
+    if scope == "explicit":
+        bank = settings.hindsight_bank_id
+    elif by_project:
+        bank = bank_id(prefix, "project", project)
+    else:
+        bank = bank_id(prefix, "agent", workspace.profile or "default")
+    return Route(workspace.server.url, bank, project, workspace.profile, provisional=by_project)
+
+
+class Banks:
+    def __init__(self, client: Client, choices: Settled, events: EventStream) -> None:
+        self._client = client
+        self._choices = choices
+        self._events = events
+        self.undecided: dict[Route, list[str]] = {}
+        """The candidates of each project that waits for the user's choice."""
+
+    def route(self, workspace: Workspace) -> Route:
+        """As far as it is known without asking the server."""
+        return self._chosen(named_route(workspace))
+
+    async def settle(self, route: Route, server: Server, workspace: Workspace) -> Route:
+        """`route` with its final bank. Raises rather than guess, so an outage never starts a second bank."""
+        if not (route := self._chosen(route)).provisional:
+            return route
+        if route not in self.undecided:
+            limit = workspace.settings.hindsight_bank_config_timeout_seconds
+            banks = await self._client.banks(server, "project:", limit)
+            if self._chosen(route).provisional:  # Another caller may have settled it meanwhile.
+                self._decide(route, banks, workspace.settings.hindsight_bank_id_prefix)
+        if route in self.undecided:
+            raise Unavailable(Outcome.DISABLED, "the project's bank has not been chosen yet")
+        return self._chosen(route)
+
+    def choose(self, route: Route, bank: str) -> None:
+        """`route` is the project's named route."""
+        path_part(bank)
+        self._choices.keep(route.server, route.bank, bank)
+        self.undecided = {r: found for r, found in self.undecided.items() if self._chosen(r).provisional}
+        self._events.emit(Recovered("hindsight_bank_ambiguous", route.project))
+
+    def _chosen(self, route: Route) -> Route:
+        bank = self._choices.values.get((route.server, route.bank)) if route.provisional else None
+        return replace(route, bank=bank, provisional=False) if bank else route
+
+    def _decide(self, route: Route, banks: list[str], prefix: str) -> None:
+        older = sorted(bank for bank in banks if _is_older_bank_of(bank, route.project, prefix))
+        taken = {bank for (server, _), bank in self._choices.values.items() if server == route.server}
+        if route.bank in banks or not older:
+            self.choose(route, route.bank)
+        elif len(older) == 1 and older[0] not in taken:
+            self.choose(route, older[0])
+            message = f"The project {route.project} goes on with a0hindsight's bank {older[0]}."
+            title = "An existing Hindsight bank was adopted"
+            self._events.emit(Problem("hindsight_bank_adopted", route.project, title, message, "info", True))
+        else:
+            self.undecided = {**self.undecided, route: [*older, route.bank]}
+            message = (
+                f"The project {route.project} could go on with {' or '.join(older)}, or start {route.bank}. "
+                "Until you choose (the action choose_bank), nothing is recalled and turns wait in the outbox."
+            )
+            self._events.emit(
+                Problem("hindsight_bank_ambiguous", route.project, "Choose a Hindsight bank", message)
+            )
+
+
+def _slug(name: str) -> str:
+    return "-".join(re.findall(r"\w+", unicodedata.normalize("NFC", name).lower()))
+
+
+def _is_older_bank_of(bank: str, project: str, prefix: str) -> bool:
+    match = _OLDER_BANK.fullmatch(bank)
+    return bool(match and match["prefix"] in ("a0", prefix) and _slug(match["slug"]) == _slug(project))

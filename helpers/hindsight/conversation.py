@@ -1,0 +1,114 @@
+"""One agent's side of one chat, as Hindsight sees it. Called from the host's loop, and never blocks it."""
+
+import asyncio
+import sqlite3
+from concurrent.futures import Future
+
+from ..core.events import Recovered
+from ..core.outcomes import Outcome
+from .backend import Hindsight, Parts
+from .banks import named_route
+from .block import statement
+from .database import unwritable
+from .events import Activity
+from .message_recall import MessageRecall
+from .outbox import OutboxFull
+from .query import deserves_recall
+from .transcript import Line, carries_memories, statements, without_reasoning
+from .workspace import Workspace
+
+LONGEST_DISK_WAIT = 1.0
+MOST_RECALLED = 500
+
+
+class Conversation:
+    def __init__(self, backend: Hindsight, chat: str, agent: int) -> None:
+        self.backend = backend
+        self._chat, self._agent = chat, agent
+        self._unsearched = ""
+        self._recall: MessageRecall | None = None
+        self._has_message = False
+        self._recalled: set[str] = set()
+
+    def user_said(self, workspace: Workspace, message: str, *, interrupts: bool = False) -> None:
+        wanted = deserves_recall(message)
+        if wanted or not interrupts:  # "Yes, go on" in the middle of a task leaves the task its memories.
+            self._forget_recall()
+            self._unsearched = message if wanted else ""
+        if message.strip():
+            self._has_message = True
+            self._retain(workspace, Line("Delegating agent" if self._agent else "User", message))
+
+    def tool_returned(self, workspace: Workspace, tool: str, result: str) -> None:
+        if carries_memories(tool, result):
+            self._note_recalled(result)
+        else:
+            self._retain(workspace, Line(f"Tool {tool}", result, True, frozenset(self._recalled)))
+
+    async def answered(self, workspace: Workspace, answer: str) -> None:
+        """Returns once the turn is on disk. A disk that hangs is not waited for."""
+        line = Line("Assistant", without_reasoning(answer), False, frozenset(self._recalled))
+        written = self._retain(workspace, line, ends_turn=True)
+        self._has_message, self._recalled = False, set()
+        if written:
+            await asyncio.wait([asyncio.wrap_future(written)], timeout=LONGEST_DISK_WAIT)
+
+    def start_recall(self, workspace: Workspace) -> None:
+        """At each step. Only the first after a message asks the server."""
+        message, self._unsearched = self._unsearched, ""
+        wanted = workspace.settings.hindsight_recall_enabled and workspace.mode in ("context", "hybrid")
+        if not wanted or (self._recall and self._recall.route != named_route(workspace)):
+            self._forget_recall()
+        if wanted and message:
+            self._recall = MessageRecall(self.backend, workspace, message, self._chat, self._agent)
+
+    async def block(self, native: str) -> str:
+        """What Hindsight adds to this step's prompt, given the text of native recall."""
+        self._note_recalled(native)
+        if not (recall := self._recall):
+            return ""
+        block = await recall.block(native)
+        self._note_recalled("\n".join([block, *map(statement, recall.memories)]))
+        return block
+
+    def _forget_recall(self) -> None:
+        if self._recall:
+            self._recall.cancel()
+        self._recall = None
+
+    def _note_recalled(self, text: str) -> None:
+        if len(self._recalled) < MOST_RECALLED:
+            self._recalled |= statements(text[:100_000])
+
+    def _retain(self, workspace: Workspace, line: Line, *, ends_turn: bool = False) -> Future[None] | None:
+        settings = workspace.settings
+        needs_message = (
+            settings.hindsight_retain_policy_enabled and settings.hindsight_retain_skip_if_no_user_message
+        )
+        if not settings.hindsight_retain_enabled or (needs_message and not self._has_message):
+            return None
+
+        async def write(parts: Parts) -> None:
+            parts.retainer.add_line(workspace, self._chat, self._agent, line, ends_turn=ends_turn)
+
+        written = self.backend.submit(write)
+        written.add_done_callback(lambda _: self._check(written, workspace, ends_turn))
+        return written
+
+    def _check(self, written: Future[None], workspace: Workspace, ends_turn: bool) -> None:
+        events, detail = self.backend.events, ""
+        with events.contained("hindsight retain"):
+            try:
+                written.result()
+            except OutboxFull as error:
+                detail = str(error)
+            except (OSError, sqlite3.Error) as error:
+                detail = "the outbox cannot be written"
+                events.emit(unwritable(error))
+            else:
+                if ends_turn:
+                    events.emit(Recovered("hindsight_outbox_unwritable", ""))
+        if detail and ends_turn:
+            events.emit(
+                Activity("retain", Outcome.FAILED, named_route(workspace).bank, self._chat, detail=detail)
+            )

@@ -1,0 +1,148 @@
+"""Drains the outbox. Each route has its own lane and backoff, so one dead server holds up no other."""
+
+import asyncio
+import math
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ..core.events import EventStream
+from ..core.outcomes import FaultKind, Unavailable
+from ..guards.pipeline import Pipeline
+from .banks import Banks, Route
+from .client import Client, Server, path_part
+from .delivery import SHORTEST_POLL, Delivery
+from .faults import HindsightError, explain
+from .missions import Missions
+from .outbox import Outbox
+from .outbox_watch import OutboxWatch
+from .workspace import Workspace
+
+WINDOW = 32
+"""Unfinished operations that a lane gives the server at a time. One older than a minute no longer counts."""
+WINDOW_SECONDS = 60.0
+LONGEST_BACKOFF = 60.0
+HELD_SECONDS = 2.0
+IDLE_SECONDS = 60.0
+
+
+@dataclass
+class _Lane:
+    task: asyncio.Task[None] | None = None
+    not_before: float = 0.0
+    outages: int = 0
+    trouble: str = ""
+
+
+@dataclass
+class Courier:
+    outbox: Outbox
+    client: Client
+    banks: Banks
+    missions: Missions
+    delivery: Delivery
+    watch: OutboxWatch
+    pipeline: Pipeline
+    workspace_of: Callable[[str, str], Workspace]
+    events: EventStream
+    now: Callable[[], float]
+
+    def __post_init__(self) -> None:
+        self._lanes: dict[Route, _Lane] = {}
+        self._woken = asyncio.Event()
+
+    async def run(self) -> None:
+        with self.events.contained("hindsight outbox"):
+            self.outbox.forget_backoff()
+        while True:
+            self._woken.clear()
+            pause = HELD_SECONDS
+            with self.events.contained("hindsight outbox"):
+                pause = min(self.dispatch() - self.now(), IDLE_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._woken.wait()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def try_now(self) -> None:
+        for lane in self._lanes.values():
+            lane.not_before, lane.outages = 0.0, 0
+        self.wake()
+
+    def dispatch(self) -> float:
+        """Start every lane that has work, and say when to look again."""
+        self.outbox.release_drafts()
+        groups, now, soonest = self.outbox.groups(), self.now(), math.inf
+        active = {group.route for group in groups if group.state in ("queued", "sent")}
+        self._lanes = {route: lane for route, lane in self._lanes.items() if lane.task or route in active}
+        for group in groups:
+            if group.state == "draft":
+                soonest = min(soonest, group.due_at)
+            elif group.state != "parked":
+                lane = self._lanes.setdefault(group.route, _Lane())
+                start = max(group.due_at, lane.not_before)
+                if not lane.task and start <= now:
+                    lane.task = asyncio.create_task(self._serve(group.route, lane))
+                elif not lane.task:
+                    soonest = min(soonest, start)
+        self.watch.review(
+            groups, {route: lane.trouble for route, lane in self._lanes.items() if lane.trouble}
+        )
+        return soonest
+
+    async def _serve(self, route: Route, lane: _Lane) -> None:
+        pause = LONGEST_BACKOFF
+        with self.events.contained("hindsight delivery"):
+            pause = await self._round(route, lane)
+        lane.not_before, lane.task = self.now() + pause, None
+        self.wake()
+
+    async def _round(self, route: Route, lane: _Lane) -> float:
+        """One batch. Returns how long the lane should rest."""
+        workspace = self.workspace_of(route.project, route.profile)
+        if not workspace.is_on:
+            lane.trouble = ""
+            return HELD_SECONDS
+        # The key in the settings belongs to the server in the settings.
+        current = workspace.server.url == route.server
+        server = workspace.server if current else Server(route.server)
+        if pause := self.client.pause_left(server):
+            return pause
+        if current and self._breaker_forbids(route, workspace):
+            return HELD_SECONDS
+        try:
+            worked = await self._deliver(route, server, workspace)
+        except Unavailable:  # The user has been asked to choose a bank.
+            return HELD_SECONDS
+        except HindsightError as error:
+            lane.outages += 1
+            if lane.outages > 1 or error.fault.kind is not FaultKind.OVERLOADED:
+                advice = " The settings now name another server: move the items there (the action move)."
+                lane.trouble = explain(error.fault) if current else f"{error}.{advice}"
+            return min(2.0 ** min(lane.outages - 1, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1)
+        if worked:
+            lane.outages, lane.trouble = 0, ""
+        return 0.0 if worked else SHORTEST_POLL
+
+    def _breaker_forbids(self, route: Route, workspace: Workspace) -> bool:
+        # A slow reranker can keep the breaker open for good, and says nothing about retains.
+        refusal = self.pipeline.refusal(route.bank, workspace.settings)
+        return bool(refusal and refusal.fault and refusal.fault.kind is not FaultKind.TIMEOUT)
+
+    async def _deliver(self, route: Route, server: Server, workspace: Workspace) -> bool:
+        path_part(route.bank)  # A bad id is the route's fault, and must not park its items.
+        if route.provisional:
+            self.outbox.settle(route, await self.banks.settle(route, server, workspace))
+            return True
+        if not route.borrowed:
+            await self.missions.apply(server, route.bank, workspace.settings)
+        room = WINDOW - self.outbox.sent_since(route, self.now() - WINDOW_SECONDS)
+        batch = self.outbox.due(route, "sent", WINDOW) + self.outbox.due(route, "queued", room)
+        for item_id in batch:
+            # Read only now: the user may have dropped or moved it during this batch.
+            if (entry := self.outbox.get(item_id)) and entry.route == route:
+                await self.delivery.advance(entry, server, workspace)
+        return bool(batch)

@@ -1,0 +1,91 @@
+"""Takes one outbox item one step further: sends it, or asks how its operation is going."""
+
+from collections.abc import Callable
+from uuid import uuid4
+
+from ..core.events import EventStream, Problem
+from ..core.outcomes import FaultKind
+from ..guards.faults import safe_reason
+from .client import Client, Server
+from .events import Activity
+from .faults import HindsightError
+from .outbox import Entry, Outbox
+from .repos import Repositories
+from .workspace import Workspace
+
+MOST_FAILURES = 10
+LONGEST_RETRY_WAIT = 3600.0
+SHORTEST_POLL, LONGEST_POLL = 0.25, 300.0
+
+
+class Delivery:
+    def __init__(
+        self,
+        outbox: Outbox,
+        client: Client,
+        repositories: Repositories,
+        events: EventStream,
+        now: Callable[[], float],
+    ) -> None:
+        self._outbox = outbox
+        self._client = client
+        self._repositories = repositories
+        self._events = events
+        self._now = now
+
+    async def advance(self, entry: Entry, server: Server, workspace: Workspace) -> None:
+        """Raises when the server is at fault. A fault of the item alone holds back only the item."""
+        limit = workspace.settings.hindsight_retain_timeout_seconds
+        try:
+            if entry.state == "sent":
+                await self._follow(entry, server, workspace, limit)
+            else:
+                await self._send(entry, server, workspace, limit)
+        except HindsightError as error:
+            if error.fault.kind is FaultKind.OVERLOADED:
+                raise
+            await self._client.check(server, limit)
+            self._failed(entry, str(error), for_good=error.fault.blames_input)
+
+    async def _send(self, entry: Entry, server: Server, workspace: Workspace, limit: float) -> None:
+        document = entry.item.document
+        if entry.item.tag_repos:
+            repositories = await self._repositories.tags(workspace, document["content"])
+            document = document | {"tags": [*document["tags"], *repositories]}
+        await self._client.retain(server, entry.route.bank, document, entry.operation_id, limit)
+        self._outbox.update(entry, state="sent", sent_at=self._now(), wait=SHORTEST_POLL)
+
+    async def _follow(self, entry: Entry, server: Server, workspace: Workspace, limit: float) -> None:
+        operation = await self._client.operation(server, entry.route.bank, entry.operation_id, limit)
+        headline = workspace.clean(operation.error.partition("Traceback")[0])
+        reason = safe_reason(headline, [entry.item.document["content"]])
+        if operation.status == "completed":
+            self._outbox.stored(entry)
+            self._report(entry, "stored")
+        elif operation.status == "not_found":
+            self._failed(entry, "the server has no record of the operation that it accepted")
+        elif operation.status in ("failed", "cancelled"):
+            # The server ignores the id of an operation that has ended. The document's id stays the same.
+            reason = f"the operation {operation.status} on the server: {reason}".removesuffix(": ")
+            self._failed(entry, reason, for_good=operation.status == "cancelled", operation_id=str(uuid4()))
+        else:
+            wait = min(max((self._now() - entry.sent_at) / 2, SHORTEST_POLL), LONGEST_POLL)
+            self._outbox.update(entry, reason=reason or entry.reason, wait=wait)
+
+    def _failed(self, entry: Entry, reason: str, *, for_good: bool = False, **columns: object) -> None:
+        failures = entry.failures + 1
+        parked = for_good or failures >= MOST_FAILURES
+        wait = min(3.0**entry.failures, LONGEST_RETRY_WAIT)
+        state = "parked" if parked else "queued"
+        self._outbox.update(entry, wait=wait, state=state, failures=failures, reason=reason, **columns)
+        self._report(entry, "parked" if parked else "retrying", reason)
+        # One lost reply is no news; a second failure, or one that the server itself reports, is.
+        if not parked and (columns or failures > 1):
+            message = f"{entry.route.bank}: {reason.rstrip('.')}. The item is kept and will be sent again."
+            title = "A Hindsight retain failed"
+            self._events.emit(Problem("hindsight_retain_failed", entry.route.bank, title, message))
+
+    def _report(self, entry: Entry, outcome: str, detail: str = "") -> None:
+        seconds, chars = self._now() - entry.queued_at, len(entry.item.document["content"])
+        bank, chat = entry.route.bank, entry.item.chat
+        self._events.emit(Activity("retain", outcome, bank, chat, seconds, 1, chars, 0, detail, (entry.id,)))

@@ -1,0 +1,104 @@
+"""The recall for one user message: started early, waited for until its deadline, kept for later steps."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from ..core.events import RecallEnded, RecallStarted
+from ..core.outcomes import Outcome, Unavailable
+from .backend import Hindsight, Parts
+from .banks import named_route
+from .block import render, unknown
+from .events import Activity
+from .query import asks_about_memory
+from .replies import Memory
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class _Answer:
+    outcome: Outcome
+    seconds: float
+    memories: list[Memory] = field(default_factory=list)
+    detail: str = ""
+
+
+class MessageRecall:
+    def __init__(self, backend: Hindsight, workspace: Workspace, message: str, chat: str, agent: int) -> None:
+        settings = workspace.settings
+        self._backend, self._workspace, self._message, self._chat = backend, workspace, message, chat
+        self._deadline = settings.hindsight_recall_deadline_ms / 1000
+        if asks_about_memory(message):
+            self._deadline = max(self._deadline, settings.hindsight_recall_force_deadline_ms / 1000)
+        self.route = named_route(workspace)
+        self._bank = self.route.bank
+        self._started = backend.clock()
+        self._waited = self._reported = False
+        backend.events.emit(RecallStarted("hindsight", self._bank, f"A{agent}"))
+        self._future = backend.submit(self._ask)
+
+    @property
+    def memories(self) -> list[Memory]:
+        answer = self._answer()
+        return answer.memories if answer else []
+
+    async def block(self, known: str) -> str:
+        """For this step's prompt. Only the first step waits. `known` is what native recall gave."""
+        first, self._waited = not self._waited, True
+        if first and not self._future.done():
+            left = self._started + self._deadline - self._backend.clock()
+            await asyncio.wait([asyncio.wrap_future(self._future)], timeout=max(0.0, left))
+        settings, answer = self._workspace.settings, self._answer()
+        fresh = unknown(answer.memories, known)[: settings.hindsight_max_memories] if answer else []
+        block, count = render(fresh, settings.hindsight_inject_heading, settings.hindsight_max_block_chars)
+        if first:
+            missed = _Answer(Outcome.TIMEOUT, self._deadline, detail=f"no answer within {self._deadline:g} s")
+            self._ended(answer or missed)
+            self._report((answer or missed).outcome, answer or missed, count, block)
+        elif answer and not self._reported and count:
+            self._report("late", answer, count, block)
+        self._reported = bool(answer)
+        return block
+
+    def cancel(self) -> None:
+        """A newer message has made this one moot. Hanging up also stops the server's search."""
+        self._future.cancel()
+
+    async def _ask(self, parts: Parts) -> _Answer:
+        backend, workspace = self._backend, self._workspace
+        recall = parts.recaller.for_message(workspace, self._message, self._deadline)
+        watched = backend.watchdog.start(recall, workspace.settings, chat=self._chat, iteration=0)
+        self._bank = parts.banks.route(workspace).bank
+        try:
+            memories = await watched.task
+        except Unavailable as refusal:
+            return _Answer(refusal.outcome, backend.clock() - self._started, detail=str(refusal))
+        self._bank = parts.banks.route(workspace).bank
+        return _Answer(Outcome.OK if memories else Outcome.EMPTY, backend.clock() - self._started, memories)
+
+    def _answer(self) -> _Answer | None:
+        if not self._future.done():
+            return None
+        seconds = self._backend.clock() - self._started
+        if self._future.cancelled():
+            return _Answer(Outcome.CANCELLED, seconds)
+        if error := self._future.exception():
+            return _Answer(
+                Outcome.FAILED, seconds, detail=f"{type(error).__name__} in the plugin's own state"
+            )
+        return self._future.result()
+
+    def _ended(self, answer: _Answer) -> None:
+        backend = self._backend
+        backend.events.emit(
+            RecallEnded("hindsight", self._bank, answer.outcome, answer.seconds, answer.detail)
+        )
+        if answer.outcome in (Outcome.OK, Outcome.EMPTY, Outcome.TIMEOUT):
+            backend.deadlines.note(self._bank, answer.outcome is Outcome.TIMEOUT, self._workspace.settings)
+
+    def _report(self, outcome: str, answer: _Answer, count: int, block: str) -> None:
+        settings = self._workspace.settings
+        action, sent = settings.hindsight_recall_method, settings.hindsight_recall_query_max_chars
+        sizes = count, min(len(self._message), sent), len(block)
+        self._backend.events.emit(
+            Activity(action, outcome, self._bank, self._chat, answer.seconds, *sizes, answer.detail)
+        )

@@ -1,0 +1,73 @@
+"""Keeps the outbox's figures for `stats`, and its notices in step with what it holds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..core.events import EventStream, Problem, Recovered
+from .banks import Route
+from .outbox import STATES, Group, Outbox
+
+WARNING_SHARE = 0.8
+STUCK_SECONDS = 1800
+
+
+class OutboxWatch:
+    def __init__(self, outbox: Outbox, events: EventStream, now: Callable[[], float]) -> None:
+        self._outbox = outbox
+        self._events = events
+        self._now = now
+        self._open: dict[tuple[str, str], Problem] = {}
+        self._failing: set[str] = set()
+        self.figures: dict[str, Any] = {}
+
+    def review(self, groups: Sequence[Group], troubles: Mapping[Route, str]) -> None:
+        """`troubles` says why each route that cannot be served cannot."""
+        counts: Counter[str] = Counter()
+        for group in groups:
+            counts[group.state] += group.items
+        size, limit = self._outbox.size(), self._outbox.limit()
+        oldest = min((group.oldest_at for group in groups if group.state != "draft"), default=None)
+        self.figures = {state: counts[state] for state in STATES}
+        self.figures |= {"size_bytes": size, "limit_bytes": limit, "oldest_at": oldest}
+
+        problems = {
+            (p.kind, p.scope): p for p in (*self._of_routes(groups, troubles), *_of_size(size, limit))
+        }
+        for key, problem in problems.items():
+            if self._open.get(key) != problem:
+                self._events.emit(problem)
+        failing = {group.route.bank for group in groups if group.failures and group.state != "parked"}
+        over = self._open.keys() - problems.keys()
+        for kind, scope in over | {("hindsight_retain_failed", bank) for bank in self._failing - failing}:
+            self._events.emit(Recovered(kind, scope))
+        self._open, self._failing = problems, failing
+
+    def _of_routes(self, groups: Sequence[Group], troubles: Mapping[Route, str]) -> Iterator[Problem]:
+        for route, trouble in troubles.items():
+            message = f"{route.bank}: {trouble} Turns wait in the outbox, and none is lost."
+            yield Problem("hindsight_unreachable", route.bank, "Hindsight cannot be reached", message)
+        for group in groups:
+            bank = group.route.bank
+            if group.state == "parked":
+                reason = self._outbox.first(group).reason.rstrip(".")
+                message = f"{bank}: {reason}. Other items go on. Retry, move or drop what is parked."
+                yield Problem("hindsight_parked", bank, "A Hindsight retain failed", message, "error")
+            elif group.state == "sent" and self._now() - group.oldest_at > STUCK_SECONDS:
+                entry = self._outbox.first(group)
+                if self._now() - entry.sent_at > STUCK_SECONDS:
+                    message = (
+                        f"{bank}: an item that the server accepted over half an hour ago is not stored yet. "
+                        f"Check that its worker runs, with an unchanged WORKER_ID. {entry.reason}"
+                    )
+                    yield Problem("hindsight_stuck", bank, "Hindsight is not storing", message.rstrip())
+
+
+def _of_size(size: int, limit: int) -> Iterator[Problem]:
+    advice = "Bring the server back, drop items, or raise hindsight_outbox_max_mb."
+    if size >= limit:
+        message = f"New turns are not retained. What it holds is kept. {advice}"
+        yield Problem("hindsight_outbox_full", "", "The Hindsight outbox is full", message, "error")
+    elif size >= limit * WARNING_SHARE:
+        message = f"It has passed {WARNING_SHARE:.0%} of its {limit // 2**20} MB. {advice}"
+        yield Problem("hindsight_outbox_filling", "", "The Hindsight outbox is filling up", message)

@@ -1,0 +1,60 @@
+"""The parts of Hindsight's replies that we read. One that lacks them is not Hindsight's."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+
+class Version(BaseModel):
+    api_version: str
+
+
+class Bank(BaseModel):
+    bank_id: str
+
+
+class BankPage(BaseModel):
+    banks: list[Bank]
+    total: int = 0
+
+
+class BankConfig(BaseModel):
+    overrides: dict[str, Any]
+
+
+class Memory(BaseModel):
+    text: str
+    mentioned_at: str | None = None
+
+
+class Recalled(BaseModel):
+    results: list[Memory]
+
+
+class Evidence(BaseModel):
+    memories: list[Memory] = []
+
+
+class Reflection(BaseModel):
+    text: str
+    based_on: Evidence | None = None
+
+
+class Accepted(BaseModel):
+    success: Literal[True]
+    operation_id: str
+
+
+class Step(BaseModel):
+    error_message: str | None = None
+
+
+class Operation(Step):
+    status: str
+    child_operations: list[Step] | None = None
+
+    @property
+    def error(self) -> str:
+        """While the server retries, only the child operations say what went wrong."""
+        steps = (*(self.child_operations or ()), self)
+        return next((step.error_message for step in steps if step.error_message), "")

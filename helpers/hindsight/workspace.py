@@ -1,0 +1,50 @@
+"""What the backend knows of the project and profile that a chat runs in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..core.redaction import redact
+from ..core.settings import Settings
+from .client import Server, server_url
+
+KEY_NAME = "HINDSIGHT_API_KEY"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    settings: Settings = field(repr=False)
+    project: str = ""
+    profile: str = ""
+    folders: Callable[[], Sequence[Path]] = tuple
+    """Where the agent works, and so where to look for git repositories."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The host's, with the project's over the global ones."""
+    key_variable: str = field(default="", repr=False)
+
+    @property
+    def is_on(self) -> bool:
+        settings = self.settings
+        return bool(settings.hardening_enabled and settings.hindsight_enabled) and self.mode != "off"
+
+    @property
+    def mode(self) -> str:
+        return str(self.settings.hindsight_memory_mode)
+
+    @property
+    def server(self) -> Server:
+        keys = (self.settings.hindsight_api_key, self.key_variable, self.secrets.get(KEY_NAME, ""))
+        key = next(filter(None, map(str.strip, keys)), "")
+        return Server(server_url(self.settings.hindsight_base_url), key)
+
+    @property
+    def hidden(self) -> Mapping[str, str]:
+        """Every value that must not leave, by the name of its placeholder."""
+        key = self.server.key
+        if not key or key in self.secrets.values():
+            return self.secrets
+        return {**self.secrets, "HINDSIGHT_KEY": key}
+
+    def clean(self, text: str) -> str:
+        """Redacted, and without the NULs and halves of emoji that make older servers fail."""
+        return redact(text.encode(errors="ignore").decode().replace("\0", ""), self.hidden).text
