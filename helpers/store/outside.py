@@ -33,7 +33,7 @@ def judge(session: Session) -> Verdict:
     stock = stock_files.read(session.folder, files)
     # A re-index by stock can leave the pickle as it was.
     rewritten = {INDEX, PICKLE} <= changed or ({INDEX, MODEL} <= changed and not stock.faults)
-    if rewritten:
+    if rewritten and PICKLE in files:
         return Verdict(stock.faults, stock, changed=True)
     if changed <= {PICKLE, CHECKSUM, MODEL} and PICKLE in changed and not stock.faults:
         add, remove = _difference(session, stock)

@@ -15,6 +15,7 @@ from .stock_files import StockStore
 
 # How far past the last readable row to look for another.
 _LONGEST_GAP = 20_000
+_LEAST_BYTES_PER_MEMORY = 256
 
 
 @dataclass(slots=True)
@@ -31,13 +32,14 @@ def read_remains(folder: Folder) -> Remains:
     remains = Remains()
     if not (stamp(folder.ledger) or (0, 0))[1]:
         return remains
+    size = sum(found[1] for path in (folder.ledger, folder.wal) if (found := stamp(path)))
     with closing(connect(folder.ledger, writable=False)) as db:
         _query(db, "PRAGMA writable_schema=ON")  # Lets SQLite read a file that is cut short.
         with suppress(Damaged, sqlite3.DatabaseError, UnicodeError):
             remains.state = read_state(db)
         for (total,) in _query(db, "SELECT total FROM changes ORDER BY id DESC LIMIT 1") or ():
             remains.total = total if isinstance(total, int) else None
-        for replaced, version in _readable_versions(db, remains.state):
+        for replaced, version in _readable_versions(db, remains.state, size):
             if version.removed is None:
                 remains.live[version.entry.id] = version
             elif not replaced and isinstance(version.removed, int):
@@ -57,11 +59,13 @@ def _query(db: sqlite3.Connection, sql: str, *values: object) -> list[Any] | Non
         return None
 
 
-def _readable_versions(db: sqlite3.Connection, state: State | None) -> Iterator[tuple[object, Version]]:
+def _readable_versions(
+    db: sqlite3.Connection, state: State | None, size: int
+) -> Iterator[tuple[object, Version]]:
     """Row by row, so that one bad page hides only its own rows."""
     columns = VERSION_COLUMNS.partition(", x.")[0]
     number = misses = 0
-    while misses < _LONGEST_GAP:
+    while misses < min(_LONGEST_GAP, size // _LEAST_BYTES_PER_MEMORY):
         rows = _query(db, f"SELECT replaced, {columns} FROM versions v WHERE number > ? LIMIT 1", number)
         if rows == []:
             return

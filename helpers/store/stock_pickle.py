@@ -104,7 +104,10 @@ class _NumpyType(_Inert):
         self.code = code
 
 
+_DOCUMENT_MODULES = ("langchain_core.documents.base", "langchain.schema.document")
 _ALLOWED: dict[tuple[str, str], Any] = {
+    ("langchain_community.docstore.in_memory", "InMemoryDocstore"): _Inert,
+    ("langchain.docstore.in_memory", "InMemoryDocstore"): _Inert,
     ("builtins", "set"): set,
     ("builtins", "frozenset"): frozenset,
     ("collections", "OrderedDict"): OrderedDict,
@@ -137,8 +140,8 @@ class _Reader(pickle._Unpickler):
         self._document_class = SeenDocument
 
     def find_class(self, module: str, name: str) -> Any:
-        if module.startswith("langchain") and name in ("Document", "InMemoryDocstore"):
-            return self._document_class if name == "Document" else _Inert
+        if name == "Document" and module in _DOCUMENT_MODULES:
+            return self._document_class
         if name == "Memory.Area":  # Older hosts stored the enum in place of its value.
             return str
         if (module, name) not in _ALLOWED:

@@ -52,6 +52,12 @@ class Handle:
         self._run, self._successor = run, successor
         self._notes = ScoreNotes()
 
+    @property
+    def waiting(self) -> int:
+        """How many memories have no vector yet, as far as is known without loading the store."""
+        session = self.store.residence.session
+        return session.index.waiting if session else 0
+
     async def ready(self) -> None:
         """Load the store off this loop, if it was evicted."""
         if self.store.residence.session is None:
