@@ -10,7 +10,7 @@ from .polling import eventually
 from .pool import HostPool
 from .process import HostError
 from .provider import Provider
-from .replies import answer, tool
+from .replies import answer, carry_on, tool
 
 __all__ = [
     "PLUGIN",
@@ -23,6 +23,7 @@ __all__ = [
     "Provider",
     "Turn",
     "answer",
+    "carry_on",
     "eventually",
     "real_installation",
     "standin_installation",

@@ -78,6 +78,7 @@ class Host:
         self.configure_memory(memory or {})
         self.use_models(embedder=embedder)
         self.add_extension("system_prompt", EXTENSIONS / "_99_chat_marker.py")
+        self.write("usr/tools/carry_on.py", (EXTENSIONS / "carry_on.py").read_text())
 
     def boot(self):
         with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -1,5 +1,6 @@
 """What the mock models say."""
 
+import itertools
 import json
 from dataclasses import dataclass
 from threading import Event
@@ -10,7 +11,7 @@ PROMPT_KINDS = {
     "keywords": "keyword extraction",
     "filter": "enumerated list of memories",
     "query": "search query",
-    "solutions": "successful technical solutions",
+    "solutions": "technical solutions",
     "fragments": "worth memorizing",
 }
 DEFAULT_UTILITY_REPLIES = {
@@ -22,6 +23,7 @@ DEFAULT_UTILITY_REPLIES = {
     "consolidation": {"action": "keep_separate", "reasoning": "They differ."},
     "other": "A chat",
 }
+_step_numbers = itertools.count()
 
 
 def prompt_kind(system):
@@ -40,6 +42,11 @@ class Step:
 
 def tool(name, /, *, delay=0, gate=None, **arguments):
     return Step(json.dumps({"tool_name": name, "tool_args": arguments}), delay, gate)
+
+
+def carry_on(*, delay=0, gate=None):
+    """A step that does nothing. Each differs, because the host objects to a repeated reply."""
+    return tool("carry_on", number=next(_step_numbers), delay=delay, gate=gate)
 
 
 def answer(text="Done.", *, delay=0, gate=None):

@@ -38,6 +38,7 @@ class LoopData:
     params_temporary: dict = field(default_factory=dict)
     params_persistent: dict = field(default_factory=dict)
     last_response: str = ""
+    current_tool: object = None
 
 
 class AgentContext:
@@ -51,6 +52,7 @@ class AgentContext:
         self.data = {}
         self.log = Log()
         self.task = None
+        self.streaming_agent = None
         self._contexts[self.id] = self
         self.agent0 = Agent(0, config, self)
 
@@ -193,6 +195,7 @@ class Agent:
             self.hist_add_warning(f"Tool {name} not found.")
             return None
         tool = modules.load_class(paths[0], Tool)(self, name, None, arguments, "", self.loop_data)
+        self.loop_data.current_tool = tool
         await tool.before_execution(**arguments)
         await call_extensions_async("tool_execute_before", self, tool_name=name, tool_args=arguments)
         response = await tool.execute(**arguments)

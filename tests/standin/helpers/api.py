@@ -44,8 +44,9 @@ def _handler(path):
 def _refusal(handler):
     if not handler:
         return Response("No such route", 404)
-    if request.method not in handler.get_methods():
+    if not vars(handler).get("method_checked") and request.method not in handler.get_methods():
         return Response("Method not allowed", 405)
+    handler.method_checked = True  # The host skips the check for a handler that it has cached.
     if handler.requires_auth() and login.get_credentials_hash() not in (None, session.get("authentication")):
         return redirect("/login")
     if handler.requires_csrf() and request.headers.get("X-CSRF-Token", "") != session.get("csrf_token"):

@@ -1,5 +1,7 @@
 from dataclasses import asdict, dataclass, field
 
+LONGEST_HEADING = 120
+
 
 @dataclass(eq=False)
 class LogItem:
@@ -10,7 +12,7 @@ class LogItem:
 
     def update(self, type=None, heading=None, content=None, kvps=None, update_progress=None, id=None, **more):
         self.type = type or self.type
-        self.heading = self.heading if heading is None else heading
+        self.heading = self.heading if heading is None else heading[:LONGEST_HEADING]
         self.content = self.content if content is None else content
         self.kvps = (self.kvps if kvps is None else kvps) | more
 

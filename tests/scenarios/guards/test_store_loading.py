@@ -1,0 +1,132 @@
+"""Loading a store is guarded like a recall, and never runs on the loop that chats share."""
+
+import pytest
+
+from tests.harness import eventually
+
+from .support import (
+    FACT,
+    IMPATIENT,
+    NO_LEDGER,
+    NO_MEMORIZING,
+    PATIENT,
+    PREFERENCE,
+    ask,
+    has_traceback,
+    heal,
+    live_recalls,
+    notices,
+    recalls,
+    say_and_memorize,
+    search_line,
+    start,
+)
+
+
+def loaded_stores():
+    from plugins._memory.helpers.memory import Memory
+
+    return list(Memory.index)
+
+
+def test_the_default_store_is_warm_before_the_first_turn(host):
+    start(host)
+
+    host.restart()
+
+    eventually(lambda: "default" in host.call(loaded_stores))
+    assert recalls(host)
+
+
+@pytest.mark.xfail(reason="the heading is cut before the cause")
+def test_an_unreachable_embedder_on_a_fresh_store_costs_no_turn_and_is_tried_again(host):
+    host.provider.fail("embedding", "refuse")
+    start(host, {"per_subdir_breaker_cooldown_sec": 0.2} | NO_LEDGER, seed=False)
+
+    turn = ask(host)
+    assert turn.clean
+    assert not has_traceback(turn.log)
+    assert "Connection error" in str(turn.log)
+    [notice] = notices(host)
+    assert "base URL" in notice
+
+    host.provider.heal()
+    eventually(lambda: search_line(ask(host).log) == "No memories or solutions found")
+    host.seed(FACT)
+    assert recalls(host)
+
+
+def test_a_model_name_that_cannot_be_routed_gets_a_notice_that_names_the_fix(host):
+    host.prepare(settings=PATIENT | NO_LEDGER, memory=NO_MEMORIZING)
+    host.use_models(embedder={"provider": "openrouter", "name": "qwen/qwen3-embedding-8b"})
+
+    assert ask(host.boot()).clean
+
+    [notice] = notices(host)
+    assert "model name" in notice
+    assert "openai/" in notice
+
+
+def test_a_store_that_hangs_while_loading_holds_no_chat_and_opens_no_breaker(host):
+    provider = start(host, NO_LEDGER)
+    host.use_models(project="stuck", embedder="stuck")
+    provider.fail("embedding", "hang", model="stuck")
+    host.configure(IMPATIENT | NO_LEDGER, project="stuck")
+
+    for _ in range(3):
+        turn = ask(host, "stuck")
+        assert turn.clean
+        assert "still loading" in search_line(turn.log)
+
+    assert recalls(host)
+    assert len(eventually(provider.hanging)) == 1, "one load serves every chat"
+
+    heal(host)
+    host.configure(PATIENT, project="stuck")
+    host.seed(FACT, project="stuck")
+    assert recalls(host, "stuck")
+
+
+def test_the_host_boots_and_answers_while_the_default_store_hangs(host):
+    host.provider.fail("embedding", "hang")
+    start(host, IMPATIENT | NO_LEDGER, seed=False)
+    eventually(host.provider.hanging)
+
+    assert ask(host).clean
+    assert host.provider.hanging()
+
+
+def test_a_git_clone_guards_chats_that_use_the_default_local_model(real_host, local_model):
+    def make_the_model_hang():
+        import threading
+
+        import models
+
+        from helpers import kvp
+
+        gate, embed = threading.Event(), models.LocalSentenceTransformerWrapper.embed_query
+        models.LocalSentenceTransformerWrapper.embed_query = lambda *args: gate.wait() and embed(*args)
+        kvp.set_runtime("gate", gate)
+
+    def release():
+        from helpers import kvp
+
+        kvp.get_runtime("gate").set()
+
+    host = real_host
+    host.start("git", embedder="local", settings=PATIENT, knowledge=True)
+    host.provider.reply("fragments", [PREFERENCE])
+    say_and_memorize(host.chat(), "I like green tea.")
+    host.configure_memory(NO_MEMORIZING)
+    assert PREFERENCE in host.texts()
+    assert PREFERENCE in host.chat().say("Which tea does the user prefer in the morning?").prompt
+
+    host.call(make_the_model_hang)
+    host.configure(IMPATIENT)
+    turn = host.chat().say("What should I drink?")
+    assert turn.clean
+    assert live_recalls(host)
+
+    host.call(release)
+    eventually(lambda: not live_recalls(host))
+    assert host.provider.requests("embedding") == []
