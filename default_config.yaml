@@ -102,8 +102,53 @@ embedding_swap_enabled: false
 embedding_swap_shadow_requests: 10
 embedding_swap_consensus_min: 0.8
 
+# Filter before ranking
+exact_filter_enabled: true
+
+# Filter errors
+filter_errors_enabled: true
+
+# Embed once
+embed_once_enabled: true
+
 # Query fit
 query_fit_enabled: true
+
+# Keyword fallback
+keyword_fallback_enabled: true
+keyword_fallback_floor: 0.3
+
+# Background marker
+background_marker_enabled: true
+
+# Atomic consolidation
+atomic_consolidation_enabled: true
+consolidation_timeout_sec: 60
+
+# No duplicates
+no_duplicates_enabled: true
+
+# Safe forget
+safe_forget_enabled: true
+forget_confirm_above: 10
+
+# Secret masking
+secret_masking_enabled: true
+
+# Project isolation
+project_isolation_enabled: true
+
+# Knowledge import
+knowledge_import_enabled: true
+
+# Tool arguments
+tool_arguments_enabled: true
+
+# Plain metadata
+plain_metadata_enabled: true
+
+# Dropped facts
+quality_report_enabled: true
 
 # Hindsight
 hindsight_enabled: false

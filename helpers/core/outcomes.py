@@ -44,7 +44,7 @@ class Fault:
 
 
 class PlainError(Exception):
-    """An error whose message is written for the user. Out of a tool it becomes a plain warning."""
+    """An error whose message is written for the user. Out of a tool it becomes the tool's result."""
 
 
 class Unavailable(PlainError):

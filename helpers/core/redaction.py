@@ -89,6 +89,16 @@ def redact_data(value: Any, secrets: Mapping[str, str] | None = None) -> tuple[A
     return walk(value), found
 
 
+def redact_memory(
+    text: str, metadata: dict[str, Any], secrets: Mapping[str, str]
+) -> tuple[str, dict[str, Any], int]:
+    """A short secret can occur by chance in the values that the host relies on, so those stay."""
+    structural = {key: metadata[key] for key in ("id", "area", "timestamp") if key in metadata}
+    free = {key: value for key, value in metadata.items() if key not in structural}
+    (text, free), found = redact_data((text, free), secrets)
+    return text, free | structural if found else metadata, found
+
+
 def _is_random(value: str) -> bool:
     """Tells `sk-4fT9...` from `sk-learn-compatible-estimators`."""
     return not _WORDS.fullmatch(value)

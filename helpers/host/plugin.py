@@ -58,6 +58,9 @@ class Plugin:
         on = settings.hardening_enabled and a0.NAME in a0.plugins().get_enabled_plugins(agent)
         return settings if on and not self._uninstalled else None
 
+    def is_on_anywhere(self, switch: str) -> bool:
+        return any(getattr(self._config.get(scope), switch) for scope in self._config.scopes)
+
     def begin_turn(self, agent: a0.Agent) -> None:
         """Read settings that changed, and start if this is the first chat to want the plugin."""
         with self.events.contained("begin_turn"):

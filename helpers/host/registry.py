@@ -25,7 +25,9 @@ class Patch:
     unfit: Callable[[Any], str | None] = lambda owner: None
     """Given the owner, why to step aside: upstream has mended the fault, or changed the code."""
     enabled: Callable[[], bool] = lambda: True
-    """For process-wide switches. One that a project can change is read by the wrapper, at each call."""
+    """Whether any scope wants it. A switch that differs by project is read by the wrapper, at each call."""
+    optional: bool = False
+    """It covers something that only some hosts have, so stepping aside is not worth reporting."""
 
 
 class _Seam:
@@ -108,7 +110,7 @@ class PatchRegistry:
         """Patches that share a name are one feature on several owners; one that is not applied speaks."""
         sections: dict[str, dict[str, Any]] = {}
         for patch, status in self._status.items():
-            if sections.get(patch.name, {}).get("status", "applied") == "applied":
+            if not patch.optional and sections.get(patch.name, {}).get("status", "applied") == "applied":
                 reason = self._verdicts[patch][1] if status == "stepped_aside" else None
                 sections[patch.name] = {"status": status, "mends": patch.mends, "reason": reason}
         return sections

@@ -54,7 +54,11 @@ class GuardedEmbedder(Embeddings):
     async def aembed_query(self, text: str) -> list[float]:
         if not (settings := self._guards.caller_settings()):
             return await self.model.aembed_query(text)
-        return (await self._awaited([text], self._one_query, settings))[0]
+        work = current_work.get()
+        known = work.vectors if isinstance(work, RecallWork) and work.vectors is not None else {}
+        if text not in known:
+            [known[text]] = await self._awaited([text], self._one_query, settings)
+        return known[text]
 
     async def aembed_documents(self, texts: list[str]) -> Vectors:
         if not (settings := self._guards.caller_settings()):

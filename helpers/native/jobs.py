@@ -24,6 +24,7 @@ class Job(Work):
     chat: str = ""
     history: str | None = None
     """What the job memorizes. A retry sets it beforehand, in place of the chat's present history."""
+    log_item: Any = None
     failure: Unavailable | None = None
     utility_permit: Permit | None = None
     prompt_was_cut: bool = False

@@ -16,11 +16,19 @@ class Work:
 
 @dataclass(eq=False)
 class RecallWork(Work):
-    question: str = ""
+    message: Any = None
+    """The user's, as the host holds it."""
     prepares_query: bool = False
     admitted: bool = False
     """It holds a permit, so its embedding calls need none of their own."""
-    vectors: dict[tuple[Any, str], list[float]] = field(default_factory=dict)
+    vectors: dict[str, list[float]] | None = None
+    """By query, once a patch has asked for them to be kept."""
+    fitted: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def question(self) -> str:
+        """The message as it opens the host's query."""
+        return str(self.message.output_text()) if self.message else ""
 
 
 current_work: ContextVar[Work | None] = ContextVar("memory_hardening.work", default=None)

@@ -1,12 +1,69 @@
-"""The hot patches: each mends one kind of fault in the built-in memory."""
+"""The hot patches. Each mends one kind of fault in the built-in memory, and its id names it in `stats`."""
 
-from ..declaration import Feature, switch
+from ..declaration import Feature, Setting, seconds, switch
+
+
+def _patch(name: str, title: str, purpose: str, *settings: Setting) -> Feature:
+    return Feature(name, title, purpose, switch(f"{name}_enabled"), settings)
+
 
 FEATURES = (
-    Feature(
+    _patch(
+        "exact_filter",
+        "Filter before ranking",
+        "A filtered search looks at every memory, not only at the 20 nearest.",
+    ),
+    _patch(
+        "filter_errors",
+        "Filter errors",
+        "A rejected filter is reported, and a key that one memory lacks does not sink the expression.",
+    ),
+    _patch("embed_once", "Embed once", "A recall embeds its query once, not twice."),
+    _patch(
         "query_fit",
         "Query fit",
         "Fits the recall query to the embedder, keeping the question and the newest history.",
-        switch("query_fit_enabled"),
     ),
+    _patch(
+        "keyword_fallback",
+        "Keyword fallback",
+        "Recall and memory_load search by keyword while vectors cannot answer.",
+        Setting("keyword_fallback_floor", 0.3, "Least share of the query's words that a hit holds.", 0.01, 1),
+    ),
+    _patch(
+        "background_marker",
+        "Background marker",
+        "Marks recalled text as background from earlier work, with its source and date.",
+    ),
+    _patch(
+        "atomic_consolidation",
+        "Atomic consolidation",
+        "Originals go only with their replacement, and a failed consolidation stores the fact as it is.",
+        seconds("consolidation_timeout_sec", 60, "Longest that consolidating one fact may take."),
+    ),
+    _patch("no_duplicates", "No duplicates", "The same text is not stored twice in one area."),
+    _patch(
+        "safe_forget",
+        "Safe forget",
+        "Forget matches content and ids only, and asks before it deletes many memories.",
+        Setting("forget_confirm_above", 10, "Most memories that one forget deletes unconfirmed.", 0, 10**6),
+    ),
+    _patch("secret_masking", "Secret masking", "Secrets are masked before text is embedded or stored."),
+    _patch(
+        "project_isolation",
+        "Project isolation",
+        "One project's knowledge is never imported into another's store.",
+    ),
+    _patch(
+        "knowledge_import",
+        "Knowledge import",
+        "Knowledge is imported whoever opened the store first, and a bad file stops no other.",
+    ),
+    _patch(
+        "tool_arguments",
+        "Tool arguments",
+        "Memory tools accept numbers and lists as strings, and save to an area that recall searches.",
+    ),
+    _patch("plain_metadata", "Plain metadata", "Metadata and scores are plain JSON values."),
+    _patch("quality_report", "Dropped facts", "Counts and shows the facts that the host's filter drops."),
 )

@@ -69,16 +69,24 @@ class GuardsArea(Area):
         self.loading.warm_default_store()
 
     def on_turn(self, agent: a0.Agent) -> None:
+        self.loading.name_caller(agent)
         self._recalling.check_host(agent)
 
     def on_utility_call(self, agent: a0.Agent, call_data: dict[str, Any]) -> None:
         self._utility.guard(agent, call_data)
 
-    def on_exception(self, agent: a0.Agent, data: dict[str, Any]) -> None:
-        """A memory tool that failed tells the agent so in one line, and the turn goes on."""
-        if isinstance(error := data.get("exception"), PlainError):
-            message = f"The memory tool did not complete: {str(error).rstrip('.')}."
-            agent.hist_add_warning(message)
-            agent.context.log.log(type="warning", content=message)
-            data["exception"] = None
-            self.plugin.events.emit(Counted("recall_wait_guard", "errors_caught"))
+    def on_tool(self, agent: a0.Agent) -> None:
+        """A tool that memory fails gives the agent the reason as its result, and the turn goes on."""
+        if not (tool := agent.loop_data.current_tool):
+            return
+        execute = tool.execute
+
+        async def guarded(**arguments: Any) -> Any:
+            try:
+                return await execute(**arguments)
+            except PlainError as error:
+                self.plugin.events.emit(Counted("recall_wait_guard", "errors_caught"))
+                message = f"The memory tool did not complete: {str(error).rstrip('.')}."
+                return a0.module("helpers.tool").Response(message=message, break_loop=False)
+
+        tool.execute = guarded

@@ -49,6 +49,7 @@ class Attempt:
         self.succeeded = False
         self.reported: Outcome | None = None
         self.detail = ""
+        self._fallback = ""
         self.noticed = False
         """The wait step has acted on what was reported."""
 
@@ -94,6 +95,10 @@ class Attempt:
                 self.log_item.update(heading="Memory search answered late, and is used from the next step")
                 self._runtime.events.emit(Counted("telemetry.counters", "recall_late_used"))
 
+    def note_fallback(self, found: str) -> None:
+        self._fallback = f"; {found}"
+        self._show(self.log_item.heading)
+
     def give_up_waiting(self) -> None:
         """The turn goes on without it. The search does too, for the next step."""
         if self._search_began is None:
@@ -104,8 +109,8 @@ class Attempt:
     async def _run(
         self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]
     ) -> None:
-        turn, settings, message = self._turn, self.settings, self._agent.last_user_message
-        work = RecallWork(turn.scope, settings, question=message.output_text() if message else "")
+        turn, settings, message = self._turn, self.settings, self._agent.loop_data.user_message
+        work = RecallWork(turn.scope, settings, message=message)
         work.prepares_query = bool(turn.memory_settings.get("memory_recall_query_prep"))
         current_work.set(work)
         # The rate limit may spare a repeat, but not the one recall that the turn cannot do without.
@@ -151,7 +156,7 @@ class Attempt:
         if self.reported:
             events.emit(Counted("telemetry.counters", "recall_late"))
             took = now - self.started_at
-            self.log_item.update(heading=f"Memory search answered after {took:.1f} s, too late to be used")
+            self._show(f"Memory search answered after {took:.1f} s, too late to be used")
         else:
             if self.log_item.heading == self._first_heading:
                 self.log_item.update(heading="Memory search ended with nothing to search for")
@@ -165,11 +170,15 @@ class Attempt:
             )
             events.emit(Problem("recall_slow", scope, "Recall is too slow", message, passing=True))
 
+    def _show(self, heading: str) -> None:
+        # The host cuts a heading at 120 characters, so the whole of it goes in the line's body too.
+        self.log_item.update(heading=heading + self._fallback, content=heading + self._fallback)
+
     def _report(self, outcome: Outcome, detail: str) -> None:
         if outcome not in SUCCESSES:
             # A search that timed out and was later cancelled still timed out, as far as the turn knew.
             heading = _HEADINGS[self.reported if outcome is Outcome.CANCELLED and self.reported else outcome]
-            self.log_item.update(heading=f"{heading}: {detail}")
+            self._show(f"{heading}: {detail}")
         if not self.reported:
             self.reported, self.detail = outcome, detail
             seconds = self._runtime.clock() - self.started_at

@@ -41,6 +41,8 @@ class Loading:
         self.loader = StoreLoader(runtime.memory, runtime.bulkhead)
         self._guards = EmbedderGuards(runtime.memory, runtime.bulkhead, self.caller_settings)
         self._limits: dict[str, EmbedderLimits] = {}
+        self.is_half_loaded: Callable[[Any], bool] = lambda db: False
+        """Whether `Memory.get` still has slow work to do on a store that is already open."""
 
     def patches(self) -> Sequence[Patch]:
         openers = {"get": self._get, "get_by_subdir": self._get_by_subdir}
@@ -55,6 +57,9 @@ class Loading:
         if work := current_work.get():
             return work.settings
         return self._plugin.settings_for(_caller.get()) if self._plugin.running else None
+
+    def name_caller(self, agent: a0.Agent) -> None:
+        _caller.set(agent)
 
     def guard(self, model: Any, scope: str) -> GuardedEmbedder:
         """`model` behind the breaker of the subdir `scope`, and in the bulkhead."""
@@ -86,7 +91,7 @@ class Loading:
     def open(self, agent: a0.Agent, scope: str, settings: Settings) -> Future[None] | None:
         """The load of the agent's store, begun if need be. None when it is ready."""
         store = a0.memory().Memory
-        if store.index.get(scope) is None:
+        if (db := store.index.get(scope)) is None or self.is_half_loaded(db):
             return self.in_background(agent, scope, settings, partial(store.get, agent))
         return self.loader.under_way(scope)
 

@@ -81,6 +81,7 @@ class Memorizing:
             kind=kind,
             chat=agent.context.id,
         )
+        job.log_item = log_item
         await self.watchdog.run(job, memorize)
         keeps_jobs = self._runtime.settings().memorize_queue_enabled
         if job.failure:
@@ -116,7 +117,7 @@ class Memorizing:
             job = Job(
                 queued.scope, healthy.settings, kind=queued.kind, chat=queued.chat, history=queued.history
             )
-            succeeded = False
+            job.log_item, succeeded = healthy.log_item, False
             try:
                 await self.watchdog.run(job, memorize)
                 succeeded = bool(job.utility_calls) and not job.failure

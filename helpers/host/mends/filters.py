@@ -1,0 +1,104 @@
+"""Metadata filters. The host's evaluator and its safety check decide; we only choose what it is asked."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from ...core.outcomes import PlainError
+from ..registry import Function, Patch
+from .mend import Mend, memory_class
+
+Predicate = Callable[[dict[str, Any]], object]
+ADVICE = (
+    "A filter compares metadata keys, such as area == 'main' or area == 'fragments'. It takes no lists, "
+    "functions, `/`, `@` or non-ASCII text, and about 500 characters at most"
+)
+
+
+class _Absent(str):
+    """The value of a key that a memory lacks: false, and neither equal to, above nor below anything."""
+
+    def _no(self, other: object = None) -> bool:
+        return False
+
+    def _itself(self, other: object = None) -> "_Absent":
+        return self
+
+    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __contains__ = __bool__ = _no
+    __add__ = __radd__ = __sub__ = __rsub__ = __neg__ = __getitem__ = _itself
+    __hash__ = str.__hash__
+
+
+class _Metadata(dict[str, Any]):
+    def __missing__(self, key: str) -> _Absent:
+        return _Absent("\0")
+
+
+class FilterErrors(Mend):
+    name = "filter_errors"
+
+    def patches(self) -> Sequence[Patch]:
+        return (self.patch(memory_class, _get_comparator=self._checked),)
+
+    def _checked(self, original: Function) -> Function:
+        @lru_cache(maxsize=64)
+        def is_accepted(condition: str) -> bool:
+            # The host answers False both to "no match" and to "cannot evaluate", so ask what must be true.
+            try:
+                probes = [f"1 or {condition}", *(f"({test}) or 1" for test in _tests(condition))]
+            except (SyntaxError, ValueError, RecursionError):
+                return False
+            return all(original(probe)(_Metadata(_="")) for probe in probes)
+
+        def get_comparator(condition: str, *args: Any, **kwargs: Any) -> Predicate:
+            if not isinstance(condition, str) or not is_accepted(condition.strip()):
+                self.count()
+                raise PlainError(f"the filter {condition!r:.200} was rejected. {ADVICE}")
+            matches = original(condition.strip(), *args, **kwargs)
+            return lambda metadata: matches(_Metadata(metadata))
+
+        return get_comparator
+
+
+def keys_in(condition: str) -> set[str] | None:
+    """The metadata keys that a filter reads. None if it does not parse."""
+    try:
+        return {node.id for node in ast.walk(_parsed(condition)) if isinstance(node, ast.Name)}
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def ledger_filters(memory: Any, condition: str) -> dict[str, Any]:
+    """A filter as arguments of the ledger's searches. The evaluator is slow, so it sees each value once."""
+    if not condition:
+        return {}
+    matches, keys = memory._get_comparator(condition), sorted(keys_in(condition) or ())
+    verdicts: dict[str, object] = {}
+
+    def where(metadata: dict[str, Any]) -> object:
+        values = repr([(key, metadata[key]) for key in keys if key in metadata])
+        if values not in verdicts:
+            verdicts[values] = matches(metadata)
+        return verdicts[values]
+
+    return {"areas": lambda area: bool(where({"area": area}))} if keys == ["area"] else {"where": where}
+
+
+def _parsed(condition: str) -> ast.expr:
+    if len(condition) > 4096:
+        raise ValueError("far beyond what the host takes")
+    return ast.parse(condition.strip(), mode="eval").body
+
+
+def _tests(condition: str) -> Iterator[str]:
+    """The operands of `and`, `or` and `not`, since short-circuiting would hide a bad one."""
+    nodes = [_parsed(condition)]
+    while nodes:
+        match node := nodes.pop():
+            case ast.BoolOp(values=operands):
+                nodes += operands
+            case ast.UnaryOp(ast.Not(), operand):
+                nodes.append(operand)
+            case _:
+                yield ast.get_source_segment(condition, node) or ""

@@ -1,0 +1,47 @@
+"""Holds back the host's deletes and inserts, and commits them together."""
+
+from contextvars import ContextVar
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...core.outcomes import PlainError
+from .mend import has_ledger
+
+
+@dataclass
+class Staged:
+    documents: list[Any] = field(default_factory=list)
+    originals: dict[str, str] = field(default_factory=dict)
+    """Id to the text that was judged replaceable."""
+
+
+staged: ContextVar[Staged | None] = ContextVar("memory_hardening.staged", default=None)
+
+
+async def replace(memory: Any, change: Staged) -> list[str]:
+    """One transaction on a ledger. Elsewhere the insert comes first: a failure leaves both."""
+    if not change.documents:
+        raise PlainError("there is nothing to put in the originals' place")
+    # An original that was edited meanwhile holds something that its replacement lacks.
+    remove = [
+        key
+        for document in memory.db.get_by_ids(list(change.originals))
+        if change.originals[key := document.metadata["id"]] == document.page_content
+    ]
+
+    async def add_and_remove(documents: list[Any], ids: list[str]) -> list[str]:
+        await memory.db.areplace(documents, ids, list(remove))
+        remove.clear()
+        return ids
+
+    writer = copy(memory)
+    if has_ledger(memory.db):
+        # The removals ride on the host's own insert, which makes the ids and passes the other patches.
+        writer.db = copy(memory.db)
+        writer.db.aadd_documents = add_and_remove
+    ids: list[str] = await writer.insert_documents(change.documents)
+    # Left over when the replacement was a duplicate, and may be one of the originals itself.
+    if left := [key for key in remove if key not in ids]:
+        await memory.delete_documents_by_ids(left)
+    return ids

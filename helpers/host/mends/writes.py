@@ -1,0 +1,118 @@
+"""Patches on what an insert stores: no second copy, and metadata that JSON can hold."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
+
+from ...store.records import plain
+from ..registry import Function, Patch
+from .mend import Mend, has_ledger, memory_class
+from .tool_call import tool_running
+
+if TYPE_CHECKING:
+    from ..plugin import Plugin
+
+Key = tuple[str, str]
+"""Area and text."""
+HOST_KEYS = ("id", "timestamp", "area")
+
+
+class NoDuplicates(Mend):
+    name = "no_duplicates"
+
+    def __init__(self, plugin: "Plugin") -> None:
+        super().__init__(plugin)
+        self._inserting: dict[object, Future[None]] = {}
+
+    def patches(self) -> Sequence[Patch]:
+        return (self.patch(memory_class, insert_documents=self._once),)
+
+    def _once(self, original: Function) -> Function:
+        async def insert_documents(memory: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
+            # A knowledge file owns its chunks and deletes them when it changes, so they are never shared.
+            if args or kwargs or not docs or any(map(_is_knowledge, (doc.metadata for doc in docs))):
+                return await original(memory, docs, *args, **kwargs)
+            # Embedding comes between the check and the write, so an equal insert has to wait for this one.
+            claim: Future[None] = Future()
+            claim.set_running_or_notify_cancel()
+            request = (memory.memory_subdir, *map(_key, docs))
+            while (earlier := self._inserting.setdefault(request, claim)) is not claim:
+                await asyncio.wrap_future(earlier)
+            try:
+                return await self._insert_new(original, memory, docs)
+            finally:
+                del self._inserting[request]
+                claim.set_result(None)
+
+        return insert_documents
+
+    async def _insert_new(self, insert: Function, memory: Any, docs: list[Any]) -> list[str]:
+        ids: dict[Key, str] = {}
+        new: dict[Key, Any] = {}
+        for doc in docs:
+            if existing := await _stored_copy(memory.db, _key(doc)):
+                ids[_key(doc)] = existing.metadata["id"]
+                await _keep_new_metadata(memory, existing, doc)
+            else:
+                new.setdefault(_key(doc), doc)
+        if new:
+            ids |= zip(new, await insert(memory, list(new.values())), strict=True)
+        self.count(amount=len(docs) - len(new))
+        return [ids[_key(doc)] for doc in docs]
+
+
+class PlainMetadata(Mend):
+    name = "plain_metadata"
+
+    def patches(self) -> Sequence[Patch]:
+        writes = self.patch(memory_class, insert_documents=self._writing, update_documents=self._writing)
+        return writes, self.patch(
+            memory_class, search_similarity_threshold_with_scores=self._scoring, optional=True
+        )
+
+    def _writing(self, original: Function) -> Function:
+        async def write(memory: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
+            for doc in docs:
+                before, doc.metadata = doc.metadata, plain(doc.metadata)
+                self.count(amount=int(repr(before) != repr(doc.metadata)))
+            return await original(memory, docs, *args, **kwargs)
+
+        return write
+
+    def _scoring(self, original: Function) -> Function:
+        """Consolidation writes these scores into the metadata of live memories."""
+
+        async def search(*args: Any, **kwargs: Any) -> Any:
+            return [(document, float(score)) for document, score in await original(*args, **kwargs)]
+
+        return search
+
+
+def _key(doc: Any) -> Key:
+    return str(doc.metadata.get("area") or "main"), doc.page_content
+
+
+def _is_knowledge(metadata: dict[str, Any]) -> bool:
+    return bool(metadata.get("knowledge_source")) and "consolidation_action" not in metadata
+
+
+async def _stored_copy(db: Any, key: Key) -> Any:
+    if has_ledger(db):
+        record = await db.off_loop(lambda: db.store.duplicate_of(*key))
+        copies = db.get_by_ids([record.id]) if record else []
+    else:
+        copies = [
+            doc for doc in list(db.get_all_docs().values()) if doc.page_content == key[1] and _key(doc) == key
+        ]
+    return next((doc for doc in copies if not _is_knowledge(doc.metadata)), None)
+
+
+async def _keep_new_metadata(memory: Any, existing: Any, doc: Any) -> None:
+    """The agent may save a known text again to tag it."""
+    if not (tool := tool_running("save")):
+        return
+    tool.notes.append("This text was already in memory, so no second copy was made.")
+    metadata = existing.metadata | {key: value for key, value in doc.metadata.items() if key not in HOST_KEYS}
+    if metadata != existing.metadata:
+        await memory.update_documents([type(doc)(page_content=doc.page_content, metadata=metadata)])

@@ -1,0 +1,41 @@
+from helpers.core.features.patches import FEATURES
+
+MENDED_UPSTREAM = """
+async def _search(self, query, limit, threshold, filter=""):
+    keep = Memory._get_comparator(filter) if filter else None
+    return await self.db.asearch(
+        query, "similarity_score_threshold", k=limit, score_threshold=threshold, filter=keep, fetch_k=10**6
+    )
+
+
+def get_knowledge_subdirs_by_memory_subdir(memory_subdir, default):
+    return list(default)
+
+
+Memory.search_similarity_threshold = _search
+Memory.embed_query = lambda self, query: self.db.embeddings.aembed_query(query)
+"""
+
+
+def test_patches_step_aside_where_upstream_has_mended_the_fault(real_host):
+    def statuses():
+        patches = real_host.stats()["patches"]
+        return {
+            feature.id: patches[feature.id]["status"]
+            for feature in FEATURES
+            if feature.id != "quality_report"
+        }
+
+    real_host.start()
+    assert set(statuses().values()) == {"applied"}
+
+    source = real_host.root / "plugins/_memory/helpers/memory.py"
+    stock = source.read_text()
+    try:
+        real_host.write(source, stock + MENDED_UPSTREAM)
+        real_host.purge(bundled=True)
+        assert real_host.chat().say("Hello.").clean
+        aside = {name for name, status in statuses().items() if status == "stepped_aside"}
+    finally:
+        real_host.write(source, stock)
+    assert aside == {"exact_filter", "embed_once", "project_isolation"}

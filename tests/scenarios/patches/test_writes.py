@@ -1,0 +1,102 @@
+import re
+
+import pytest
+
+from tests.scenarios.patches.support import start, switch_on, use
+
+UNRELATED = ["Lunch is at noon.", "Badges open the gate.", "Invoices go out monthly."]
+
+
+async def insert_at_once(text, times):
+    import asyncio
+
+    from plugins._memory.helpers.memory import Memory
+
+    store = await Memory.get_by_subdir("default")
+    return await asyncio.gather(*(store.insert_text(text, {"area": "main"}) for _ in range(times)))
+
+
+@pytest.mark.parametrize("ledger", [True, False])
+def test_the_same_text_is_stored_once_in_an_area(host, ledger):
+    start(host, "no_duplicates", settings={"ledger_enabled": ledger})
+    assert len(set(host.call(insert_at_once, "Twice.", 2))) == 2
+
+    switch_on(host, "no_duplicates")
+    assert len(set(host.call(insert_at_once, "Once.", 3))) == 1
+    assert "already in memory" in use(host, "memory_save", text="Once.", topic="counting")
+    assert [memory["topic"] for memory in host.memories() if memory["text"] == "Once."] == ["counting"]
+    host.seed("Once.", area="solutions")
+    assert host.texts() == ["Once.", "Once.", "Twice.", "Twice."]
+
+
+def test_forget_matches_content_and_ids_but_no_metadata_word(host):
+    start(host, "safe_forget")
+    host.seed(*UNRELATED)
+    use(host, "memory_forget", query="main")
+    if host.texts():
+        pytest.skip("This Agent Zero's forget has no exact match.")
+
+    switch_on(host, "safe_forget")
+    lunch, *_ = host.seed(*UNRELATED, "Deploy only from the remaining branch after review.")
+    use(host, "memory_forget", query="main")
+    assert host.texts() == sorted(UNRELATED)
+    use(host, "memory_forget", query=lunch)
+    assert host.texts() == sorted(UNRELATED[1:])
+
+
+def test_a_wide_forget_needs_confirming_and_one_undo_reverts_it(host):
+    start(host)
+    ids = host.seed(*(f"Printer queue note {number}" for number in range(30)), area="fragments")
+    host.seed(*UNRELATED)
+    everything = host.texts()
+    forget = {"query": "Printer queue note", "filter": "area == 'fragments'"}
+
+    refusal = use(host, "memory_forget", confirm=True, **forget)
+    assert "30 memories match" in refusal and sum(key in refusal for key in ids) == 20
+    assert host.texts() == everything
+
+    use(host, "memory_forget", confirm=re.search(r'"confirm": "(\w+)"', refusal)[1], **forget)
+    assert host.texts() == sorted(UNRELATED)
+    latest = host.post("stores", {"action": "history", "store": "default"}).json()["changes"][0]
+    host.post("stores", {"action": "undo", "store": "default", "change": latest["id"]})
+    assert host.texts() == everything
+
+
+def test_arguments_work_as_models_send_them(host):
+    start(host, "tool_arguments")
+    host.shorten_stock_waits(0)
+    use(host, "memory_save", text="Parking permits renew in March.", area="office")
+    assert "renew in March" not in host.chat().say("Parking permits renew when?").prompt
+
+    switch_on(host, "tool_arguments")
+    assert "category 'office'" in use(host, "memory_save", text="Visitor badges expire daily.", area="office")
+    assert "expire daily" in host.chat().say("Visitor badges expire when?").prompt
+    use(host, "memory_save", text="Reboot the router.", area=" Solution")
+    assert {memory["area"] for memory in host.memories()} == {"office", "main", "solutions"}
+    assert "from 0 to 1" in use(host, "memory_forget", query="Visitor badges", threshold="high")
+    use(host, "memory_forget", query="Visitor badges expire daily", threshold="0.7")
+    use(host, "memory_delete", ids=[memory["id"] for memory in host.memories() if "router" in memory["text"]])
+    assert host.texts() == ["Parking permits renew in March."]
+
+
+async def stored_as_json(text):
+    import enum
+    import json
+
+    import numpy
+    from plugins._memory.helpers.memory import Memory
+
+    store = await Memory.get_by_subdir("default")
+    odd = {"score": numpy.float32(0.5), "kind": enum.Enum("Kind", {"A": "a"}).A, "tags": {"x"}}
+    metadata = store.get_document_by_id(await store.insert_text(text, odd)).metadata
+    try:
+        return json.loads(json.dumps({key: metadata[key] for key in ("score", "kind", "tags")}))
+    except TypeError:
+        return None
+
+
+def test_metadata_is_stored_as_plain_json(host):
+    start(host, "plain_metadata", settings={"ledger_enabled": False})  # A ledger holds nothing else anyway.
+    assert host.call(stored_as_json, "Before.") is None
+    switch_on(host, "plain_metadata")
+    assert host.call(stored_as_json, "After.") == {"score": 0.5, "kind": "a", "tags": ["x"]}
