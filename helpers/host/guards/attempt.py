@@ -49,7 +49,7 @@ class Attempt:
         self.succeeded = False
         self.reported: Outcome | None = None
         self.detail = ""
-        self._fallback = ""
+        self._fallback = self._heading = ""
         self.noticed = False
         """The wait step has acted on what was reported."""
 
@@ -96,8 +96,8 @@ class Attempt:
                 self._runtime.events.emit(Counted("telemetry.counters", "recall_late_used"))
 
     def note_fallback(self, found: str) -> None:
-        self._fallback = f"; {found}"
-        self._show(self.log_item.heading)
+        self._fallback = f"{found}. "
+        self._show(self._heading)
 
     def give_up_waiting(self) -> None:
         """The turn goes on without it. The search does too, for the next step."""
@@ -171,8 +171,8 @@ class Attempt:
             events.emit(Problem("recall_slow", scope, "Recall is too slow", message, passing=True))
 
     def _show(self, heading: str) -> None:
-        # The host cuts a heading at 120 characters, so the whole of it goes in the line's body too.
-        self.log_item.update(heading=heading + self._fallback, content=heading + self._fallback)
+        self._heading, line = heading, self._fallback + heading
+        self.log_item.update(heading=line, content=line)  # The host cuts a heading at 120 characters.
 
     def _report(self, outcome: Outcome, detail: str) -> None:
         if outcome not in SUCCESSES:

@@ -80,14 +80,13 @@ def test_arguments_work_as_models_send_them(host):
 
 
 async def stored_as_json(text):
-    import enum
     import json
 
     import numpy
     from plugins._memory.helpers.memory import Memory
 
     store = await Memory.get_by_subdir("default")
-    odd = {"score": numpy.float32(0.5), "kind": enum.Enum("Kind", {"A": "a"}).A, "tags": {"x"}}
+    odd = {"score": numpy.float32(0.5), "kind": Memory.Area.MAIN, "tags": {"x"}}
     metadata = store.get_document_by_id(await store.insert_text(text, odd)).metadata
     try:
         return json.loads(json.dumps({key: metadata[key] for key in ("score", "kind", "tags")}))
@@ -99,4 +98,4 @@ def test_metadata_is_stored_as_plain_json(host):
     start(host, "plain_metadata", settings={"ledger_enabled": False})  # A ledger holds nothing else anyway.
     assert host.call(stored_as_json, "Before.") is None
     switch_on(host, "plain_metadata")
-    assert host.call(stored_as_json, "After.") == {"score": 0.5, "kind": "a", "tags": ["x"]}
+    assert host.call(stored_as_json, "After.") == {"score": 0.5, "kind": "main", "tags": ["x"]}
