@@ -16,7 +16,12 @@ from tests.harness import HostPool, real_installation
 with (Path(__file__).parent / "data" / "recall_cases.tsv").open(encoding="utf-8") as file:
     CASES = list(csv.DictReader(file, delimiter="\t"))
 FACTS = [case["fact"] for case in CASES]
-FOLLOW_UPS = ["What should I know about that?", "Anything to keep in mind?", "OK, go ahead.", "How do we handle it?"]
+FOLLOW_UPS = [
+    "What should I know about that?",
+    "Anything to keep in mind?",
+    "OK, go ahead.",
+    "How do we handle it?",
+]
 ONE_IN_TWENTY = ["solutions", *["main"] * 19]
 SIDES = {"stock": False, "plugin": True}
 
@@ -24,7 +29,9 @@ SIDES = {"stock": False, "plugin": True}
 def paragraphs_of(root):
     """Prose from the host's own Markdown files, in a seeded order."""
     files = (path for path in root.rglob("*.md") if "usr" not in path.relative_to(root).parts)
-    found = {" ".join(part.split()) for path in files for part in path.read_text(errors="replace").split("\n\n")}
+    found = {
+        " ".join(part.split()) for path in files for part in path.read_text(errors="replace").split("\n\n")
+    }
     found = sorted(text for text in found if 200 <= len(text) <= 600)
     Random(0).shuffle(found)
     return found
@@ -45,8 +52,12 @@ def on_each_side(host, measure):
 
 def exactness(host, stored, spare):
     host.call(inside.fill, stored, ONE_IN_TWENTY, timeout=600)
-    for side, (returned, true) in on_each_side(host, lambda: host.call(inside.top_solutions, spare[:200])).items():
-        print(f"true top 8 in a 5% area of {len(stored):,}, {side}: {returned}/{true} = {returned / true:.1%}")
+    for side, (returned, true) in on_each_side(
+        host, lambda: host.call(inside.top_solutions, spare[:200])
+    ).items():
+        print(
+            f"true top 8 in a 5% area of {len(stored):,}, {side}: {returned}/{true} = {returned / true:.1%}"
+        )
 
 
 def relevance(host, stored, spare):
@@ -57,9 +68,13 @@ def relevance(host, stored, spare):
             long_chat(spare, number, case["hint"], FOLLOW_UPS[number % len(FOLLOW_UPS)])
             for number, case in enumerate(CASES)
         ],
-        "asked in a long chat": [long_chat(spare, number, "Done.", *asked) for number, asked in enumerate(questions)],
+        "asked in a long chat": [
+            long_chat(spare, number, "Done.", *asked) for number, asked in enumerate(questions)
+        ],
         "asked in a new chat": questions,
-        "asked in the second turn": [[spare[number], "Done.", *asked] for number, asked in enumerate(questions)],
+        "asked in the second turn": [
+            [spare[number], "Done.", *asked] for number, asked in enumerate(questions)
+        ],
         "asked in a new chat, embedder down": questions,
     }
 
@@ -88,7 +103,7 @@ def speed(host, stored, spare):
             for side, recalled in on_each_side(host, lambda: host.call(inside.recall, chats)).items():
                 seconds[side] += [took for _, took in recalled[1:]]
         stock, plugin = (median(seconds[side]) for side in SIDES)
-        print(f"one recall at {size:,}: stock {stock * 1e3:.1f} ms, plugin {plugin * 1e3:.1f} ms, {plugin / stock:.2f}x")
+        print(f"one recall at {size:,}: stock {stock:.4f} s, plugin {plugin:.4f} s, {plugin / stock:.2f}x")
 
 
 def search(host, stored, spare):
@@ -103,7 +118,8 @@ def main(names):
     installation = real_installation()
     if installation.absence:
         sys.exit(installation.absence)
-    with closing(HostPool(lean=False)) as pool, pool.lend(installation) as host:
+    is_timed = not names or bool({"speed", "search"} & set(names))
+    with closing(HostPool(lean=not is_timed)) as pool, pool.lend(installation) as host:
         host.start(embedder="local", settings={"rate_limiter_enabled": False, "recall_deadline_sec": 60})
         paragraphs = paragraphs_of(host.root)
         for benchmark in (exactness, relevance, speed, search):

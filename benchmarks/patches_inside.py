@@ -26,7 +26,7 @@ async def fill(texts, areas, padding=0):
 
 
 async def top_solutions(queries):
-    """True matches that were returned, and how many there are, by exhaustive search at the recall threshold."""
+    """True matches returned, and how many there are by exhaustive search at the recall threshold."""
     import sys
 
     import numpy as np
@@ -58,7 +58,10 @@ async def recall(chats, embedder_down=False):
     def refuse(*args, **kwargs):
         raise ConnectionError("down")
 
-    steps = {"monologue_start": ["MemoryInit"], "message_loop_prompts_after": ["RecallMemories", "RecallWait"]}
+    steps = {
+        "monologue_start": ["MemoryInit"],
+        "message_loop_prompts_after": ["RecallMemories", "RecallWait"],
+    }
     await Memory.get_by_subdir("default")
     working, results = models.LocalSentenceTransformerWrapper.embed_query, []
     models.LocalSentenceTransformerWrapper.embed_query = refuse if embedder_down else working
@@ -66,7 +69,9 @@ async def recall(chats, embedder_down=False):
         agent = AgentContext(initialize.initialize_agent()).agent0
         for number, text in enumerate(messages):
             if number % 2:
-                agent.history.add_message(True, '{"tool_name": "response", "tool_args": {"text": "' + text + '"}}')
+                agent.history.add_message(
+                    True, '{"tool_name": "response", "tool_args": {"text": "' + text + '"}}'
+                )
             else:
                 agent.hist_add_user_message(UserMessage(text))
         agent.loop_data = loop_data = LoopData(user_message=agent.last_user_message, iteration=0)
@@ -90,7 +95,7 @@ async def recall(chats, embedder_down=False):
 
 
 async def filtered_search(conditions, rounds):
-    """Median seconds of each filtered search, and of a bare FAISS search of the same size. Embedding is left out."""
+    """Median seconds of each filtered search, without embedding, and of a bare FAISS search."""
     import statistics
     import time
 

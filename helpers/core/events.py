@@ -107,5 +107,8 @@ class EventStream:
         try:
             yield
         except Exception as error:
-            log.exception("Unexpected error in %s", where)
-            self.emit(InternalError(where, type(error).__name__))
+            self.report(where, error)
+
+    def report(self, where: str, error: Exception) -> None:
+        log.error("Unexpected error in %s", where, exc_info=error)
+        self.emit(InternalError(where, type(error).__name__))

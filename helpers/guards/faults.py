@@ -16,6 +16,8 @@ _TOO_LONG = re.compile(
 )
 _MISCONFIGURED = re.compile(r"provider not provided|encoding_format|(?:invalid|unknown) model", re.IGNORECASE)
 _UNREACHABLE = re.compile(r"connect|name or service not known|unreachable", re.IGNORECASE)
+_WRAPPERS = re.compile(r"^(?:(?:litellm\.)?\w*(?:Error|Exception)(?::| -) |Error code: \d+ - )+")
+_QUOTED_MESSAGE = re.compile(r"""\{['"]error['"]: ?\{['"]message['"]: ?(['"])(.*?)\1[,}]""")
 _WINDOW = re.compile(r"(?:context (?:length|window|size)|limit|maximum)\D{0,20}?(\d[\d,]{2,})", re.IGNORECASE)
 
 _HINTS = {
@@ -51,7 +53,7 @@ def classify(error: BaseException, role: str, private: Iterable[str] = ()) -> Fa
     kind = _kind(error, message)
     hint = _HINTS[kind].format(role=role)
     hint += "".join(advice for sign, advice in _KNOWN_MISTAKES.items() if sign in message.lower())
-    reason = safe_reason(message, private)
+    reason = safe_reason(_unwrapped(message), private)
     return Fault(kind, f"{type(error).__name__}: {reason}" if reason else type(error).__name__, hint)
 
 
@@ -59,6 +61,13 @@ def stated_window(error: BaseException) -> int | None:
     """The limit in tokens that an overflow error names, if it names one."""
     match = _WINDOW.search(str(error)[:4000])
     return int(match[1].replace(",", "")) if match else None
+
+
+def _unwrapped(message: str) -> str:
+    """LiteLLM and the OpenAI client each put their names, and the reply's JSON, around the server's words."""
+    inner = _WRAPPERS.sub("", message)
+    quoted = _QUOTED_MESSAGE.match(inner)
+    return quoted[2] if quoted else inner
 
 
 def _kind(error: BaseException, message: str) -> FaultKind:

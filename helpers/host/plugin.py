@@ -54,8 +54,13 @@ class Plugin:
 
     def settings_for(self, agent: a0.Agent | None) -> Settings | None:
         """None where the plugin is off for this agent's project and profile. Takes microseconds."""
-        settings = self._config.get(scope_of(agent))
-        on = settings.hardening_enabled and a0.NAME in a0.plugins().get_enabled_plugins(agent)
+        # A plain try, because this runs dozens of times in a turn.
+        try:
+            settings = self._config.get(scope_of(agent))
+            on = settings.hardening_enabled and a0.NAME in a0.plugins().get_enabled_plugins(agent)
+        except Exception as error:
+            self.events.report("settings_for", error)
+            return None
         return settings if on and not self._uninstalled else None
 
     def is_on_anywhere(self, switch: str) -> bool:

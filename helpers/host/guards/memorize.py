@@ -90,9 +90,8 @@ class Memorizing:
             queued = keeps_jobs and await self._enqueue(agent, job)
             if log_item:
                 then = "queued for a retry" if queued else "not retried"
-                log_item.update(
-                    heading=f"Memorizing {skipped}, {then}: {job.failure}", update_progress="none"
-                )
+                line = f"Memorizing {skipped}, {then}: {job.failure}"
+                log_item.update(heading=line, content=line, update_progress="none")
             return
         self._events.emit(Counted("memorize", "succeeded"))
         if keeps_jobs and self._queue.may_hold(job.scope, kind):

@@ -31,6 +31,12 @@ def test_a_reason_repeats_neither_the_input_nor_a_key():
     assert not any(word in reason for word in ("salary", "90,000", "Lee"))
 
 
+def test_the_reason_opens_with_the_servers_own_words():
+    body = "{'error': {'message': 'No.', 'code': 1}}"
+    wrapped = f"litellm.BadRequestError: OpenAIException - Error code: 400 - {body}"
+    assert classify(ProviderError(400, wrapped), "model").reason == "ProviderError: No."
+
+
 def test_the_window_is_read_from_the_error():
     assert stated_window(Exception("maximum context length is 4,096 tokens. You sent 9000")) == 4096
     assert stated_window(Exception("input is too long")) is None
