@@ -218,6 +218,50 @@ hindsight_observability_verbose: true
 # Other Hindsight plugins
 hindsight_neighbour_guard_enabled: true
 
+# Hindsight shared banks
+hindsight_bank_template: "coding-agent::{gitProject}"
+hindsight_path_banks: {}
+hindsight_bank_overrides: {}
+
+# Hindsight handoff
+hindsight_handoff_enabled: true
+hindsight_handoff_max_chars: 1500
+hindsight_handoff_idle_seconds: 600
+
+# Hindsight git history
+hindsight_git_ingest: "message"
+hindsight_seed_limit: 300
+hindsight_git_diff_limit: 50
+
+# Hindsight survey
+hindsight_survey_enabled: false
+hindsight_survey_max_tokens: 6000
+hindsight_survey_refresh_commits: 0
+
+# Hindsight knowledge pages
+hindsight_pages_enabled: true
+hindsight_page_refresh_every_turns: 10
+hindsight_page_min_score: 0.3
+
+# Hindsight reflect once per chat
+hindsight_auto_reflect: false
+
+# Local Hindsight server
+hindsight_local_enabled: false
+hindsight_local_auto_start: true
+hindsight_local_port: 9077
+hindsight_local_data_dir: "usr/memory_hardening/hindsight"
+hindsight_local_start_timeout_seconds: 240
+hindsight_local_offline_models: true
+hindsight_local_llm_provider: "openai"
+hindsight_local_llm_model: ""
+hindsight_local_llm_base_url: ""
+hindsight_local_llm_key_name: "HINDSIGHT_API_LLM_API_KEY"
+hindsight_local_user: "nobody"
+hindsight_local_python: ""
+hindsight_local_packages: ["hindsight-api-slim[embedded-db,local-onnx]==1.1.0", "openai<3"]
+hindsight_local_variables: {}
+
 # File log
 file_log_enabled: false
 file_log_dir: ""

@@ -41,8 +41,10 @@ def named_route(workspace: Workspace) -> Route:
     """The bank that the settings alone give."""
     settings, project = workspace.settings, workspace.project
     prefix, scope = settings.hindsight_bank_id_prefix, settings.hindsight_bank_scope
-    by_project = scope == "project" and bool(project)
-    if scope == "explicit":
+    by_project = scope == "project" and bool(project) and not workspace.choice.bank
+    if workspace.choice.bank:
+        bank = workspace.choice.bank
+    elif scope == "explicit":
         bank = settings.hindsight_bank_id
     elif by_project:
         bank = bank_id(prefix, "project", project)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property, lru_cache
@@ -18,7 +18,22 @@ from ..core.clock import Clock
 from ..core.outcomes import FaultKind
 from ..core.redaction import redact
 from .faults import HindsightError, NoBank, not_hindsight, refusal
-from .replies import Accepted, BankConfig, BankPage, Memory, Operation, Recalled, Reflection, Version
+from .replies import (
+    Accepted,
+    BankConfig,
+    BankPage,
+    Document,
+    DocumentPage,
+    Memory,
+    Operation,
+    PageCreated,
+    PageNode,
+    PageText,
+    PageTree,
+    Recalled,
+    Reflection,
+    Version,
+)
 
 Reply = TypeVar("Reply", bound=BaseModel)
 BANKS = "/v1/default/banks"
@@ -26,6 +41,7 @@ LARGEST_REPLY = 4_000_000
 LONGEST_ID_BYTES = 192
 LONGEST_PAUSE = 3600.0
 BANKS_PER_PAGE = 500
+DOCUMENTS_PER_PAGE = 500
 
 
 @dataclass(frozen=True)
@@ -109,8 +125,13 @@ class Client:
     async def retain(
         self, server: Server, bank: str, item: Mapping[str, Any], operation_id: str, limit: float
     ) -> None:
+        await self.retain_many(server, bank, [item], operation_id, limit)
+
+    async def retain_many(
+        self, server: Server, bank: str, items: Sequence[Mapping[str, Any]], operation_id: str, limit: float
+    ) -> None:
         """Always asynchronous: only then does the server recognise an `operation_id` that it has seen."""
-        request = {"items": [item], "async": True, "operation_id": operation_id}
+        request = {"items": items, "async": True, "operation_id": operation_id}
         await self._call(server, "POST", _in(bank, "memories"), Accepted, limit, request)
 
     async def operation(self, server: Server, bank: str, operation_id: str, limit: float) -> Operation:
@@ -118,6 +139,46 @@ class Client:
             return await self._call(server, "GET", _in(bank, "operations", operation_id), Operation, limit)
         except NoBank:
             return Operation(status="not_found")
+
+    async def documents(
+        self, server: Server, bank: str, tags: Sequence[str], limit: float, count: int, offset: int = 0
+    ) -> DocumentPage:
+        """Those with all of `tags`, the last written first, without their text."""
+        query = httpx.QueryParams(tags=list(tags), tags_match="all_strict", limit=count, offset=offset)
+        try:
+            return await self._call(server, "GET", f"{_in(bank, 'documents')}?{query}", DocumentPage, limit)
+        except NoBank:
+            return DocumentPage(items=[], total=0)
+
+    async def revisions(self, server: Server, bank: str, tags: Sequence[str], limit: float) -> dict[str, str]:
+        """The `revision` in the metadata of every document with all of `tags`, by its id."""
+        found: dict[str, str] = {}
+        offset = 0
+        while True:
+            page = await self.documents(server, bank, tags, limit, DOCUMENTS_PER_PAGE, offset)
+            found |= {document.id: document.noted("revision") for document in page.items}
+            offset += len(page.items)
+            if not page.items or offset >= page.total:
+                return found
+
+    async def document(self, server: Server, bank: str, document_id: str, limit: float) -> Document:
+        return await self._call(server, "GET", _in(bank, "documents", document_id), Document, limit)
+
+    async def page_tree(self, server: Server, bank: str, limit: float) -> list[PageNode]:
+        try:
+            return (
+                await self._call(server, "GET", _in(bank, "knowledge-base", "tree"), PageTree, limit)
+            ).roots
+        except NoBank:
+            return []
+
+    async def page(self, server: Server, bank: str, page_id: str, limit: float) -> str:
+        path = _in(bank, "knowledge-base", "pages", page_id)
+        return (await self._call(server, "GET", path, PageText, limit)).body or ""
+
+    async def create_page(self, server: Server, bank: str, name: str, question: str, limit: float) -> None:
+        request = {"name": name, "source_query": question}
+        await self._call(server, "POST", _in(bank, "knowledge-base", "pages"), PageCreated, limit, request)
 
     async def close(self) -> None:
         if http := vars(self).pop("_http", None):

@@ -58,3 +58,40 @@ class Operation(Step):
         """While the server retries, only the child operations say what went wrong."""
         steps = (*(self.child_operations or ()), self)
         return next((step.error_message for step in steps if step.error_message), "")
+
+
+class Document(BaseModel):
+    id: str
+    document_metadata: dict[str, Any] | None = None
+    original_text: str | None = None
+    """Only when one document is asked for."""
+
+    def noted(self, name: str) -> str:
+        return str((self.document_metadata or {}).get(name, ""))
+
+
+class DocumentPage(BaseModel):
+    items: list[Document]
+    total: int
+
+
+class PageNode(BaseModel):
+    id: str
+    kind: str
+    name: str
+    description: str | None = None
+    timestamp: str | None = None
+    children: list["PageNode"] = []
+
+
+class PageTree(BaseModel):
+    roots: list[PageNode]
+
+
+class PageText(BaseModel):
+    id: str
+    body: str | None = None
+
+
+class PageCreated(BaseModel):
+    page_id: str

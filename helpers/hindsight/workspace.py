@@ -11,6 +11,19 @@ from .client import Server, server_url
 KEY_NAME = "HINDSIGHT_API_KEY"
 
 
+def local_port(global_settings: Settings) -> int | None:
+    return global_settings.hindsight_local_port if global_settings.hindsight_local_enabled else None
+
+
+@dataclass(frozen=True)
+class BankChoice:
+    """What the scope `repo` and the overrides decided. Without a `bank`, the scope's own rule names it."""
+
+    bank: str = ""
+    rule: str = ""
+    complaints: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Workspace:
     settings: Settings = field(repr=False)
@@ -21,6 +34,10 @@ class Workspace:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The host's, with the project's over the global ones."""
     key_variable: str = field(default="", repr=False)
+    host_root: Path | None = None
+    choice: BankChoice = BankChoice()
+    local_port: int | None = None
+    """Set while the local server takes the place of the one in the settings."""
 
     @property
     def is_on(self) -> bool:
@@ -35,7 +52,8 @@ class Workspace:
     def server(self) -> Server:
         keys = (self.settings.hindsight_api_key, self.key_variable, self.secrets.get(KEY_NAME, ""))
         key = next(filter(None, map(str.strip, keys)), "")
-        return Server(server_url(self.settings.hindsight_base_url), key)
+        local = self.local_port and f"http://127.0.0.1:{self.local_port}"
+        return Server(local or server_url(self.settings.hindsight_base_url), key)
 
     @property
     def hidden(self) -> Mapping[str, str]:

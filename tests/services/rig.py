@@ -12,6 +12,7 @@ from helpers.hindsight.backend import BACKEND, Hindsight
 from helpers.hindsight.banks import named_route
 from helpers.hindsight.conversation import Conversation
 from helpers.hindsight.events import Activity
+from helpers.hindsight.project.shared_banks import with_shared_bank
 from helpers.hindsight.tools import call_tool
 from helpers.hindsight.workspace import Workspace
 from tests.harness import eventually
@@ -31,6 +32,8 @@ def plugin_settings(url, **changes):
         "bank_id_prefix": unique("t"),
         "retain_extraction_mode": "chunks",
         "enable_observations": False,
+        "handoff_enabled": False,
+        "pages_enabled": False,
         "recall_deadline_ms": 20_000,
     }
     return {"rate_limiter_enabled": False, **prefixed(**usual | changes)}
@@ -56,7 +59,10 @@ class Rig:
         assert not complaints
 
     def workspace(self, project="", profile="agent0"):
-        return Workspace(self.settings, project, profile, lambda: [self.folder / "work"], self.secrets)
+        folders = [self.folder / "work", *([self.folder / "projects" / project] if project else [])]
+        return with_shared_bank(
+            Workspace(self.settings, project, profile, lambda: folders, self.secrets, host_root=self.folder)
+        )
 
     def bank(self, project=""):
         return named_route(self.workspace(project)).bank

@@ -1,6 +1,13 @@
 """Every feature and setting of the plugin."""
 
-from . import file_log, guards, hindsight, patches, store
+from . import file_log, guards, hindsight, patches, project_memory, store
 
-FEATURES = (*guards.FEATURES, *store.FEATURES, *patches.FEATURES, *hindsight.FEATURES, *file_log.FEATURES)
+FEATURES = (
+    *guards.FEATURES,
+    *store.FEATURES,
+    *patches.FEATURES,
+    *hindsight.FEATURES,
+    *project_memory.FEATURES,
+    *file_log.FEATURES,
+)
 SETTINGS = {setting.key: setting for feature in FEATURES for setting in feature.all_settings}

@@ -5,7 +5,14 @@ from typing import Any, Literal
 from ..declaration import Feature, Setting, seconds, switch
 
 FactType = Literal["world", "experience", "observation"]
-ToolName = Literal["hindsight_recall", "hindsight_reflect", "hindsight_retain"]
+ToolName = Literal[
+    "hindsight_recall",
+    "hindsight_reflect",
+    "hindsight_retain",
+    "hindsight_pages",
+    "hindsight_ingest",
+    "hindsight_status",
+]
 BUDGETS = ("low", "mid", "high")
 TAG_MATCHES = ("any", "all", "any_strict", "all_strict", "exact")
 FEWEST_TOKENS = 50
@@ -47,10 +54,10 @@ BANK = Feature(
         _setting(
             "bank_scope",
             "project",
-            "One bank for each project, one for each agent profile, or the one in hindsight_bank_id.",
-            choices=("project", "agent", "explicit"),
+            "One bank for each project, agent profile or git repository, or the one in hindsight_bank_id.",
+            choices=("project", "agent", "repo", "explicit"),
         ),
-        _setting("bank_id", "", "The bank of the scope explicit."),
+        _setting("bank_id", "", "The bank of the scope explicit. In the scope repo it beats the template."),
         _setting("bank_id_prefix", "a0", "Starts the id of each project's and profile's bank."),
         _setting("tool_banks", [], "Other banks that the tools may name.", kind=list[str]),
         _setting(

@@ -14,8 +14,9 @@ from ...hindsight.actions import ACTIONS, act
 from ...hindsight.arguments import Arguments
 from ...hindsight.backend import BACKEND, Hindsight
 from ...hindsight.conversation import Conversation
+from ...hindsight.project.shared_banks import with_shared_bank
 from ...hindsight.tools import call_tool, offered
-from ...hindsight.workspace import KEY_NAME, Workspace
+from ...hindsight.workspace import KEY_NAME, Workspace, local_port
 from ...report.file_log import FileLog
 from .. import a0
 from ..area import Area, ExtensionGuard
@@ -70,7 +71,7 @@ class HindsightArea(Area):
         }
 
     def on_history_added(self, agent: a0.Agent, content: object) -> None:
-        if not isinstance(content, dict) or not (workspace := self._workspace(agent)):
+        if not isinstance(content, dict) or not (workspace := self.workspace(agent)):
             return
         conversation = self._conversation(agent)
         if "tool_result" in content:
@@ -83,7 +84,7 @@ class HindsightArea(Area):
             conversation.user_said(workspace, "")
 
     def on_prompt_starting(self, agent: a0.Agent) -> None:
-        if workspace := self._workspace(agent):
+        if workspace := self.workspace(agent):
             self._conversation(agent).start_recall(workspace)
         else:
             agent.data.pop(CONVERSATION, None)
@@ -94,17 +95,17 @@ class HindsightArea(Area):
 
     def on_turn_ended(self, agent: a0.Agent, result: object) -> Awaitable[None] | None:
         """A turn that failed has no text for a result, and what came before it is retained all the same."""
-        workspace, answer = self._workspace(agent), result if isinstance(result, str) else ""
+        workspace, answer = self.workspace(agent), result if isinstance(result, str) else ""
         return self._conversation(agent).answered(workspace, answer) if workspace else None
 
     def offers(self, agent: a0.Agent | None, tool: str) -> bool:
-        workspace = self._workspace(agent) if agent else None
+        workspace = self.workspace(agent) if agent else None
         return bool(workspace and offered(workspace, tool))
 
     async def run_tool(self, agent: a0.Agent, tool: str, arguments: Mapping[str, object]) -> str:
         """Whatever goes wrong, the model gets a sentence and the turn goes on."""
         with self.runtime.events.contained(tool):
-            workspace = self._workspace(agent)
+            workspace = self.workspace(agent)
             if not (workspace and offered(workspace, tool)):
                 return f"The tool {tool} is switched off. Go on without it."
             try:
@@ -125,19 +126,19 @@ class HindsightArea(Area):
             if action == "import_settings":
                 return {"ok": True, **import_settings(dry_run=arguments.get("dry_run", False))}
             project, profile = arguments.get("project", ""), arguments.get("profile", "")
-            _check_scope(project, profile)
+            check_scope(project, profile)
             return {"ok": True, **await act(self.backend, self._workspace_of(project, profile), action, body)}
         except PlainError as error:
             return {"ok": False, "error": str(error)}
 
-    def _workspace(self, agent: a0.Agent) -> Workspace | None:
+    def workspace(self, agent: a0.Agent) -> Workspace | None:
         """None where Hindsight is off for this agent, or has stood down for another plugin."""
         settings = self.plugin.settings_for(agent)
         if not (settings and settings.hindsight_enabled and self.plugin.running):
             return None
         if not settings.hindsight_include_subagents and _is_subagent(agent):
             return None
-        workspace = _workspace(settings, *scope_of(agent), a0.secrets(agent))
+        workspace = self._build_workspace(settings, *scope_of(agent), a0.secrets(agent))
         return workspace if workspace.is_on and not self._neighbours.in_charge(agent) else None
 
     def _workspace_of(self, project: str, profile: str) -> Workspace:
@@ -147,7 +148,18 @@ class HindsightArea(Area):
         store = (
             host.get_project_secrets_manager(project, True) if project else host.get_default_secrets_manager()
         )
-        return _workspace(self._saved.get((project, profile)), project, profile, dict(store.load_secrets()))
+        return self._build_workspace(
+            self._saved.get((project, profile)), project, profile, dict(store.load_secrets())
+        )
+
+    def _build_workspace(
+        self, settings: Settings, project: str, profile: str, secrets: Mapping[str, str]
+    ) -> Workspace:
+        folders, key = partial(_folders, project), os.environ.get(KEY_NAME, "")
+        root, port = self.runtime.root, local_port(self.runtime.settings())
+        return with_shared_bank(
+            Workspace(settings, project, profile, folders, secrets, key, root, local_port=port)
+        )
 
     def _conversation(self, agent: a0.Agent) -> Conversation:
         conversation: Conversation | None = agent.data.get(CONVERSATION)
@@ -164,12 +176,6 @@ async def _inject(conversation: Conversation, loop_data: Any) -> None:
         loop_data.extras_temporary[EXTRA] = block
 
 
-def _workspace(settings: Settings, project: str, profile: str, secrets: Mapping[str, str]) -> Workspace:
-    return Workspace(
-        settings, project, profile, partial(_folders, project), secrets, os.environ.get(KEY_NAME, "")
-    )
-
-
 def _folders(project: str) -> list[Path]:
     folders = [a0.module("helpers.settings").get_settings().get("workdir_path")]
     if project:
@@ -182,7 +188,7 @@ def _is_subagent(agent: a0.Agent) -> bool:
     return bool(agent.number or agent.context.get_data("_parallel_parent_context_id"))
 
 
-def _check_scope(project: str, profile: str) -> None:
+def check_scope(project: str, profile: str) -> None:
     if re.search(r"[/\\*?\[\0]|^\.\.?$", project) or not re.fullmatch(r"[\w-][\w. -]*|", profile):
         raise PlainError("`project` and `profile` are names, not paths or patterns")
     if project and not os.path.isdir(a0.module("helpers.projects").get_project_folder(project)):  # noqa: PTH112

@@ -1,0 +1,1 @@
+"""A Hindsight server on this machine, installed and started on request."""
