@@ -1,0 +1,99 @@
+"""Functions that run inside the host. Each travels alone, so each has its own imports."""
+
+
+async def hold(name, subdir="default"):
+    """Keep a `Memory`, as a memorize job does across its model calls."""
+    from plugins._memory.helpers.memory import Memory
+
+    from helpers import kvp
+
+    kvp.set_runtime(name, await Memory.get_by_subdir(subdir, preload_knowledge=False))
+
+
+async def insert_through(name, text):
+    from helpers import kvp
+
+    return await kvp.get_runtime(name).insert_text(text, {})
+
+
+async def insert(subdir, text):
+    from plugins._memory.helpers.memory import Memory
+
+    return await (await Memory.get_by_subdir(subdir, preload_knowledge=False)).insert_text(text, {})
+
+
+async def delete(*ids):
+    from plugins._memory.helpers.memory import Memory
+
+    await (await Memory.get_by_subdir("default")).delete_documents_by_ids(list(ids))
+
+
+async def edit(key, text, give_up_after=None):
+    import asyncio
+
+    from langchain_core.documents import Document
+    from plugins._memory.helpers.memory import Memory
+
+    memory = await Memory.get_by_subdir("default")
+    update = memory.update_documents([Document(text, metadata={"id": key, "area": "main"})])
+    await asyncio.wait_for(update, give_up_after)
+
+
+async def search(query, subdir="default"):
+    """By vector alone, or the name of the error."""
+    from plugins._memory.helpers.memory import Memory
+
+    memory = await Memory.get_by_subdir(subdir, preload_knowledge=False)
+    try:
+        found = await memory.db.asearch(query, "similarity_score_threshold", k=1, score_threshold=0.8)
+    except Exception as error:
+        return type(error).__name__
+    return [doc.page_content for doc in found]
+
+
+def reload():
+    from plugins._memory.helpers import memory
+
+    memory.reload()
+
+
+def loaded():
+    from plugins._memory.helpers.memory import Memory
+
+    return {subdir: type(db).__name__ for subdir, db in Memory.index.copy().items()}
+
+
+async def die_in_the_next_save(text):
+    """Insert, and SIGKILL the host as it opens a pickle to write it."""
+    import asyncio
+    import os
+    import signal
+    import sys
+
+    from plugins._memory.helpers.memory import Memory
+
+    def watch(event, arguments):
+        if event == "open" and str(arguments[0]).endswith("index.pkl") and "w" in str(arguments[1]):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    memory = await Memory.get_by_subdir("default")
+    sys.addaudithook(watch)
+    await memory.insert_text(text, {})
+    await asyncio.sleep(60)
+
+
+async def back_up():
+    from helpers import files
+    from helpers.backup import BackupService
+
+    return await BackupService().create_backup([files.get_abs_path("usr/memory/**")], [])
+
+
+async def restore(archive):
+    import shutil
+    from types import SimpleNamespace
+
+    from helpers.backup import BackupService
+
+    upload = SimpleNamespace(save=lambda target: shutil.copy(archive, target))
+    return (await BackupService().restore_backup(upload))["errors"]
