@@ -16,12 +16,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import ranking
 from .records import Entry, Hit, Record, Vectors
 
 DEAD, WAITING, READY = 0, 1, 2
 _BLOCK_ROWS = 2048
-# Below this share of a block it is cheaper to gather the wanted rows than to score them all.
-_SPARSE = 0.2
 
 Predicate = Callable[[dict[str, Any]], object]
 Areas = Collection[str] | Callable[[str], object] | None
@@ -41,6 +40,7 @@ class Index:
         self._area_names: list[str] = []
         self._states = bytearray()
         self._blocks: dict[int, Vectors] = {}
+        self._pages: dict[int, mmap.mmap] = {}
         self._slots: dict[str, int] = {}
         # Slots with equal text form a chain, from the newest back.
         self._newest_with_text: dict[str, int] = {}
@@ -62,20 +62,20 @@ class Index:
         """Add (version, entry) pairs and remove ids. Readers see all of it or none."""
         first, states = len(self.ids), bytearray()
         areas = array("i")
-        for slot, (version, entry) in enumerate(add, first):
-            if entry.area not in self._area_codes:
-                self._area_names.append(entry.area)
-                self._area_codes[entry.area] = len(self._area_codes)
-            areas.append(self._area_codes[entry.area])
-            self.ids.append(entry.id)
-            self.texts.append(entry.text)
+        for slot, (version, (key, text, metadata, area, vector)) in enumerate(add, first):
+            if area not in self._area_codes:
+                self._area_names.append(area)
+                self._area_codes[area] = len(self._area_codes)
+            areas.append(self._area_codes[area])
+            self.ids.append(key)
+            self.texts.append(text)
             self.versions.append(version)
-            self._metadata.append(entry.metadata)
-            self._older_with_text.append(self._newest_with_text.get(entry.text, -1))
-            self._newest_with_text[entry.text] = slot
-            states.append(WAITING if entry.vector is None else READY)
-            if entry.vector is not None:
-                self._write_vector(slot, entry.vector)
+            self._metadata.append(metadata)
+            self._older_with_text.append(self._newest_with_text.get(text, -1))
+            self._newest_with_text[text] = slot
+            states.append(WAITING if vector is None else READY)
+            if vector is not None:
+                self._write_vector(slot, vector)
         with self._lock:
             for key in remove:
                 slot = self._slots.pop(key)
@@ -97,9 +97,9 @@ class Index:
         block, row = divmod(slot, _BLOCK_ROWS)
         if block not in self._blocks:
             # Mapped pages cost nothing until written, and go straight back to the system when freed.
-            pages = mmap.mmap(-1, _BLOCK_ROWS * len(vector), access=mmap.ACCESS_COPY)
+            pages = self._pages[block] = mmap.mmap(-1, _BLOCK_ROWS * len(vector), access=mmap.ACCESS_COPY)
             self._blocks[block] = np.frombuffer(pages, np.float32).reshape(_BLOCK_ROWS, -1)
-        self._blocks[block][row] = np.frombuffer(vector, np.float32)
+        self._pages[block][row * len(vector) : (row + 1) * len(vector)] = vector
 
     def slot(self, key: str) -> int | None:
         with self._lock:
@@ -168,7 +168,7 @@ class Index:
     ) -> list[Hit]:
         states, inside = self.view(areas)
         slots = np.flatnonzero(inside & (states == READY))
-        parts = [_scores(block, rows, query) for block, rows in self.by_block(slots)]
+        parts = [ranking.scores(block, rows, query) for block, rows in self.by_block(slots)]
         return self.best(slots, np.concatenate(parts), limit, where, floor) if parts else []
 
     def best(
@@ -176,12 +176,14 @@ class Index:
     ) -> list[Hit]:
         """The top of the slots that pass `where`, which is asked in order of rank and no further."""
         hits: list[Hit] = []
-        for at in _descending(scores, limit):
-            if len(hits) >= limit or not scores[at] >= floor:
+        for at in ranking.descending(scores, limit):
+            if limit <= 0 or not scores[at] >= floor:
                 break
             record = self.record(slots[at])
             if where is None or where(record.metadata):
                 hits.append(Hit(record, float(scores[at])))
+                if len(hits) == limit:
+                    break
         return hits
 
 
@@ -200,21 +202,3 @@ class Snapshot(Mapping[str, Record]):
 
     def __len__(self) -> int:
         return len(self._slots)
-
-
-def _scores(block: Vectors, rows: Slots, query: Vectors) -> Vectors:
-    if len(rows) < _SPARSE * rows[-1]:
-        return block.take(rows, axis=0) @ query
-    scores: Vectors = block[: rows[-1] + 1] @ query
-    return scores if len(rows) == len(scores) else scores[rows]
-
-
-def _descending(scores: Vectors, expected: int) -> Iterator[int]:
-    """Positions from the best score down, sorting the rest only if `expected` were not enough."""
-    rest = np.arange(len(scores))
-    if 0 < expected < len(scores):
-        top = scores >= np.partition(scores, -expected)[-expected]
-        first = np.flatnonzero(top)
-        yield from first[np.argsort(-scores[first], kind="stable")].tolist()
-        rest = np.flatnonzero(~top)
-    yield from rest[np.argsort(-scores[rest], kind="stable")].tolist()

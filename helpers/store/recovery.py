@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -101,12 +102,16 @@ class Loader:
         folder = self.folder
         folder.prepare()
         archive.bring_back(folder, self.env)
-        stamps, files, acknowledged = folder.stamps(), folder.fingerprints(), self._acknowledged()
-        session = self._open_ledger(lock)
+        stamps, acknowledged = folder.stamps(), self._acknowledged()
+        with ThreadPoolExecutor(
+            1
+        ) as beside:  # Hashing takes as long as reading the ledger, and needs no GIL.
+            hashing = beside.submit(folder.fingerprints)
+            session = self._open_ledger(lock)
         rebuilt = session is None
-        session = session or self._rebuild(files, lock)
+        session = session or self._rebuild(hashing.result(), lock)
         try:
-            session.stamps, session.files = stamps, files
+            session.stamps, session.files = stamps, hashing.result()
             if not rebuilt:
                 self._check_log(session, acknowledged)
                 self._reconcile_files(session)
@@ -116,7 +121,7 @@ class Loader:
             knowledge.reconcile(session, after_loss=self.reimport)
             folder.mark_used(self.env.now())
             self._report(session)
-            if self.faults or not files:
+            if self.faults or not session.files:
                 checkpoint.write(session)  # At once: stock would wipe what is there now.
         except BaseException:
             session.close()

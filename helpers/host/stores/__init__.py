@@ -99,7 +99,7 @@ class StoresArea(Area):
         return self.keeper.step()
 
     def _embed(self, store: Store, backfill: Backfill) -> None:
-        events = self.runtime.events
+        events, generation = self.runtime.events, backfill.session.view.space.generation
         current_work.set(Work(store.name, self.runtime.settings()))
         with events.contained("backfill"):
             try:
@@ -109,7 +109,9 @@ class StoresArea(Area):
             except StoreError as error:
                 backfill.rest()
                 events.emit(Problem("store_backfill", store.name, "Vectors cannot be saved", str(error)))
-            self.handles.drop_old_model(store)
+            if backfill.session.view.space.generation != generation:
+                self.handles.drop_old_model(store)
+                self.runtime.memory.reset(store.name)  # The old model's failures say nothing of the new one.
 
     def _survey(self) -> None:
         current = self.runtime.settings()

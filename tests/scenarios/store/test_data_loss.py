@@ -7,7 +7,9 @@ OSLO, MISO = "The staging database lives in Oslo.", "The cat is called Miso."
 
 
 def test_a_kill_during_a_save(host, plugin):
-    if not (plugin or (host.root / "plugins/_memory/helpers/memory.py").read_text().count("_write_index_hash")):
+    if not (
+        plugin or (host.root / "plugins/_memory/helpers/memory.py").read_text().count("_write_index_hash")
+    ):
         pytest.skip("this host has no checksum, and so no wipe")
     host.start(plugin)
     host.seed(OSLO)
@@ -62,7 +64,10 @@ def test_with_the_ledger_off_stock_still_never_sees_a_store_that_it_would_wipe(h
 def test_an_old_copy_of_the_store_saves(host, plugin):
     host.start(plugin)
     expected = []
-    for route, let_go in (("reload", lambda: host.call(inside.reload)), ("purge", lambda: host.purge(bundled=True))):
+    for route, let_go in (
+        ("reload", lambda: host.call(inside.reload)),
+        ("purge", lambda: host.purge(bundled=True)),
+    ):
         (doomed,) = host.seed(f"Deleted after the {route}.")
         host.call(inside.hold, "old")
         let_go()

@@ -4,7 +4,9 @@ from tests.harness import eventually, tool
 from tests.scenarios.store import inside
 
 OSLO, MISO = "The staging database lives in Oslo.", "The cat is called Miso."
-NOTES = [f"Cabinet {word}{number} holds drawer{number}." for number, word in enumerate(["north", "south"] * 40)]
+NOTES = [
+    f"Cabinet {word}{number} holds drawer{number}." for number, word in enumerate(["north", "south"] * 40)
+]
 
 
 @pytest.mark.parametrize("fault", ["hang", "refuse"])

@@ -116,7 +116,9 @@ def test_health_reports_a_damaged_store_that_nobody_opened(host):
     host.start()
 
     results = eventually(lambda: host.stats()["faiss_health"]["results"])
-    assert {found["subdir"]: found["warning"] for found in results}["projects/alpha"] == "index.pkl is cut short"
+    assert {found["subdir"]: found["warning"] for found in results}[
+        "projects/alpha"
+    ] == "index.pkl is cut short"
     assert "projects/alpha" not in host.call(inside.loaded)
 
 

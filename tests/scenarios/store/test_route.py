@@ -30,7 +30,9 @@ def test_history_undo_restore_and_purge(host):
 
     purged = ask(host, "purge", ids=[oslo, "other"])
     assert (purged["purged"], purged["unknown"], purged["copies"]) == ([oslo], ["other"], [])
-    assert not [path for path in host.store_dir().rglob("*") if path.is_file() and b"Oslo" in path.read_bytes()]
+    assert not [
+        path for path in host.store_dir().rglob("*") if path.is_file() and b"Oslo" in path.read_bytes()
+    ]
 
 
 def test_a_wipe_while_the_plugin_was_off_is_offered_back(host):
@@ -58,7 +60,9 @@ def test_the_hosts_dashboard_lists_edits_and_deletes(real_host):
 
     assert dashboard("search")["total_db_count"] == 2
     (found,) = dashboard("search", search=OSLO, threshold=0.9)["memories"]
-    edited = dashboard("update", memory_subdir="default", original=found, edited=found | {"content_full": TEA})
+    edited = dashboard(
+        "update", memory_subdir="default", original=found, edited=found | {"content_full": TEA}
+    )
     assert edited["memory"]["content_full"] == TEA and dashboard("delete", memory_id=miso)["success"]
 
     assert host.call(inside.search, TEA) == host.texts() == [TEA]

@@ -1,0 +1,142 @@
+"""The store's speed and safety on the real host, with and without the plugin."""
+
+import argparse
+import shutil
+import subprocess
+import tempfile
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from tests.harness import HostPool, real_installation
+
+HERE = Path(__file__).parent
+SIDES = {"stock": False, "plugin": True}
+# Background rounds that would touch the stores between two measurements.
+QUIET = {"health_probe_interval_sec": 86_400, "index_gc_max_entries": 100}
+
+
+def _call(folder, module, function, *arguments):
+    import importlib
+    import sys
+
+    sys.path[:] = [*(entry for entry in sys.path if entry != folder), folder]
+    return getattr(importlib.import_module(module), function)(*arguments)
+
+
+def inside(host, module, function, *arguments):
+    return host.call(_call, str(HERE / "store_inside"), module, function, *arguments, timeout=3600)
+
+
+def row(title, stock, plugin, unit, note=""):
+    print(f"{title:<52}{stock:>10,.2f}{plugin:>10,.2f} {unit:<3} {note}", flush=True)
+
+
+def speed(lend, options):
+    for size in options.sizes:
+        with tempfile.TemporaryDirectory() as seed:
+            found = {}
+            for side, plugin in SIDES.items():
+                with lend() as host:
+                    host.start(plugin, settings=QUIET)
+                    if not plugin:
+                        inside(host, "store_speed", "seed", size)
+                        shutil.copytree(host.store_dir("bench"), seed, dirs_exist_ok=True)
+                    else:
+                        shutil.copytree(seed, host.store_dir("bench"))
+                        adoption = inside(host, "store_speed", "adopt")
+                    found[side] = inside(host.restart(), "store_speed", "measure", plugin)
+        stock, ours = found.values()
+        print(f"\n{size:,} memories{'stock':>{53 - len(f'{size:,}')}}{'plugin':>10}")
+        for key, title, unit in (
+            ("insert", "Insert, embedding excluded", "ms"),
+            ("insert_whole", "Insert with an instant embedder behind the guards", "ms"),
+            ("stall", "Worst loop stall: load, inserts, checkpoint", "ms"),
+            ("load", "Cold load", "ms"),
+            ("resident", "Resident memory", "MB"),
+        ):
+            row(title, stock[key], ours[key], unit, f"stock/plugin {stock[key] / ours[key]:,.2f}")
+        print(f"Bare synced commit {ours['bare']:.2f} ms; insert/bare {ours['insert'] / ours['bare']:.2f}")
+        print(f"Checkpoint {ours['checkpoint']:,.0f} ms; ledger {ours['ledger']:,.0f} MB")
+        print(f"First load (adoption) {adoption['load']:,.0f} ms, worst stall {adoption['stall']:,.0f} ms")
+        print("Search in ms:", ", ".join(f"{name} {value:.2f}" for name, value in ours["search"].items()))
+
+
+def real_model(lend, options):
+    found = {}
+    for side, plugin in SIDES.items():
+        with lend() as host:
+            host.start(plugin, settings=QUIET, embedder="local")
+            found[side] = inside(host, "store_speed", "with_real_model", options.sizes, plugin)
+    stock, ours = found.values()
+    for size in map(str, options.sizes):
+        row(
+            f"Insert with MiniLM at {int(size):,}",
+            stock[size],
+            ours[size],
+            "ms",
+            f"{stock[size] / ours[size]:.1f}x",
+        )
+
+
+def safety(function):
+    def run(lend, options):
+        for side, plugin in SIDES.items():
+            with lend() as host:
+                host.start(plugin, settings=QUIET, embedder="local" if function == "models" else "http")
+                count = options.kills if plugin else options.stock_kills
+                print(
+                    f"{function}, {side}:", inside(host, "store_safety", function, plugin, count), flush=True
+                )
+
+    return run
+
+
+def switch_off(lend, options):
+    with lend() as host:
+        host.start(settings=QUIET)
+        written = inside(host, "store_safety", "write_many", 1000)
+        host.toggle(False)
+        present = inside(host.restart(), "store_safety", "count_right", written)
+        print(
+            f"switch off, then stock: {present} of {len(written)} memories present, under their own vectors"
+        )
+
+
+CASES = {
+    "speed": speed,
+    "real-model": real_model,
+    "kills": safety("kills"),
+    "failing-io": safety("failing_io"),
+    "concurrency": safety("concurrency"),
+    "models": safety("models"),
+    "switch-off": switch_off,
+}
+
+
+def with_failing_io(installation, folder):
+    """An interpreter whose C library can fail a chosen call, so that SQLite's own I/O is covered too."""
+    library, python = Path(folder, "failing_io.so"), Path(folder, "python")
+    source = HERE / "store_inside/failing_io.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-O1", "-o", library, source, "-ldl"], check=True)
+    python.write_text(f'#!/bin/sh\nLD_PRELOAD={library} exec {installation.python} "$@"\n')
+    python.chmod(0o755)
+    return replace(installation, python=python)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="+", choices=CASES)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--kills", type=int, default=500)
+    parser.add_argument("--stock-kills", type=int, default=100)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, closing(HostPool(lean=False)) as pool:
+        for case in options.cases:
+            real = real_installation()
+            installation = with_failing_io(real, folder) if case == "failing-io" else real
+            CASES[case](lambda installation=installation: pool.lend(installation), options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+import asyncio
+import gc
+import sqlite3
+import time
+from contextlib import closing
+from statistics import median
+
+import faiss
+import numpy as np
+import psutil
+import store_kit as kit
+
+from helpers import files
+
+MEGABYTE = 2**20
+
+
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return (time.perf_counter() - start) * 1000
+
+
+async def awaited(work):
+    start = time.perf_counter()
+    result = await work
+    return (time.perf_counter() - start) * 1000, result
+
+
+async def with_worst_stall(work):
+    """The worst lateness of a 2 ms timer on this loop while `work` runs."""
+    task, worst = asyncio.ensure_future(work), 0.0
+    while not task.done():
+        worst = max(worst, (await awaited(asyncio.sleep(0.002)))[0] - 2)
+    return {"stall": worst, **task.result()}
+
+
+def seed(size):
+    kit.write_stock_store("bench", size)
+
+
+def warm_up():
+    async def small_store():
+        await (await kit.open_store("warm")).insert_text("Warm.", {})
+
+    kit.use_instant_model()
+    asyncio.run(small_store())
+    gc.collect()
+
+
+def adopt():
+    async def load():
+        milliseconds, memory = await awaited(kit.open_store("bench"))
+        while memory.db.store.residence.busy:
+            await asyncio.sleep(0.05)
+        await asyncio.to_thread(memory.db.store.close)
+        return {"load": milliseconds}
+
+    warm_up()
+    return asyncio.run(with_worst_stall(load()))
+
+
+def time_embedding(db, plugin):
+    """A list that gets the time of each embedding call, with the host's cache or the plugin's guards."""
+    owner, name = (db.embedding, "documents") if plugin else (db, "_aembed_documents")
+    embed, spent = getattr(owner, name), []
+
+    async def timed_embed(texts):
+        milliseconds, vectors = await awaited(embed(texts))
+        spent.append(milliseconds)
+        return vectors
+
+    setattr(owner, name, timed_embed)
+    return spent
+
+
+def bare_database():
+    db = sqlite3.connect(files.get_abs_path("usr/bare.db"), isolation_level=None)
+    db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t(value BLOB)")
+    return db
+
+
+def measure(plugin):
+    async def run():
+        before = psutil.Process().memory_info().rss
+        load, memory = await awaited(kit.open_store("bench"))
+        while plugin and await asyncio.to_thread(memory.db.store.residence.session.view.words.catch_up):
+            pass  # The keyword index is part of what the plugin keeps in RAM.
+        found = {"load": load, "resident": (psutil.Process().memory_info().rss - before) / MEGABYTE}
+        embedding, whole, bare = time_embedding(memory.db, plugin), [], []
+        with closing(bare_database()) as db:
+            for number in range(1, 1000 if plugin else 8):
+                content = kit.text(-number) + " new"
+                whole.append((await awaited(memory.insert_text(content, {})))[0])
+                bare.append(timed(lambda: db.execute("INSERT INTO t VALUES (?)", (b"x" * 2048,))))
+                await asyncio.sleep(0)
+        found |= {
+            "insert": median(np.subtract(whole, embedding)),
+            "insert_whole": median(whole),
+            "bare": median(bare),
+        }
+        if plugin:
+            await asyncio.to_thread(memory.db.store.checkpoint)
+            await memory.insert_text("One more.", {})
+            found["checkpoint"] = await asyncio.to_thread(timed, memory.db.store.checkpoint)
+        return found
+
+    warm_up()
+    found = asyncio.run(with_worst_stall(run()))
+    if plugin:
+        store = kit.Memory.index["bench"].store
+        found |= {
+            "search": searches(store),
+            "ledger": store.residence.folder.ledger.stat().st_size / MEGABYTE,
+        }
+    return found
+
+
+def searches(store):
+    from usr.plugins.memory_hardening.helpers.store.records import Embedded
+
+    bare, times = faiss.read_index(str(store.residence.folder.path / "index.faiss")), {}
+    ways = {
+        "bare FAISS": lambda query, words: bare.search(query.vectors, 8),
+        "all areas": lambda query, words: store.search(query, 8),
+        "95% area": lambda query, words: store.search(query, 8, areas={"main"}),
+        "5% area": lambda query, words: store.search(query, 8, areas={"solutions"}),
+        "8 keywords": lambda query, words: store.search_words(words, 8),
+    }
+    for name, search in ways.items():
+        queries = [
+            (Embedded(store.serving_model(), kit.vector(str(n))[None]), kit.text(n)[:60]) for n in range(40)
+        ]
+        times[name] = median(timed(lambda query=query, search=search: search(*query)) for query in queries)
+    return times
+
+
+def with_real_model(sizes, plugin):
+    """Inserts with MiniLM into stores whose other vectors are random, which changes no cost."""
+
+    async def inserts(subdir):
+        memory = await kit.open_store(subdir)
+        times = [(await awaited(memory.insert_text(kit.text(-n) + subdir, {})))[0] for n in range(1, 10)]
+        kit.Memory.index.pop(subdir)
+        return median(times)
+
+    found = {}
+    for size in sizes:
+        kit.write_stock_store(subdir := f"real{size}", size)
+        if plugin:  # Or it would notice the random vectors, and embed them all again.
+            store = kit.area().stores.on_disk()[subdir]
+            with store.residence.locked() as session:
+                session.set_state(space=session.view.space.but(checked=True))
+            while session.view.words.catch_up():
+                pass
+        found[size] = asyncio.run(inserts(subdir))
+    return found
