@@ -12,6 +12,9 @@ from .index import DEAD, READY
 from .session import Session
 from .state import Saved
 
+# Copying holds the interpreter, so it goes in small pieces.
+_ROWS_AT_ONCE = 1024
+
 
 class Overtaken(StoreError):
     """Someone else changed the store's files, and that has to be taken in first."""
@@ -37,7 +40,11 @@ def write(session: Session) -> None:
         live, ready = np.flatnonzero(states != DEAD), np.flatnonzero(states == READY)
         session.folder.scratch.mkdir(exist_ok=True)
         with temporary(session.folder.scratch / uuid.uuid4().hex) as aside:
-            vectors = (block[rows].tobytes() for block, rows in index.by_block(ready))
+            vectors = (
+                block[rows[start : start + _ROWS_AT_ONCE]].tobytes()
+                for block, rows in index.by_block(ready)
+                for start in range(0, len(rows), _ROWS_AT_ONCE)
+            )
             pickled = stock_pickle.chunks(
                 map(index.entry, live.tolist()), (index.ids[at] for at in ready.tolist())
             )

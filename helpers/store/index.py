@@ -10,6 +10,7 @@ import mmap
 import threading
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -20,7 +21,10 @@ from . import ranking
 from .records import Entry, Hit, Record, Vectors
 
 DEAD, WAITING, READY = 0, 1, 2
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 8192
+# Below this share of the store it is cheaper to gather the wanted rows than to score them all.
+_SPARSE = 0.2
+_LOWEST_SCORE = float(np.finfo(np.float32).min)
 
 Predicate = Callable[[dict[str, Any]], object]
 Areas = Collection[str] | Callable[[str], object] | None
@@ -98,6 +102,11 @@ class Index:
         if block not in self._blocks:
             # Mapped pages cost nothing until written, and go straight back to the system when freed.
             pages = self._pages[block] = mmap.mmap(-1, _BLOCK_ROWS * len(vector), access=mmap.ACCESS_COPY)
+            if block and hasattr(
+                mmap, "MADV_HUGEPAGE"
+            ):  # Faster to scan, and too wasteful for a small store.
+                with suppress(OSError):
+                    pages.madvise(mmap.MADV_HUGEPAGE)
             self._blocks[block] = np.frombuffer(pages, np.float32).reshape(_BLOCK_ROWS, -1)
         self._pages[block][row * len(vector) : (row + 1) * len(vector)] = vector
 
@@ -167,12 +176,21 @@ class Index:
         self, query: Vectors, limit: int, areas: Areas, where: Predicate | None, floor: float
     ) -> list[Hit]:
         states, inside = self.view(areas)
-        slots = np.flatnonzero(inside & (states == READY))
-        parts = [ranking.scores(block, rows, query) for block, rows in self.by_block(slots)]
-        return self.best(slots, np.concatenate(parts), limit, where, floor) if parts else []
+        wanted = inside & (states == READY)
+        if np.count_nonzero(wanted) <= _SPARSE * len(wanted):
+            slots = np.flatnonzero(wanted)
+            parts = [ranking.score_rows(block, rows, query) for block, rows in self.by_block(slots)]
+            return self.best(slots, np.concatenate(parts), limit, where, floor) if parts else []
+        table = np.empty((-(-len(wanted) // _BLOCK_ROWS), _BLOCK_ROWS), np.float32)
+        for number, into in enumerate(table):
+            if (block := self._blocks.get(number)) is not None:
+                ranking.score_block(block, len(wanted) - number * _BLOCK_ROWS, query, into)
+        scores = table.ravel()[: len(wanted)]
+        scores[~wanted] = -np.inf
+        return self.best(range(len(wanted)), scores, limit, where, max(floor, _LOWEST_SCORE))
 
     def best(
-        self, slots: Slots, scores: Vectors, limit: int, where: Predicate | None, floor: float
+        self, slots: Slots | range, scores: Vectors, limit: int, where: Predicate | None, floor: float
     ) -> list[Hit]:
         """The top of the slots that pass `where`, which is asked in order of rank and no further."""
         hits: list[Hit] = []

@@ -9,19 +9,18 @@ from .records import Vectors
 
 # OpenBLAS spreads a larger product over threads, which wait for each other for ages on a busy machine.
 _ONE_THREAD_FLOATS = 8192
-# Below this share of a block it is cheaper to gather the wanted rows than to score them all.
-_SPARSE = 0.2
 _SAMPLED_RUN = 256
 
 
-def scores(block: Vectors, rows: NDArray[np.intp], query: Vectors) -> Vectors:
-    """The inner products of `query` with these ascending rows. A block's length is a power of two."""
-    end, dimension = int(rows[-1]) + 1, len(query)
-    if len(rows) < _SPARSE * end:
-        return np.matmul(block.take(rows, axis=0)[:, None], query).ravel()  # type: ignore[no-any-return]
-    group = min(len(block), 1 << max((_ONE_THREAD_FLOATS // dimension).bit_length() - 1, 0))
-    found: Vectors = (block.reshape(-1, group, dimension)[: -(-end // group)] @ query).ravel()
-    return found[:end] if len(rows) == end else found[rows]
+def score_rows(block: Vectors, rows: NDArray[np.intp], query: Vectors) -> Vectors:
+    return np.matmul(block.take(rows, axis=0)[:, None], query).ravel()  # type: ignore[no-any-return]
+
+
+def score_block(block: Vectors, used: int, query: Vectors, into: Vectors) -> None:
+    """Score at least the first `used` rows. The block's length, and `into`'s, is a power of two."""
+    group = min(len(block), 1 << max((_ONE_THREAD_FLOATS // len(query)).bit_length() - 1, 0))
+    groups = -(-used // group)
+    np.matmul(block.reshape(-1, group, len(query))[:groups], query, out=into.reshape(-1, group)[:groups])
 
 
 def descending(values: Vectors, expected: int) -> Iterator[int]:

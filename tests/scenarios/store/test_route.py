@@ -77,6 +77,7 @@ def test_the_route_needs_a_login_and_refuses_bad_requests_plainly(host):
 
     assert host.client().post("stores", undo).status_code in (302, 401, 403)
     assert host.client(login=True).post("stores", undo).status_code == 403
+    assert host.post("stores", {"action": "history"}).is_success and host.get("stores").status_code == 405
     for request, says in [
         (undo | {"store": "../elsewhere"}, "no memory store named"),
         (undo | {"store": str(host.usr / "elsewhere")}, "no memory store named"),

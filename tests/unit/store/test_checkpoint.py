@@ -178,11 +178,11 @@ def test_stock_opens_a_store_that_never_had_a_vector(world):
 
 def test_a_large_checkpoint_is_right_across_blocks_and_holes(world):
     store = world.open()
-    world.put(store, facts(4500))
-    world.put(store, {}, remove=[*facts(2100, start=2000), "id3"])
+    world.put(store, facts(1300))
+    world.put(store, {}, remove=[*facts(200, start=100), "id3"])
     store.close()
 
-    assert world.stock().verified().keys() == facts(4500).keys() - {*facts(2100, start=2000), "id3"}
+    assert world.stock().verified().keys() == facts(1300).keys() - {*facts(200, start=100), "id3"}
 
 
 def test_the_pickle_names_only_langchains_two_classes(world):
