@@ -2,9 +2,15 @@
 
 import pytest
 
-from tests.harness import HostError, Provider, tool
+from tests.harness import HostError, Provider, eventually, tool
 
 FACT = "The user prefers green tea in the morning."
+
+
+def enabled_plugins():
+    from helpers import plugins
+
+    return plugins.get_enabled_plugins(None)
 
 
 def test_stock_memorizes_recalls_and_keeps_projects_apart_across_a_restart(host):
@@ -36,11 +42,6 @@ def test_a_host_reaches_only_the_ports_and_programs_that_it_is_allowed(host):
 
         return subprocess.run(["true"], check=False).returncode
 
-    def enabled_plugins():
-        from helpers import plugins
-
-        return plugins.get_enabled_plugins(None)
-
     host.start(plugin=False)
     elsewhere = Provider()
     port = elsewhere.port("chat", "chat")
@@ -53,6 +54,15 @@ def test_a_host_reaches_only_the_ports_and_programs_that_it_is_allowed(host):
     host.allow_port(port)
     assert host.call(connect, port) == "connected"
     elsewhere.close()
+
+
+def test_the_hosts_file_watchdog_runs(host):
+    host.start(plugin=False)
+    assert "_memory" in host.call(enabled_plugins)
+
+    (host.root / "usr/plugins/_memory/.toggle-0").touch()
+
+    eventually(lambda: "_memory" not in host.call(enabled_plugins))
 
 
 def test_two_instances_share_nothing(standin_host, lend_host):

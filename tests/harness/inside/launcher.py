@@ -61,6 +61,11 @@ def import_host():
         if installed(name):
             importlib.import_module(name)
     importlib.import_module("helpers.tokens").approximate_tokens("loads the vocabulary")
+    # Threads do not survive a fork. The host starts this one on import, and again with its first watch.
+    if watchdog := sys.modules.get("helpers.watchdog"):
+        watchdog.stop_watchdog_daemon()
+    if threading.active_count() > 1:
+        raise RuntimeError(f"Importing the host started threads: {threading.enumerate()}")
     gc.freeze()  # Collections in a child would otherwise copy every page.
 
 

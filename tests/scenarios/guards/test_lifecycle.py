@@ -1,6 +1,5 @@
 """On, off, purged and uninstalled, all without a restart."""
 
-import pytest
 
 from tests.harness import PLUGIN, eventually
 
@@ -164,7 +163,6 @@ def test_switching_off_frees_a_turn_that_waits_for_a_recall(host):
     assert pending.result().clean
 
 
-@pytest.mark.xfail(reason="settings_for is not contained")
 def test_an_exception_in_the_plugins_own_code_is_counted_and_the_turn_goes_on(host):
     def sabotage(name):
         from helpers import kvp

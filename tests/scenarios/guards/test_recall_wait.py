@@ -2,8 +2,6 @@
 
 import threading
 
-import pytest
-
 from tests.harness import carry_on, eventually, tool
 
 from .support import (
@@ -71,7 +69,6 @@ def test_a_hung_embedder_holds_no_turn_and_is_reported_once(host):
     assert host.console().count("Recovered") == 1
 
 
-@pytest.mark.xfail(reason="the heading is cut before the cause")
 def test_no_embedder_error_ends_a_turn_and_each_is_explained(host):
     provider = start(host, NO_BREAKERS)
 
@@ -250,7 +247,6 @@ def test_a_query_too_long_for_the_embedder_is_shrunk_and_keeps_the_question(host
     assert len(refused) == len(set(refused))
 
 
-@pytest.mark.xfail(reason="the heading is cut before the cause")
 def test_a_rejected_input_is_explained_never_resent_and_opens_no_breaker(host):
     provider = start(host, {"per_subdir_breaker_threshold": 1})
     provider.fail("embedding", 400, when=lambda request: "Everest" in request.text)

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from .support import (
     FACT,
     NO_BREAKERS,
@@ -70,7 +68,6 @@ def test_without_a_login_curl_reads_stats_but_changes_nothing(host):
         assert reply["error"]
 
 
-@pytest.mark.xfail(reason="the route trusts the host's method check")
 def test_only_a_post_resets_a_breaker(host):
     provider = start(host, {"per_subdir_breaker_threshold": 1})
     host.post("reset_breaker")  # The host checks a route's method only until it has cached the handler.

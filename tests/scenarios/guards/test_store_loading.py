@@ -1,6 +1,5 @@
 """Loading a store is guarded like a recall, and never runs on the loop that chats share."""
 
-import pytest
 
 from tests.harness import eventually
 
@@ -38,7 +37,6 @@ def test_the_default_store_is_warm_before_the_first_turn(host):
     assert recalls(host)
 
 
-@pytest.mark.xfail(reason="the heading is cut before the cause")
 def test_an_unreachable_embedder_on_a_fresh_store_costs_no_turn_and_is_tried_again(host):
     host.provider.fail("embedding", "refuse")
     start(host, {"per_subdir_breaker_cooldown_sec": 0.2} | NO_LEDGER, seed=False)
@@ -114,7 +112,8 @@ def test_a_git_clone_guards_chats_that_use_the_default_local_model(real_host, lo
         kvp.get_runtime("gate").set()
 
     host = real_host
-    host.start("git", embedder="local", settings=PATIENT, knowledge=True)
+    question_alone = {"memory_recall_history_len": 1}  # The host's greeting would outweigh it.
+    host.start("git", embedder="local", settings=PATIENT, memory=question_alone, knowledge=True)
     host.provider.reply("fragments", [PREFERENCE])
     say_and_memorize(host.chat(), "I like green tea.")
     host.configure_memory(NO_MEMORIZING)
