@@ -1,6 +1,5 @@
 """On, off, purged and uninstalled, all without a restart."""
 
-
 from tests.harness import PLUGIN, eventually
 
 from .support import (

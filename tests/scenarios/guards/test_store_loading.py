@@ -1,6 +1,5 @@
 """Loading a store is guarded like a recall, and never runs on the loop that chats share."""
 
-
 from tests.harness import eventually
 
 from .support import (
