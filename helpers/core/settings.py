@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .features import SETTINGS
+from .redaction import redact_data
 
 MASK = "********"
 
@@ -14,7 +15,9 @@ class Settings(SimpleNamespace):
     """Every declared key as an attribute, with a valid value."""
 
     def public(self) -> dict[str, Any]:
-        return {key: MASK if value and SETTINGS[key].secret else value for key, value in vars(self).items()}
+        """Keys can also hide in a URL or in a bank's overrides."""
+        shown, _ = redact_data(vars(self))
+        return {key: MASK if value and SETTINGS[key].secret else value for key, value in shown.items()}
 
 
 def resolve(saved: Mapping[str, object]) -> tuple[Settings, list[str]]:
@@ -28,7 +31,7 @@ def resolve(saved: Mapping[str, object]) -> tuple[Settings, list[str]]:
         try:
             values[key] = setting.parse(value)
         except ValueError:
-            shown = MASK if setting.secret else repr(value)[:60]
+            shown = MASK if setting.secret else repr(redact_data(value)[0])[:60]
             complaints.append(f"{key} is {shown} but must be {setting.expected}; using {setting.default!r}.")
     return Settings(**values), complaints
 

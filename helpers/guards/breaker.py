@@ -104,6 +104,11 @@ class Breaker:
             self._open(now, policy.cooldown)
             return True
 
+    def forgive(self, source: str) -> None:
+        """`source` works again, so its failures no longer speak for a common cause."""
+        with self._lock:
+            self._failures = deque(failure for failure in self._failures if failure[1] != source)
+
     def reset(self) -> None:
         with self._lock:
             self._close()

@@ -9,8 +9,14 @@ from ..core.redaction import redact
 LONGEST_REASON = 240
 ECHO_LENGTH = 16
 
+# Local servers report an overflow as a 500, so these words count whatever the status.
+_OVERFLOW = re.compile(
+    r"exceed\w* (?:\w+ ){0,3}context|context.?(?:length|window|size).?exceeded|maximum context length"
+    r"|(?:input|prompt|text|message)s? (?:\S+ ){0,3}too (?:long|large)|too many (?:input )?tokens",
+    re.IGNORECASE,
+)
 _TOO_LONG = re.compile(
-    r"context.?(?:length|window|size)|too (?:long|large)|too many (?:input )?tokens|token limit"
+    r"context.?(?:length|window|size)|too (?:long|large)|token limit"
     r"|max(?:imum)? (?:\w+ ){0,3}(?:length|tokens)|less than \d+ tokens",
     re.IGNORECASE,
 )
@@ -76,7 +82,7 @@ def _kind(error: BaseException, message: str) -> FaultKind:
         return FaultKind.AUTH
     if status == 429:
         return FaultKind.OVERLOADED
-    if status == 413 or _TOO_LONG.search(message):
+    if status == 413 or _OVERFLOW.search(message) or (status in (400, 422) and _TOO_LONG.search(message)):
         return FaultKind.TOO_LONG
     if status in (404, 422) or _MISCONFIGURED.search(message):
         return FaultKind.CONFIGURATION
@@ -95,6 +101,7 @@ def safe_reason(message: str, private: Iterable[str]) -> str:
     unescaped = re.sub(
         r"\\+(?:[nrt]|(?=[\"']))", lambda escape: " " * escape[0][-1].isalpha(), message[:4000]
     )
+    unescaped = re.sub(r"\\+[ux][0-9a-fA-F]{2}.*", "...", unescaped)  # An escaped echo of non-ASCII input.
     reason = redact(" ".join(unescaped.split())).text[: LONGEST_REASON + ECHO_LENGTH]
     for text in private:
         text = " ".join(text.split())

@@ -221,6 +221,7 @@ class Pipeline:
 
     def _recovered(self, scope: str) -> None:
         if self._faults.pop(scope, None):
+            self._global.forgive(scope)
             self._events.emit(Recovered(f"{self.backend.name}_failing", scope))
 
     def _released(self, scope: str, own: int | None, overall: int | None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from math import inf
 
 from ..core.clock import Clock
-from ..core.events import Counted, EventStream, Problem, Recovered
+from ..core.events import Counted, EventStream, Problem
 from ..core.outcomes import Fault, FaultKind
 from ..core.settings import Settings
 from ..core.text import head_and_tail
@@ -44,10 +44,11 @@ class EmbedderLimits:
             if refusal.fault.blames_input:
                 message = f"{refusal.fault.reason.rstrip('.')}. {refusal.fault.hint}"
                 self._events.emit(
-                    Problem("embedder_refuses", self.name, "The embedder refused a text", message)
+                    Problem(
+                        "embedder_refuses", self.name, "The embedder refused a text", message, passing=True
+                    )
                 )
             raise
-        self._events.emit(Recovered("embedder_refuses", self.name))
         return vectors
 
     def _fitted(self, texts: list[str], send: Send) -> list[list[float]]:

@@ -24,6 +24,8 @@ class Job(Work):
     chat: str = ""
     history: str | None = None
     """What the job memorizes. A retry sets it beforehand, in place of the chat's present history."""
+    history_read: str = ""
+    """The part of it that the model answered, after clamping."""
     log_item: Any = None
     failure: Unavailable | None = None
     utility_permit: Permit | None = None
@@ -117,7 +119,7 @@ class MemorizeWatchdog:
             "memorize_watchdog_hard_warn_sec."
         )
         self._events.emit(Counted("memorize", "slow"))
-        self._events.emit(Problem("memorize_slow", job.scope, "Memorizing is slow", message, passing=True))
+        self._events.emit(Problem("memorize_slow", "", "Memorizing is slow", message, passing=True))
 
     def _stop(self, job: Job) -> None:
         job.warned_hard = True

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from math import inf
 from pathlib import Path
 from threading import Lock
 from time import time_ns
@@ -9,11 +10,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from ..core.clock import Clock
 from ..core.events import Counted, EventStream, Noted, Problem
 from ..core.redaction import redact
 
 LONGEST_HISTORY = 80_000
 """Characters. The host memorizes no more than this either."""
+CONTEXT_CHARS = 1000
+REFUSED_REST_SECONDS = 600
 
 
 class QueuedJob(BaseModel):
@@ -27,12 +31,14 @@ class QueuedJob(BaseModel):
 class RetryQueue:
     """Every method but `may_hold` reads or writes files: call those from a worker thread."""
 
-    def __init__(self, folder: Path, events: EventStream) -> None:
+    def __init__(self, folder: Path, clock: Clock, events: EventStream) -> None:
+        self._clock = clock
         self._folder = folder
         self._events = events
         self._lock = Lock()
         self._jobs: dict[Path, QueuedJob] | None = None
         self._claimed: set[Path] = set()
+        self._refused_at: dict[Path, float] = {}
 
     def may_hold(self, scope: str, kind: str) -> bool:
         jobs = self._jobs
@@ -43,19 +49,21 @@ class RetryQueue:
             self._loaded()
         self._note_depth()
 
-    def put(self, job: QueuedJob, secrets: Mapping[str, str], most: int) -> None:
+    def put(self, job: QueuedJob, secrets: Mapping[str, str], most: int) -> Path:
+        """The job is queued as claimed by the caller. Follow with `finish`."""
         job = _fit_to_store(job, secrets)
         path = self._folder / f"{time_ns()}.json"
         with self._lock:
             jobs = self._loaded()
+            job = self._without_queued_part(job)
             self._folder.mkdir(parents=True, exist_ok=True)
             with path.with_suffix(".tmp").open("w", encoding="utf-8") as file:
                 file.write(job.model_dump_json())
                 file.flush()
                 os.fsync(file.fileno())
             path.with_suffix(".tmp").replace(path)
-            self._remove(self._covered_by(job))
             jobs[path] = job
+            self._claimed.add(path)
             overflow = sorted(jobs)[:-most]
             self._remove(overflow)
         self._note_depth()
@@ -68,9 +76,10 @@ class RetryQueue:
             self._events.emit(
                 Problem("memorize_queue_full", "", "Memories are being lost", message, "error", True)
             )
+        return path
 
     def discard_covered(self, done: QueuedJob, secrets: Mapping[str, str]) -> None:
-        """A chat's history grows, so a job that succeeded has often done an earlier one's work too."""
+        """`done` holds what the model really read, which often includes an earlier job's history."""
         with self._lock:
             self._remove(self._covered_by(_fit_to_store(done, secrets)))
         self._note_depth()
@@ -79,13 +88,19 @@ class RetryQueue:
         """The job that has waited longest and that nobody is running. Follow with `finish`."""
         with self._lock:
             for path, job in self._loaded().items():
-                if (job.scope, job.kind) == (scope, kind) and path not in self._claimed:
+                if (
+                    (job.scope, job.kind) == (scope, kind)
+                    and path not in self._claimed
+                    and self._is_due(path)
+                ):
                     self._claimed.add(path)
                     return path, job
         return None
 
-    def finish(self, path: Path, succeeded: bool) -> None:
+    def finish(self, path: Path, *, succeeded: bool, refused: bool = False) -> None:
         with self._lock:
+            if refused:
+                self._refused_at[path] = self._clock()
             self._claimed.discard(path)
             jobs = self._loaded()
             if succeeded:
@@ -94,18 +109,35 @@ class RetryQueue:
                 jobs[path] = jobs.pop(path)  # To the back, so that a job that always fails blocks no other.
         self._note_depth()
 
-    def _covered_by(self, newer: QueuedJob) -> list[Path]:
-        return [
-            path
+    def _is_due(self, path: Path) -> bool:
+        return self._clock() - self._refused_at.get(path, -inf) >= REFUSED_REST_SECONDS
+
+    def _of_same_chat(self, newer: QueuedJob) -> dict[Path, str]:
+        return {
+            path: job.history
             for path, job in self._loaded().items()
             if (job.scope, job.kind, job.chat) == (newer.scope, newer.kind, newer.chat)
-            and job.history in newer.history
-        ]
+        }
+
+    def _covered_by(self, newer: QueuedJob) -> list[Path]:
+        return [path for path, history in self._of_same_chat(newer).items() if history in newer.history]
+
+    def _without_queued_part(self, job: QueuedJob) -> QueuedJob:
+        """A chat's history grows. One job holding all of it would be clamped, and lose its oldest turns."""
+        earlier = self._of_same_chat(job)
+        last = earlier[max(earlier)] if earlier else ""
+        at = job.history.find(last) if len(last) >= CONTEXT_CHARS else -1
+        return (
+            job
+            if at < 0
+            else job.model_copy(update={"history": job.history[at + len(last) - CONTEXT_CHARS :]})
+        )
 
     def _remove(self, paths: list[Path]) -> None:
         for path in paths:
             path.unlink(missing_ok=True)
             self._loaded().pop(path, None)
+            self._refused_at.pop(path, None)
 
     def _loaded(self) -> dict[Path, QueuedJob]:
         if self._jobs is None:

@@ -23,6 +23,8 @@ REMEMBER_SECONDS = 3600
 @dataclass(frozen=True)
 class UtilityRequest(Generic[T]):
     model: str
+    """Names its breaker."""
+    api_key: str
     system: str
     message: str
     is_history: bool
@@ -89,13 +91,15 @@ class UtilityGuard:
                 reply = await request.send(message)
                 break
             except Exception as error:
-                fault = classify(error, "utility model", [message, *self._secrets()])
+                fault = classify(error, "utility model", [message, request.api_key, *self._secrets()])
                 if fault.kind is not FaultKind.TOO_LONG or not acts or len(message) <= SMALLEST_BUDGET:
                     raise Faulted(fault) from error
                 overflow = (fault, stated_window(error))
                 budget = max(SMALLEST_BUDGET, len(message) // 2)
                 if overflow[1] and (room := overflow[1] - self._count_tokens(request.system)) > 0:
                     budget = fit_tokens(cut, budget, room, self._count_tokens)
+        if isinstance(work, Job) and request.is_history:
+            work.history_read = message
         if overflow:
             self._learn(request, budget, *overflow)
         return reply

@@ -105,7 +105,7 @@ FEATURES = (
         "Memorize canceller",
         "Cancels a job at the hard cap, never between a delete and its insert, and reports blocked workers.",
         switch("memorize_hard_cancel_enabled"),
-        (seconds("memorize_hard_cancel_scan_sec", 60, "Age at which a blocked worker is reported."),),
+        (seconds("memorize_hard_cancel_scan_sec", 60, "Age at which a blocked worker is reported. Global."),),
     ),
     Feature(
         "memorize_queue",

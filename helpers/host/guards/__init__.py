@@ -68,6 +68,11 @@ class GuardsArea(Area):
     def on_boot(self, agent: None) -> None:
         self.loading.warm_default_store()
 
+    def on_embedder_changed(self, agent: None) -> None:
+        """The old model's failures say nothing about the new one."""
+        self.runtime.memory.reset()
+        self.loading.forget_refusals()
+
     def on_turn(self, agent: a0.Agent) -> None:
         self.loading.name_caller(agent)
         self._recalling.check_host(agent)

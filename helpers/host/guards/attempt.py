@@ -92,7 +92,8 @@ class Attempt:
         if self.succeeded and self.is_current:
             self._turn.kept, self._turn.recalled = self.found, True
             if self.reported not in SUCCESSES:
-                self.log_item.update(heading="Memory search answered late, and is used from the next step")
+                self._fallback = ""
+                self._show("Memory search answered late, and is used from the next step")
                 self._runtime.events.emit(Counted("telemetry.counters", "recall_late_used"))
 
     def note_fallback(self, found: str) -> None:
@@ -147,9 +148,17 @@ class Attempt:
     def _cancelled(self) -> None:
         reason = self.watched.cancelled_because or "the turn was stopped"
         self._report(Outcome.TIMEOUT if self.watched.hit_cap else Outcome.CANCELLED, reason)
-        if self.watched.hit_cap and self._search_began is None:
+        if not self.watched.hit_cap:
+            return
+        if self._search_began is None:
             fault = Fault(FaultKind.TIMEOUT, "the store has not finished loading", LOAD_HINT)
-            self._runtime.memory.record_failure(self._turn.scope, self.settings, fault)
+        elif self._runtime.clock() - self._search_began < self.deadline:
+            fault = Fault(
+                FaultKind.TIMEOUT, reason, "Check the embedding model, or raise watchdog_hard_cap_sec."
+            )
+        else:
+            return  # The deadline has already counted it.
+        self._runtime.memory.record_failure(self._turn.scope, self.settings, fault)
 
     def _answered(self) -> None:
         events, now = self._runtime.events, self._runtime.clock()
@@ -168,7 +177,7 @@ class Attempt:
                 f"{scope}: recall works, but took {searched:.1f} s and a turn waits {self.deadline:g} s. "
                 f"Raise {setting} above that, or use a faster model."
             )
-            events.emit(Problem("recall_slow", scope, "Recall is too slow", message, passing=True))
+            events.emit(Problem("recall_slow", "", "Recall is too slow", message, passing=True))
 
     def _show(self, heading: str) -> None:
         self._heading, line = heading, self._fallback + heading

@@ -65,9 +65,13 @@ class Loading:
         """`model` behind the breaker of the subdir `scope`, and in the bulkhead."""
         if isinstance(model, GuardedEmbedder):
             model = model.model
-        name = _embedder_name(getattr(model, "model_name", "embedder"), getattr(model, "kwargs", {}))
+        options = getattr(model, "kwargs", {})
+        name = model_name(getattr(model, "model_name", "embedder"), options)
         limits = EmbedderLimits(
-            name, self._runtime.clock, self._runtime.events, lambda: a0.secrets().values()
+            name,
+            self._runtime.clock,
+            self._runtime.events,
+            lambda: [*a0.secrets().values(), str(options.get("api_key") or "")],
         )
         return GuardedEmbedder(model, scope, self._guards, self._limits.setdefault(name, limits))
 
@@ -107,7 +111,7 @@ class Loading:
             await load()
 
         config = a0.memory().Memory._get_embedding_config(agent)
-        return self.loader.start(scope, settings, _embedder_name(config.name, config.build_kwargs()), marked)
+        return self.loader.start(scope, settings, model_name(config.name, config.build_kwargs()), marked)
 
     async def wait(self, scope: str, settings: Settings, load: Future[None] | None) -> None:
         """A tool holds the turn, so it waits for a load no longer than the deadline."""
@@ -142,6 +146,9 @@ class Loading:
             await memory.Memory.get_by_subdir(scope)
 
         self.in_background(None, scope, settings, warm)
+
+    def forget_refusals(self) -> None:
+        self._limits.clear()
 
     def unguard_loaded_stores(self) -> None:
         for db in a0.memory().Memory.index.copy().values():
@@ -195,6 +202,6 @@ def _pinned(original: Function) -> Function:
     return get_agent_memory_subdir
 
 
-def _embedder_name(model: str, kwargs: dict[str, Any]) -> str:
+def model_name(model: str, kwargs: dict[str, Any]) -> str:
     server = urlsplit(str(kwargs.get("api_base") or "")).netloc.rpartition("@")[2]
     return f"{model} at {server}" if server else model

@@ -1,13 +1,14 @@
 """Guards the host's memorize jobs, and runs again those that failed."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from inspect import signature
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...core.events import Counted
 from ...core.outcomes import Outcome, PlainError, Unavailable
-from ...core.settings import Settings
 from ...native.jobs import Job, MemorizeWatchdog, current_job
 from ...native.retry_queue import QueuedJob, RetryQueue
 from .. import a0
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from ..plugin import Plugin
 
 T = TypeVar("T")
+Memorize = Callable[[Job], Awaitable[object]]
+QUEUE_AFTER_SECONDS = 5
 KINDS = {"MemorizeMemories": "fragments", "MemorizeSolutions": "solutions"}
 RETRIES_PER_JOB = 3
 """After an outage the backlog drains a few jobs a turn, so as not to flood a model that just returned."""
@@ -31,7 +34,7 @@ class Memorizing:
         self._runtime = runtime = plugin.runtime
         self._events = plugin.events
         self.watchdog = MemorizeWatchdog(runtime.clock, runtime.events)
-        self._queue = RetryQueue(runtime.data_dir / "memorize_queue", runtime.events)
+        self._queue = RetryQueue(runtime.data_dir / "memorize_queue", runtime.clock, runtime.events)
 
     def start(self) -> None:
         self._runtime.bulkhead.submit("memorize queue", "", self._queue.open)
@@ -54,59 +57,74 @@ class Memorizing:
         memorizing = self
 
         async def memorize(self: Any, *args: Any, **kwargs: Any) -> None:
-            call = signature(live.memorize).bind(self, *args, **kwargs)
-            run = partial(live.memorize, self, *args, **kwargs)
             if not (settings := memorizing._plugin.settings_for(self.agent)):
-                return await run()  # type: ignore[no-any-return]
+                return await live.memorize(self, *args, **kwargs)  # type: ignore[no-any-return]
             with memorizing._events.contained("memorize"):
-                await memorizing._run(
-                    self.agent, KINDS[live.__name__], settings, run, call.arguments.get("log_item")
-                )
+                call = signature(live.memorize).bind(self, *args, **kwargs)
+
+                def run(job: Job) -> Any:
+                    if job.log_item:
+                        call.arguments["log_item"] = job.log_item
+                    return live.memorize(*call.args, **call.kwargs)
+
+                turn, agent = current_turn(self.agent), self.agent
+                scope = turn.scope if turn else a0.memory().get_agent_memory_subdir(agent)
+                job = Job(scope, settings, kind=KINDS[live.__name__], chat=agent.context.id)
+                job.log_item = call.arguments.get("log_item")
+                await memorizing._run(agent, job, run)
             return None
 
         return subclass(live, memorize=memorize)
 
-    async def _run(
-        self,
-        agent: a0.Agent,
-        kind: str,
-        settings: Settings,
-        memorize: Callable[[], Awaitable[object]],
-        log_item: Any,
-    ) -> None:
-        turn = current_turn(agent)
-        job = Job(
-            turn.scope if turn else a0.memory().get_agent_memory_subdir(agent),
-            settings,
-            kind=kind,
-            chat=agent.context.id,
-        )
-        job.log_item = log_item
-        await self.watchdog.run(job, memorize)
-        keeps_jobs = self._runtime.settings().memorize_queue_enabled
+    async def _run(self, agent: a0.Agent, job: Job, memorize: Memorize) -> None:
+        # A job that takes long is queued while it runs: a hung model is when users restart.
+        running = asyncio.ensure_future(self._attempt(job, memorize))
+        await asyncio.wait([running], timeout=QUEUE_AFTER_SECONDS)
+        path = await self._enqueue(agent, job) if job.failure or not running.done() else None
+        await running
+        if job.failure and not path:
+            path = await self._enqueue(agent, job)
+        if path:
+            await self._finish(path, job)
         if job.failure:
-            skipped = "skipped" if job.failure.outcome is Outcome.BREAKER_OPEN else "failed"
-            self._events.emit(Counted("memorize", skipped))
-            queued = keeps_jobs and await self._enqueue(agent, job)
-            if log_item:
-                then = "queued for a retry" if queued else "not retried"
-                line = f"Memorizing {skipped}, {then}: {job.failure}"
-                log_item.update(heading=line, content=line, update_progress="none")
+            self._events.emit(Counted("memorize", "queued", int(bool(path))))
+            self._show_failure(job, "queued for a retry" if path else "not retried")
             return
         self._events.emit(Counted("memorize", "succeeded"))
-        if keeps_jobs and self._queue.may_hold(job.scope, kind):
-            await self._on_disk(self._queue.discard_covered, _queued(agent, job), a0.secrets(agent))
-            await self._retry_earlier(job, memorize)
+        if self._runtime.settings().memorize_queue_enabled and self._queue.may_hold(job.scope, job.kind):
+            await self._on_disk(
+                self._queue.discard_covered, _queued(job, job.history_read), a0.secrets(agent)
+            )
+            await self._retry_earlier(agent, job, memorize)
 
-    async def _enqueue(self, agent: a0.Agent, job: Job) -> bool:
-        most = self._runtime.settings().memorize_queue_max_jobs
+    async def _attempt(self, job: Job, memorize: Memorize) -> None:
+        await self.watchdog.run(job, partial(memorize, job))
+        if not (job.failure or job.history_read):
+            # The host catches whatever goes wrong before its model call.
+            job.failure = Unavailable(Outcome.FAILED, "the job ended before the utility model had answered")
+
+    async def _enqueue(self, agent: a0.Agent, job: Job) -> Path | None:
+        settings = self._runtime.settings()
         with self._events.contained("memorize queue"):
-            await self._on_disk(self._queue.put, _queued(agent, job), a0.secrets(agent), most)
-            self._events.emit(Counted("memorize", "queued"))
-            return True
-        return False
+            if settings.memorize_queue_enabled:
+                queued = _queued(job, job.history or agent.concat_messages(agent.history))
+                return await self._on_disk(
+                    self._queue.put, queued, a0.secrets(agent), settings.memorize_queue_max_jobs
+                )
+        return None
 
-    async def _retry_earlier(self, healthy: Job, memorize: Callable[[], Awaitable[object]]) -> None:
+    async def _finish(self, path: Path, job: Job) -> None:
+        refused = bool(job.failure and job.failure.outcome is Outcome.REJECTED)
+        await self._on_disk(partial(self._queue.finish, path, succeeded=not job.failure, refused=refused))
+
+    def _show_failure(self, job: Job, then: str) -> None:
+        what = "skipped" if job.failure and job.failure.outcome is Outcome.BREAKER_OPEN else "failed"
+        self._events.emit(Counted("memorize", what))
+        if job.log_item:
+            line = f"Memorizing {what}, {then}: {job.failure}"
+            job.log_item.update(heading=line, content=line, update_progress="none")
+
+    async def _retry_earlier(self, agent: a0.Agent, healthy: Job, memorize: Memorize) -> None:
         for _ in range(RETRIES_PER_JOB):
             if self._runtime.memory.refusal(healthy.scope, healthy.settings):
                 return
@@ -116,13 +134,12 @@ class Memorizing:
             job = Job(
                 queued.scope, healthy.settings, kind=queued.kind, chat=queued.chat, history=queued.history
             )
-            job.log_item, succeeded = healthy.log_item, False
-            try:
-                await self.watchdog.run(job, memorize)
-                succeeded = bool(job.utility_calls) and not job.failure
-            finally:
-                await self._on_disk(self._queue.finish, path, succeeded)
-            if not succeeded:
+            heading = "Memorizing an earlier turn..."
+            job.log_item = agent.context.log.log(type="util", heading=heading, update_progress="none")
+            await self._attempt(job, memorize)
+            await self._finish(path, job)
+            if job.failure:
+                self._show_failure(job, "still queued")
                 return
             self._events.emit(Counted("memorize", "retried"))
 
@@ -130,8 +147,7 @@ class Memorizing:
         return await self._runtime.bulkhead.run("memorize queue", "", partial(method, *args))
 
 
-def _queued(agent: a0.Agent, job: Job) -> QueuedJob:
-    history = agent.concat_messages(agent.history) if job.history is None else job.history
+def _queued(job: Job, history: str) -> QueuedJob:
     return QueuedJob(scope=job.scope, kind=job.kind, chat=job.chat, history=history)
 
 

@@ -71,7 +71,7 @@ class Recalling:
             if agent.loop_data.iteration == 0 and turn.memory_settings.get("memory_recall_enabled") is False:
                 self._events.emit(RecallEnded("native", turn.scope, Outcome.DISABLED, 0))
         earlier = agent.get_data(TASK_SLOT)
-        await run_host_step(partial(live.execute, extension, **kwargs), settings, self._events)
+        await run_host_step(partial(live.execute, extension, **kwargs), agent, settings, self._events)
         task = agent.get_data(TASK_SLOT)
         if settings and turn and task is not earlier and isinstance(task, asyncio.Future):
             task.add_done_callback(partial(self._host_task_ended, turn, settings, agent.loop_data.iteration))

@@ -6,7 +6,7 @@ from functools import partial
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
 
-from ...core.events import Counted, EventStream, Noted
+from ...core.events import Counted, EventStream, Noted, Problem, log
 from ...core.outcomes import Outcome
 from ...core.settings import Settings
 from .. import a0
@@ -45,7 +45,7 @@ class RecallWaiting:
             with self._events.contained("recall_wait"):
                 host_may_wait = await self._await_search(agent, turn_of(agent), settings)
         if host_may_wait:
-            await run_host_step(partial(live.execute, extension, **kwargs), settings, self._events)
+            await run_host_step(partial(live.execute, extension, **kwargs), agent, settings, self._events)
         if not settings:
             return
         with self._events.contained("recall_wait"):
@@ -82,7 +82,7 @@ class RecallWaiting:
 
     async def _fill_prompt(self, agent: a0.Agent, turn: Turn, settings: Settings) -> str | None:
         """Put this message's newest memories in the prompt. Returns why its recall failed, if it just did."""
-        attempt, failure = turn.attempt, None
+        attempt, failure, turn.host_error = turn.attempt, turn.host_error, None
         if attempt and attempt.reported and not attempt.noticed:
             attempt.noticed = True
             _note(attempt.reported, self._events)
@@ -104,7 +104,9 @@ class RecallWaiting:
         return failure
 
 
-async def run_host_step(step: Callable[[], Any], settings: Settings | None, events: EventStream) -> None:
+async def run_host_step(
+    step: Callable[[], Any], agent: a0.Agent, settings: Settings | None, events: EventStream
+) -> None:
     """Run one of the host's own recall extensions, keeping its errors from the turn."""
     try:
         if isawaitable(result := step()):
@@ -113,8 +115,15 @@ async def run_host_step(step: Callable[[], Any], settings: Settings | None, even
         on_purpose = isinstance(error, a0.module("helpers.errors").HandledException)
         if on_purpose or not (settings and settings.recall_wait_guard_enabled):
             raise
+        log.warning("Agent Zero's recall extension failed", exc_info=error)
+        reason = f"{type(error).__name__} in Agent Zero's recall extension"
+        agent.context.log.log(type="util", heading=f"Memory search failed: {reason}")
         _note(Outcome.FAILED, events)
-        events.emit(Noted("telemetry", {"last_error": f"{type(error).__name__} in the host's recall"}))
+        events.emit(Noted("telemetry", {"last_error": reason}))
+        advice = f"{reason}. Check the Memory plugin's settings; the console has the details."
+        events.emit(Problem("recall_extension", "", "Recall cannot start", advice, passing=True))
+        with events.contained("recall"):
+            turn_of(agent).host_error = reason
 
 
 def _note(outcome: Outcome, events: EventStream) -> None:

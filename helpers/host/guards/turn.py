@@ -22,6 +22,8 @@ class Turn:
     load: Future[None] | None = None
     attempt: "Attempt | None" = None
     """The latest recall, until its result has reached the prompt or it has failed."""
+    host_error: str | None = None
+    """Why the host could not even start this step's recall."""
     recalled: bool = False
     kept: dict[str, Any] = field(default_factory=dict)
     """The memories in the prompt, which stay until a recall succeeds."""

@@ -1,16 +1,18 @@
 """Puts the guard between memory and the host's utility model. Other uses of that model are left alone."""
 
+from hashlib import sha256
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from ...core.events import Counted, Noted
-from ...core.outcomes import Unavailable
+from ...core.events import Counted, Noted, Recovered
+from ...core.outcomes import Outcome, Unavailable
 from ...core.settings import Settings
 from ...native.jobs import Job
 from ...native.utility import SECTION, UtilityGuard, UtilityRequest
 from ...native.work import RecallWork, Work, current_work
 from .. import a0
-from ..config import scope_of
+from ..config import Scope, scope_of
+from .loading import model_name
 
 if TYPE_CHECKING:
     from ..plugin import Plugin
@@ -37,6 +39,7 @@ class UtilityCalls:
         self._guard = UtilityGuard(
             plugin.runtime.utility, self._clock, self._events, _count_tokens, lambda: a0.secrets().values()
         )
+        self._last_used: dict[Scope, str] = {}
         self._input_shares: dict[object, tuple[float, float]] = {}
 
     def guard(self, agent: a0.Agent, call_data: dict[str, Any]) -> None:
@@ -50,11 +53,19 @@ class UtilityCalls:
             work.at_safe_point()  # No delete is followed by a model call and then by its insert.
             if is_first:
                 work.history = call_data["message"] = work.history or call_data["message"]
-        budget, window = _budget(agent, work.settings), self._window(agent, model, call_data)
+        try:
+            budget, window = _budget(agent, work.settings), self._window(agent, model, call_data)
+        except Exception as error:
+            budget, window = DEFAULT_BUDGET, None
+            self._events.report(SECTION, error)
+            self._events.emit(Noted(SECTION, {"last_status": "error"}))
+        api_key = str(getattr(model, "kwargs", {}).get("api_key") or "")
+        name = self._name_of(agent, model, api_key)
 
         async def unified_call(*, system_message: str, user_message: str, **kwargs: Any) -> Any:
             request = UtilityRequest(
-                model=str(getattr(model, "model_name", "utility model")),
+                model=name,
+                api_key=api_key,
                 system=system_message,
                 message=user_message,
                 is_history=is_first and isinstance(work, Job),
@@ -65,11 +76,25 @@ class UtilityCalls:
                 ),
             )
             try:
-                return await self._guard.call(request, work)
+                reply = await self._guard.call(request, work)
             except Unavailable as failure:
                 return _without_model(work, is_first, failure)
+            if request.is_history and not str(reply[0] or "").strip():
+                return _without_model(
+                    work, is_first, Unavailable(Outcome.REJECTED, "the model's reply was empty")
+                )
+            return reply
 
         call_data["model"] = _GuardedModel(model, unified_call)
+
+    def _name_of(self, agent: a0.Agent, model: Any, api_key: str) -> str:
+        """Two projects can use one model with different servers or keys, and only one of them be broken."""
+        name = model_name(getattr(model, "model_name", "utility model"), getattr(model, "kwargs", {}))
+        name += f" (key {sha256(api_key.encode()).hexdigest()[:4]})" if api_key else ""
+        earlier, self._last_used[scope_of(agent)] = self._last_used.get(scope_of(agent), name), name
+        if earlier not in self._last_used.values():
+            self._events.emit(Recovered("utility_failing", earlier))  # The user has replaced it.
+        return name
 
     def _window(self, agent: a0.Agent, model: Any, call_data: dict[str, Any]) -> int | None:
         length = getattr(getattr(model, "a0_model_conf", None), "ctx_length", 0)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
-from ...core.events import Problem
+from ...core.events import Problem, log
 from ...core.outcomes import PlainError, Unavailable
 from .. import a0
 from ..registry import Function, Patch
@@ -64,9 +64,14 @@ class KnowledgeImport(Mend):
         def importer() -> Any:
             return a0.module("plugins._memory.helpers.knowledge_import")
 
+        def unfit(memory: Any) -> str | None:
+            has_folders = hasattr(a0.memory(), "get_knowledge_subdirs_by_memory_subdir")
+            return None if has_folders else "this host finds its knowledge folders in another way"
+
         return (
             self.patch(
                 memory_class,
+                unfit,
                 get=self._getting,
                 preload_knowledge=self._preloading,
                 insert_documents=self._inserting,
@@ -98,6 +103,11 @@ class KnowledgeImport(Mend):
             token = _import.set(run := _Import())
             try:
                 return await original(memory, *args, **kwargs)
+            except Exception as error:
+                # The store itself is open and can be searched, so this is no failure of its load.
+                log.warning("The knowledge import failed", exc_info=error)
+                run.failed["the remaining files"] = f"{type(error).__name__}; the console has the details"
+                return None
             finally:
                 _import.reset(token)
                 self._report(memory.memory_subdir, run.failed)

@@ -9,6 +9,8 @@ from tests.unit.fakes import ProviderError
     [
         (400, "This model's maximum context length is 8192 tokens", "too_long", "context length"),
         (500, "the input length exceeds the context length", "too_long", "context length"),
+        (504, "The request took too long", "timeout", "overloaded"),
+        (500, "out of memory allocating context size", "server", "logs"),
         (413, "", "too_long", "context length"),
         (400, "LLM Provider NOT provided. You passed model=qwen/x", "configuration", "openai/"),
         (422, "encoding_format: none is not allowed", "configuration", "encoding_format=float"),
@@ -29,6 +31,11 @@ def test_a_reason_repeats_neither_the_input_nor_a_key():
     reason = classify(error, "model", ["My salary is\n90,000 and my doctor is Lee", "hunter2"]).reason
     assert reason.startswith("ProviderError: key ... refused")
     assert not any(word in reason for word in ("salary", "90,000", "Lee"))
+
+
+def test_an_echo_in_escapes_is_cut_too():
+    sent = "Моя зарплата выросла"
+    assert classify(ProviderError(400, f"bad input {sent!a}"), "model", [sent]).reason.endswith("input '...")
 
 
 def test_the_reason_opens_with_the_servers_own_words():

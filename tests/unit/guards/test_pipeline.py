@@ -44,6 +44,13 @@ def test_failures_in_two_scopes_stop_a_third():
     assert not rig.reaches("c")
 
 
+def test_a_blip_that_is_over_does_not_help_one_broken_scope_open_the_global_breaker():
+    rig = Rig()
+    assert rig.reaches("b", DOWN) and rig.reaches("b")
+    assert rig.reaches("a", DOWN) and rig.reaches("a", DOWN)
+    assert rig.reaches("c")
+
+
 def test_a_scope_that_stays_broken_does_not_keep_the_global_breaker_open():
     rig = Rig()
     for scope in ("a", "a", "b"):
