@@ -22,6 +22,18 @@ FOLLOW_UPS = [
     "OK, go ahead.",
     "How do we handle it?",
 ]
+OFF_TOPIC = [
+    "What is the tallest mountain in Africa?",
+    "Write a haiku about autumn leaves.",
+    "Who won the football world cup in 1998?",
+    "Explain how vaccines train the immune system.",
+    "Convert twelve miles to kilometres.",
+    "Suggest a name for a bakery.",
+    "Why is the sky blue?",
+    "Give me a riddle for children.",
+    "Summarise the plot of Hamlet.",
+    "Thanks, that was helpful!",
+]
 ONE_IN_TWENTY = ["solutions", *["main"] * 19]
 SIDES = {"stock": False, "plugin": True}
 
@@ -51,9 +63,9 @@ def on_each_side(host, measure):
 
 
 def exactness(host, stored, spare):
-    host.call(inside.fill, stored, ONE_IN_TWENTY, timeout=600)
+    host.call(inside.fill, stored, ONE_IN_TWENTY, timeout=1800)
     for side, (returned, true) in on_each_side(
-        host, lambda: host.call(inside.top_solutions, spare[:200])
+        host, lambda: host.call(inside.top_solutions, spare[:200], timeout=1800)
     ).items():
         print(
             f"true top 8 in a 5% area of {len(stored):,}, {side}: {returned}/{true} = {returned / true:.1%}"
@@ -61,7 +73,7 @@ def exactness(host, stored, spare):
 
 
 def relevance(host, stored, spare):
-    host.call(inside.fill, [*FACTS, *stored], ["main"], timeout=600)
+    host.call(inside.fill, [*FACTS, *(case["near_miss"] for case in CASES), *stored], ["main"], timeout=1800)
     questions = [[case["question"]] for case in CASES]
     scenarios = {
         "hinted by the newest history": [
@@ -81,23 +93,23 @@ def relevance(host, stored, spare):
     def hits():
         found = {}
         for name, chats in scenarios.items():
-            recalled = host.call(inside.recall, chats, name.endswith("down"), timeout=600)
+            recalled = host.call(inside.recall, chats, name.endswith("down"), timeout=1800)
             found[name] = sum(fact in text for fact, (text, _) in zip(FACTS, recalled, strict=True))
         return found
 
     results = on_each_side(host, hits)
     for name in scenarios:
         print(f"{name}: stock {results['stock'][name]}, plugin {results['plugin'][name]} of {len(CASES)}")
-    host.call(inside.fill, stored, ["main"])
-    noise = sum(bool(text) for text, _ in host.call(inside.recall, questions, True))
-    print(f"keyword recalls that returned something with the facts removed: {noise} of {len(CASES)}")
+    recalled = host.call(inside.recall, [[text] for text in OFF_TOPIC], True, timeout=1800)
+    noise = sum(bool(text) for text, _ in recalled)
+    print(f"off-topic messages for which the keyword search returned something: {noise} of {len(OFF_TOPIC)}")
     host.post("reset_breaker", {})
 
 
 def speed(host, stored, spare):
     chats = [long_chat(spare, number, "Done.", case["question"]) for number, case in enumerate(CASES[:21])]
     for size in (1_000, 10_000):
-        host.call(inside.fill, stored[:1000], ONE_IN_TWENTY, size - 1000, timeout=600)
+        host.call(inside.fill, stored[:1000], ONE_IN_TWENTY, size - 1000, timeout=1800)
         seconds = {side: [] for side in SIDES}
         for _ in range(3):
             for side, recalled in on_each_side(host, lambda: host.call(inside.recall, chats)).items():
@@ -107,7 +119,7 @@ def speed(host, stored, spare):
 
 
 def search(host, stored, spare):
-    host.call(inside.fill, stored[:100], ONE_IN_TWENTY, 99_900, timeout=600)
+    host.call(inside.fill, stored[:100], ONE_IN_TWENTY, 99_900, timeout=1800)
     conditions = ["area == 'solutions'", "area == 'main' or area == 'fragments'", "shard == 7"]
     seconds = host.call(inside.filtered_search, conditions, 60)
     for name, took in seconds.items():

@@ -28,17 +28,29 @@ _TOKEN = re.compile(
     r")",
     re.ASCII,
 )
-_HEADER = re.compile(r"(?i)((?:\bbearer|authorization\W{1,6}basic) )([A-Za-z0-9._~+/=-]{12,}+)")
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)([^\s/@]{1,256}+)(?=@)")
-_SECRET_NAME = r"pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private)[_ -]?key"
+_HEADER = re.compile(r"(?i)((?:\bbearer|authorization\W{1,6}(?:basic|token)) )([A-Za-z0-9._~+/=-]{12,}+)")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)(?![0-9]{1,5}[?#])([^\s/]{1,256})(?=@)")
+_SECRET_NAME = r"pass(?:word|wd|phrase)|_pass|secret|token|(?:api|access|secret|private)[_ -]?key(?:_base)?"
 _ASSIGNED = re.compile(
-    rf"""(?i)((?:{_SECRET_NAME})\\?["']?(?:[ \t]{{0,4}}[:=][ \t]{{0,4}}| is )(\\?["'`])?)"""
-    r"""([^\s"'`,;&()\[\]{}<>\\]{6,512}+)(?![(\[{])"""
+    rf"""(?P<lead>(?i:(?P<name>{_SECRET_NAME}))\\?["']?\**+"""
+    r"""(?P<sign>[ \t]{0,4}(?:: ?str ?=|:=|=>|[:=])\**+[ \t]{0,4}| is |(?<=--password) ))(?:"""
+    r"""(?P<open>\\?(?P<quote>["'`]))(?P<quoted>(?:(?!(?P=quote))[^\n\\]){4,512}+)"""
+    r"""|(?<=[A-Z]=)(?P<variable>[^\s"'`\\]{4,512}+)"""
+    r"""|(?P<bare>[^\s"'`,;&()\[\]{}<>\\]{6,512}+)(?![(\[{]))"""
 )
 _SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_NAME})$")
-_NAME_IN_CODE = re.compile(r"[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+)++|_?[a-z][a-z0-9]*+(?:_[a-z0-9]{1,12}+)++")
-_WORDS = re.compile(r"[a-z_-]*+[0-9]{0,3}[a-z_-]*+|[A-Z_]++")
-_REFERENCE = ("$", "§§", "%", "{", "<", "[", "*", "/", "~/", "./", "http:", "https:")
+_WORDS = re.compile(r"[a-z_-]*+[0-9]{0,3}[a-z_-]*+|[A-Z_-]++|[A-Z][a-z]++")
+# What stands where a secret would, without being one.
+_REFERENCE = re.compile(r"\$[{(]|\$[A-Za-z_]\w*$|§§|[%{<\[*]|(?:~|\.{0,2})/[a-z0-9_.-]++(?:/|$)|https?:")
+_PLACEHOLDER = re.compile(
+    r"(?i:string|text|password|secret|none|null|true|false|required|optional|hidden|(?:your|example|xxx).*)"
+    r"|[A-Z][a-z]++ .*|\d{4}-\d\d-\d\d.*|\w++-[a-z]{2,}ed"
+)
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_EXPRESSION = re.compile(r"[A-Za-z_]\w*+(?:(?:\.[A-Za-z_]\w*+)++(?:[(\[].*)?|[(\[].*)|[A-Z]++(?:_[A-Z]++)++")
+_VARIABLE = re.compile(
+    r"_?[a-z][a-z0-9]*+(?:_[a-z][a-z0-9]{0,11}+)++|[a-z]++[0-9]?(?:[A-Z][a-z]{2,}+[0-9]?)++"
+)
 
 
 class Redacted(NamedTuple):
@@ -63,8 +75,10 @@ def redact(text: str, secrets: Mapping[str, str] | None = None) -> Redacted:
     text = _PRIVATE_KEY.sub(lambda m: hide(m, True), text)
     text = _TOKEN.sub(lambda m: hide(m, _is_random(m[0])), text)
     text = _HEADER.sub(lambda m: hide(m, _is_random(m[2].rstrip(".")), m[1]), text)
-    text = _URL_PASSWORD.sub(lambda m: hide(m, not m[2].startswith(_REFERENCE), m[1]), text)
-    text = _ASSIGNED.sub(lambda m: hide(m, _is_literal(m[3], name=m[1], quoted=bool(m[2])), m[1]), text)
+    text = _URL_PASSWORD.sub(
+        lambda m: hide(m, not _REFERENCE.match(m[2]) and not _PLACEHOLDER.fullmatch(m[2]), m[1]), text
+    )
+    text = _ASSIGNED.sub(lambda m: hide(m, _assigns_secret(m), m["lead"] + (m["open"] or "")), text)
     return Redacted(text, found)
 
 
@@ -78,10 +92,10 @@ def redact_data(value: Any, secrets: Mapping[str, str] | None = None) -> tuple[A
             return {walk(name): walk(inner, str(name)) for name, inner in item.items()}
         if isinstance(item, list | tuple):
             return [walk(inner, key) for inner in item]
-        if not isinstance(item, str):
+        if type(item) not in (str, int):
             return item
-        text, count = redact(item, secrets)
-        if not count and _SECRET_KEY.search(key) and _is_literal(text, name=key, quoted=True):
+        text, count = redact(item, secrets) if isinstance(item, str) else (item, 0)
+        if not count and _SECRET_KEY.search(key) and _is_secret(str(text), key, is_literal=True):
             text, count = REDACTED, 1
         found += count
         return text
@@ -104,15 +118,25 @@ def _is_random(value: str) -> bool:
     return not _WORDS.fullmatch(value)
 
 
-def _is_literal(value: str, *, name: str, quoted: bool) -> bool:
-    """Whether what is assigned to a secret-sounding name is the secret, not a variable, word or count."""
-    value = value.rstrip(".:")
-    if len(value) < 6 or value.startswith(_REFERENCE):
+def _assigns_secret(match: re.Match[str]) -> bool:
+    """Whether what follows a secret-sounding name is the secret, not a variable, a word or a count."""
+    if match["quoted"]:
+        return _is_secret(match["quoted"], match["name"], is_literal=True)
+    value = (match["variable"] or match["bare"]).rstrip(".:,)")
+    if _EXPRESSION.fullmatch(value) or (
+        match["bare"] and match["sign"] != " is " and _VARIABLE.fullmatch(value)
+    ):
         return False
-    is_password = "pass" in name.lower()
-    if quoted and is_password:
-        return True
-    if not quoted and _NAME_IN_CODE.fullmatch(value):
+    return _is_secret(value, match["name"], is_literal=bool(match["variable"]))
+
+
+def _is_secret(value: str, name: str, *, is_literal: bool) -> bool:
+    """`is_literal`: it is certainly a value, as in quotes or an environment file, and not prose or code."""
+    if len(value) < SHORTEST_SECRET or _REFERENCE.match(value) or _PLACEHOLDER.fullmatch(value):
         return False
-    has_digit, has_letter = any(map(str.isdigit, value)), any(map(str.isalpha, value))
-    return has_digit and (is_password or (has_letter and len(value) >= 12))
+    has_digit = any(map(str.isdigit, value))
+    if "pass" in name.lower():
+        return is_literal or has_digit
+    if name.lower().endswith("token") and _UUID.fullmatch(value):
+        return False  # Page and request tokens.
+    return has_digit and any(map(str.isalpha, value)) and len(value) >= 12 and " " not in value

@@ -72,7 +72,7 @@ class GuardedEmbedder(Embeddings):
     async def _awaited(
         self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings
     ) -> Vectors:
-        embed = partial(self.limits.embed, texts, send, settings)
+        embed = partial(self.limits.embed, texts, send, settings, is_query=send == self._one_query)
         call = partial(self._guards.bulkhead.run, self.limits.name, self._scope, embed)
         if self._has_permit():
             return await call()
@@ -81,7 +81,7 @@ class GuardedEmbedder(Embeddings):
     def _blocking(
         self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings
     ) -> Vectors:
-        embed = partial(self.limits.embed, texts, send, settings)
+        embed = partial(self.limits.embed, texts, send, settings, is_query=send == self._one_query)
         call = partial(self._guards.bulkhead.call, self.limits.name, self._scope, embed)
         if self._has_permit():
             return call(settings.watchdog_hard_cap_sec)

@@ -27,19 +27,27 @@ class EmbedderLimits:
         self._events = events
         self._secrets = secrets
         self._refused: dict[int, tuple[Fault, float]] = {}
-        self._longest, self._too_long, self._learned_at = 0, 0, -inf
+        self._accepted, self._too_long, self._learned_at = "", 0, -inf
 
     @property
     def longest(self) -> int | None:
-        """Characters that the model took after it had refused more."""
-        return self._longest if self._clock() - self._learned_at < REMEMBER_SECONDS else None
+        """Bytes of the query that the model took after it had refused a longer one."""
+        return (
+            len(self._accepted.encode(errors="replace"))
+            if self._clock() - self._learned_at < REMEMBER_SECONDS
+            else None
+        )
 
-    def embed(self, texts: list[str], send: Send, settings: Settings) -> list[list[float]]:
+    def embed(
+        self, texts: list[str], send: Send, settings: Settings, *, is_query: bool = False
+    ) -> list[list[float]]:
         """Blocking. Raises `Faulted`."""
         if not all(isinstance(text, str) and text.strip() for text in texts):
             raise Faulted(Fault(FaultKind.BAD_INPUT, "there is no text to embed"))
         try:
-            vectors = self._fitted(texts, send) if settings.query_fit_enabled else self._once(texts, send)
+            vectors = (
+                self._fitted(texts, send, is_query) if settings.query_fit_enabled else self._once(texts, send)
+            )
         except Faulted as refusal:
             if refusal.fault.blames_input:
                 message = f"{refusal.fault.reason.rstrip('.')}. {refusal.fault.hint}"
@@ -51,11 +59,12 @@ class EmbedderLimits:
             raise
         return vectors
 
-    def _fitted(self, texts: list[str], send: Send) -> list[list[float]]:
+    def _fitted(self, texts: list[str], send: Send, is_query: bool = False) -> list[list[float]]:
         """Too long a text is embedded by its head and tail. What is stored stays whole."""
-        limit, too_long = self.longest, 0
-        if limit:
-            texts = [head_and_tail(text, limit) if len(text) >= self._too_long else text for text in texts]
+        # A stored vector is for good, so a document is never cut on the word of an earlier refusal.
+        if is_query and self.longest and len(texts[0]) >= self._too_long:
+            texts = [head_and_tail(texts[0], len(self._accepted))]
+        too_long = 0
         attempt = texts
         while True:
             try:
@@ -70,8 +79,8 @@ class EmbedderLimits:
                     raise
                 attempt = [head_and_tail(texts[0], too_long // 2)]
                 self._events.emit(Counted("patches.query_fit", "retries"))
-        if too_long:
-            self._longest, self._too_long, self._learned_at = len(attempt[0]), too_long, self._clock()
+        if too_long and is_query:
+            self._accepted, self._too_long, self._learned_at = attempt[0], too_long, self._clock()
         return vectors
 
     def _once(self, texts: list[str], send: Send) -> list[list[float]]:

@@ -24,11 +24,9 @@ class RecallWork(Work):
     vectors: dict[str, list[float]] | None = None
     """By query, once a patch has asked for them to be kept."""
     fitted: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def question(self) -> str:
-        """The message as it opens the host's query."""
-        return str(self.message.output_text()) if self.message else ""
+    masked: dict[str, str] = field(default_factory=dict)
+    question: str = ""
+    """The message as it opens the host's query."""
 
 
 current_work: ContextVar[Work | None] = ContextVar("memory_hardening.work", default=None)

@@ -1,6 +1,6 @@
 """Finding secrets that a store already holds, and erasing them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,10 +27,12 @@ def scan(store: Store, secrets: Mapping[str, str]) -> list[Finding]:
     return findings
 
 
-def clean(store: Store, secrets: Mapping[str, str]) -> tuple[list[Finding], list[Path]]:
+def clean(
+    store: Store, secrets: Mapping[str, str], only: Collection[str] | None = None
+) -> tuple[list[Finding], list[Path]]:
     """Mask the live memories, then purge every version that held a secret. Also returns copies elsewhere."""
     with store.residence.in_use(), store.residence.writing, caused_by("dashboard"):
-        findings = scan(store, secrets)
+        findings = [found for found in scan(store, secrets) if only is None or found.masked.id in only]
         store.commit([finding.masked for finding in findings if finding.live], existing=True)
     ids = {finding.masked.id for finding in findings}
     return findings, store.purge(ids, history_only=True).copies if ids else []

@@ -111,7 +111,9 @@ class Attempt:
         self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]
     ) -> None:
         turn, settings, message = self._turn, self.settings, self._agent.loop_data.user_message
-        work = RecallWork(turn.scope, settings, message=message)
+        work = RecallWork(
+            turn.scope, settings, message=message, question=message.output_text() if message else ""
+        )
         work.prepares_query = bool(turn.memory_settings.get("memory_recall_query_prep"))
         current_work.set(work)
         # The rate limit may spare a repeat, but not the one recall that the turn cannot do without.

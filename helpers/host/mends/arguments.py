@@ -1,6 +1,7 @@
 """Models send numbers and lists as strings, and invent areas."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -27,12 +28,14 @@ class ToolArguments(Mend):
                 arguments["threshold"] = _number("threshold", arguments["threshold"], 0, 1)
             if "limit" in arguments:
                 arguments["limit"] = int(_number("limit", arguments["limit"], 1, 10_000))
-        if call.action == "delete" and "ids" in arguments:
-            arguments["ids"] = ",".join(_ids(arguments["ids"]))
+            if str(arguments.get("filter")).strip().lower() in ("none", "null", "{}"):
+                arguments.pop("filter", None)
+        if call.action == "delete":
+            arguments["ids"] = ",".join(_ids(arguments.get("ids") or arguments.get("id", "")))
         for name in {"text", "query"} & arguments.keys():
             if not isinstance(arguments[name], str):
                 arguments[name] = json.dumps(arguments[name], ensure_ascii=False)
-        needed = {"save": "text", "load": "query", "forget": "query"}.get(call.action)
+        needed = {"save": "text", "load": "query", "forget": "query", "delete": "ids"}.get(call.action)
         if needed and not arguments.get(needed, "").strip():
             raise PlainError(f"the argument `{needed}` is missing or empty")
         self.count(amount=int(arguments != call.arguments))
@@ -65,6 +68,5 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
 
 
 def _ids(value: Any) -> list[str]:
-    """From a list, a list written as text, or ids with commas between them."""
-    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    return [key for part in text.split(",") if (key := part.strip("[]\"' \n\t"))]
+    """From a list, a list written as text, or ids with commas or spaces between them."""
+    return re.findall(r"""[^\s,\[\]"']+""", str(value))

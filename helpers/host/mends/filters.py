@@ -10,8 +10,11 @@ from ..registry import Function, Patch
 from .mend import Mend, memory_class
 
 Predicate = Callable[[dict[str, Any]], object]
+VALUES = {"main", "fragments", "solutions", "true", "false", "null"}
+"""As a bare name, each of these is a value that lost its quotes or capital, not a key."""
 ADVICE = (
-    "A filter compares metadata keys, such as area == 'main' or area == 'fragments'. It takes no lists, "
+    "A filter compares metadata keys, such as area == 'main' or area == 'fragments'. Text needs quotes. "
+    "It takes no lists, "
     "functions, `/`, `@` or non-ASCII text, and about 500 characters at most"
 )
 
@@ -49,7 +52,8 @@ class FilterErrors(Mend):
                 probes = [f"1 or {condition}", *(f"({test}) or 1" for test in _tests(condition))]
             except (SyntaxError, ValueError, RecursionError):
                 return False
-            return all(original(probe)(_Metadata(_="")) for probe in probes)
+            unquoted = {name.lower() for name in keys_in(condition) or ()} & VALUES
+            return not unquoted and all(original(probe)(_Metadata(_="")) for probe in probes)
 
         def get_comparator(condition: str, *args: Any, **kwargs: Any) -> Predicate:
             if not isinstance(condition, str) or not is_accepted(condition.strip()):

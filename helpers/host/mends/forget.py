@@ -1,5 +1,6 @@
 """Forget finds everything first and deletes it in one change, or shows the agent what it would delete."""
 
+import re
 from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any
@@ -8,11 +9,14 @@ from ...core.outcomes import PlainError
 from ...core.text import head_and_tail
 from ...native.jobs import current_job
 from ..registry import Function, Patch
+from .filters import keys_in
 from .mend import Mend, has_ledger, memory_class
 from .tool_call import tool_running
 
 SHORTEST_EXACT_QUERY = 3
 MATCHES_SHOWN = 20
+SPACED_LETTER = r"[^\W_\u0e00-\U0010ffff]"
+"""Of the scripts that put spaces between words."""
 
 
 class SafeForget(Mend):
@@ -40,6 +44,9 @@ class SafeForget(Mend):
             if not (isinstance(query, str) and query.strip()):
                 raise PlainError("forget needs a query that says what to forget. Nothing was deleted")
             db = memory.db
+            # `aera != 'main'` is true of every memory, those that it was meant to spare included.
+            if filter and (unknown := await _off_loop(db, lambda: _unknown_keys(db, filter))):
+                raise PlainError(f"no memory has the key {min(unknown)!r}. Nothing was deleted")
             size = len(await _off_loop(db, db.get_all_docs))
             found = await memory.search_similarity_threshold(query, max(1, size), threshold, filter, **newer)
             if include_exact:
@@ -86,13 +93,26 @@ class SafeForget(Mend):
 
 def _exact_matches(db: Any, query: str, keep: Callable[[dict[str, Any]], object]) -> list[Any]:
     needle, named = _folded(query), set(query.replace(",", " ").split())
+    # Whole words only: `cat` must not take every certificate with it.
+    before, after = (
+        SPACED_LETTER if re.match(SPACED_LETTER, edge) else "(?!)" for edge in (needle[0], needle[-1])
+    )
+    phrase = re.compile(f"(?<!{before}){re.escape(needle)}(?!{after})")
     by_text = len(needle) >= SHORTEST_EXACT_QUERY
     return [
         document
         for key, document in list(db.get_all_docs().items())
-        if (key in named or (by_text and needle in _folded(document.page_content)))
+        if (key in named or (by_text and phrase.search(_folded(document.page_content))))
         and keep(document.metadata)
     ]
+
+
+def _unknown_keys(db: Any, condition: str) -> set[str]:
+    unknown = keys_in(condition) or set()
+    for document in db.get_all_docs().values():
+        if not (unknown := unknown - document.metadata.keys()):
+            break
+    return unknown
 
 
 def _folded(text: str) -> str:

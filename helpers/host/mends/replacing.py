@@ -36,12 +36,12 @@ async def replace(memory: Any, change: Staged) -> list[str]:
         return ids
 
     writer = copy(memory)
+    writer.about_to_remove = frozenset(remove)  # No duplicate may stand in for one of these.
     if has_ledger(memory.db):
         # The removals ride on the host's own insert, which makes the ids and passes the other patches.
         writer.db = copy(memory.db)
         writer.db.aadd_documents = add_and_remove
     ids: list[str] = await writer.insert_documents(change.documents)
-    # Left over when the replacement was a duplicate, and may be one of the originals itself.
-    if left := [key for key in remove if key not in ids]:
-        await memory.delete_documents_by_ids(left)
+    if remove:
+        await memory.delete_documents_by_ids(remove)
     return ids

@@ -20,6 +20,7 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
     action: Literal["scan", "clean"]
     store: str | None = None
+    ids: list[str] | None = None
 
 
 async def answer(plugin: "Plugin", body: object) -> dict[str, Any]:
@@ -34,11 +35,7 @@ async def answer(plugin: "Plugin", body: object) -> dict[str, Any]:
         stores = plugin.stores.stores.on_disk()
         if request.store is not None and request.store not in stores:
             raise PlainError(f"There is no memory store named {request.store!r:.100}. `stats` lists them.")
-        return {
-            name: _run(request.action, store)
-            for name, store in stores.items()
-            if request.store in (None, name)
-        }
+        return {name: _run(request, store) for name, store in stores.items() if request.store in (None, name)}
 
     try:
         return {"ok": True, "stores": await plugin.runtime.bulkhead.run("secret scan", "", run)}
@@ -46,11 +43,13 @@ async def answer(plugin: "Plugin", body: object) -> dict[str, Any]:
         return {"ok": False, "error": str(error)}
 
 
-def _run(action: str, store: Store) -> dict[str, Any]:
+def _run(request: _Request, store: Store) -> dict[str, Any]:
     try:
         secrets = secrets_of(store.name)
         findings, copies = (
-            secret_scan.clean(store, secrets) if action == "clean" else (secret_scan.scan(store, secrets), [])
+            secret_scan.clean(store, secrets, request.ids)
+            if request.action == "clean"
+            else (secret_scan.scan(store, secrets), [])
         )
     except PlainError as error:
         return {"error": str(error)}

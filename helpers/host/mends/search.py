@@ -17,7 +17,7 @@ class ExactFilter(Mend):
     name = "exact_filter"
 
     def patches(self) -> Sequence[Patch]:
-        unfit = mended_if("search_similarity_threshold", "fetch_k")
+        unfit = mended_if("search_similarity_threshold", "ntotal")
         plain = self.patch(memory_class, unfit, search_similarity_threshold=self._exact(scored=False))
         return plain, self.patch(
             memory_class,

@@ -1,14 +1,16 @@
 """The host fills real secrets into a tool's arguments. This takes them out again before memory sees them."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from ...core.redaction import redact, redact_memory
+from ...native.work import RecallWork, current_work
 from .. import a0
 from ..registry import Function, Patch
 from .mend import Mend, memory_class
 from .tool_call import tool_running
 
+T = TypeVar("T")
 LONGEST_INLINE = 20_000
 """Characters. More than this is redacted off the event loop."""
 
@@ -36,10 +38,7 @@ class SecretMasking(Mend):
                     total += found
                 return total
 
-            if sum(len(doc.page_content) for doc in docs) > LONGEST_INLINE:
-                found = await self.plugin.runtime.bulkhead.run("redaction", memory.memory_subdir, mask)
-            else:
-                found = mask()
+            found = await self._run(mask, sum(len(doc.page_content) for doc in docs), memory)
             self.count(amount=found)
             if found and (tool := tool_running("save")):
                 tool.notes.append("Secrets in it were masked. To refer to one, use its §§secret placeholder.")
@@ -49,10 +48,29 @@ class SecretMasking(Mend):
 
     def _searching(self, original: Function) -> Function:
         async def search(memory: Any, query: str, *args: Any, **kwargs: Any) -> Any:
-            query = redact(query, secrets_of(memory.memory_subdir)).text if isinstance(query, str) else query
+            work = current_work.get()
+            if isinstance(work, RecallWork):
+                if query not in work.masked:
+                    # The question apart, so that the query fit can still tell where it ends.
+                    asked = work.question if query.startswith(work.question) else ""
+                    question = await self._masked(asked, memory)
+                    work.masked[query] = question + await self._masked(query.removeprefix(asked), memory)
+                    work.question = question or work.question
+                query = work.masked[query]
+            elif isinstance(query, str):
+                query = await self._masked(query, memory)
             return await original(memory, query, *args, **kwargs)
 
         return search
+
+    async def _masked(self, text: str, memory: Any) -> str:
+        secrets = secrets_of(memory.memory_subdir)
+        return await self._run(lambda: redact(text, secrets).text, len(text), memory)
+
+    async def _run(self, redaction: Callable[[], T], size: int, memory: Any) -> T:
+        if size <= LONGEST_INLINE:
+            return redaction()
+        return await self.plugin.runtime.bulkhead.run("redaction", memory.memory_subdir, redaction)
 
 
 def secrets_of(subdir: str) -> dict[str, str]:

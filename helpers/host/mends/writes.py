@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Key = tuple[str, str]
 """Area and text."""
 HOST_KEYS = ("id", "timestamp", "area")
+MINUTE = len("2026-01-01T00:00")
 
 
 class NoDuplicates(Mend):
@@ -51,9 +52,10 @@ class NoDuplicates(Mend):
         ids: dict[Key, str] = {}
         new: dict[Key, Any] = {}
         for doc in docs:
-            if existing := await _stored_copy(memory.db, _key(doc)):
+            existing = await _stored_copy(memory.db, _key(doc))
+            if existing and existing.metadata["id"] not in getattr(memory, "about_to_remove", ()):
                 ids[_key(doc)] = existing.metadata["id"]
-                await _keep_new_metadata(memory, existing, doc)
+                await _bring_up_to_date(memory, existing, doc)
             else:
                 new.setdefault(_key(doc), doc)
         if new:
@@ -108,11 +110,15 @@ async def _stored_copy(db: Any, key: Key) -> Any:
     return next((doc for doc in copies if not _is_knowledge(doc.metadata)), None)
 
 
-async def _keep_new_metadata(memory: Any, existing: Any, doc: Any) -> None:
-    """The agent may save a known text again to tag it."""
-    if not (tool := tool_running("save")):
-        return
-    tool.notes.append("This text was already in memory, so no second copy was made.")
-    metadata = existing.metadata | {key: value for key, value in doc.metadata.items() if key not in HOST_KEYS}
+async def _bring_up_to_date(memory: Any, existing: Any, doc: Any) -> None:
+    """The agent may save a known text again to tag it. And of two facts that conflict, the newer wins."""
+    metadata = dict(existing.metadata)
+    if tool := tool_running("save"):
+        tool.notes.append("This text was already in memory, so no second copy was made.")
+        metadata |= {key: value for key, value in doc.metadata.items() if key not in HOST_KEYS}
+    now = memory.get_timestamp()
+    # The stock update deletes before it embeds, which is too great a risk for a date alone.
+    if has_ledger(memory.db) and str(metadata.get("timestamp"))[:MINUTE] != now[:MINUTE]:
+        metadata["timestamp"] = now
     if metadata != existing.metadata:
         await memory.update_documents([type(doc)(page_content=doc.page_content, metadata=metadata)])

@@ -126,12 +126,30 @@ def test_an_update_whose_target_has_just_gone_is_not_lost(real_host):
     assert update_two() == ["First updated.", "Second updated."]
 
 
-def test_overlapping_jobs_each_see_the_others_result(real_host):
+def test_an_update_that_repeats_one_text_keeps_that_memory(real_host):
     host = start(real_host)
-    host.seed(OLD)
-    host.call(consolidate, NEW, "The project uses Postgres version 16 with replicas.")
-    first, second = host.provider.requests("utility", kind="consolidation")
-    assert f"Content: {NEW}" in second.message and f"Content: {NEW}" not in first.message
+    same, changed = host.seed(OLD, "The project uses Postgres replicas.")
+    updates = [{"id": same, "new_content": OLD}, {"id": changed, "new_content": MERGED}]
+    host.provider.reply("consolidation", {"action": "update", "memories_to_update": updates})
+    host.call(consolidate, NEW)
+    assert set(host.texts()) == {OLD, MERGED}
+
+
+def test_of_two_overlapping_jobs_the_second_sees_the_firsts_result(real_host):
+    host, facts = real_host, (NEW, "The project uses Postgres version 16 with replicas.")
+
+    def decisions_that_saw_the_other():
+        host.call(restart_with, OLD)
+        host.provider.forget_requests()
+        host.call(consolidate, *facts)
+        asked = host.provider.requests("utility", kind="consolidation")
+        return sum(f"Content: {fact}" in request.message for request in asked for fact in facts)
+
+    start(host, "atomic_consolidation")
+    host.provider.fail("utility", "slow", kind="consolidation", seconds=2)
+    assert decisions_that_saw_the_other() == 0
+    switch_on(host, "atomic_consolidation")
+    assert decisions_that_saw_the_other() == 1
 
 
 def test_without_consolidation_a_fact_replaces_its_twin_only_once_it_is_stored(host):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness import HostError, answer, eventually
+from tests.harness import HostError, answer
 from tests.scenarios.patches.support import search, start, switch_on, use
 
 SOLUTION = "Restart nginx gateway after editing certificates by hand"
@@ -24,7 +24,7 @@ def test_a_filter_is_either_evaluated_whole_or_reported(host):
     start(host, "filter_errors")
     host.seed("Green tea tagged", tag="ok", rank=3)
     host.seed("Green tea untagged")
-    rejected = ["area in ['main']", "tag == 'é'", "tag == 'a/b'", "1 or len(tag)", "area ==", "area = 'main'"]
+    rejected = ["area in ['main']", "tag == 'é'", "tag == 'a/b'", "1 or len(tag)", "area ==", "area != main"]
     assert host.call(search, "Green tea", "tag == 'ok' or area == 'main'") == ["Green tea tagged"]
     assert host.call(search, "Green tea", rejected[0]) == []
 
@@ -113,14 +113,16 @@ def test_keywords_answer_while_the_embedder_is_down_and_never_delete(host):
 
 
 def test_a_memory_that_waits_for_its_vector_is_found_by_keyword(host):
-    start(host, settings={"per_subdir_breaker_enabled": False})
+    start(host, "keyword_fallback", settings={"per_subdir_breaker_enabled": False})
     host.seed("The office plants need water on Fridays.")
     fact = "The release train leaves on Tuesdays."
     host.provider.fail("embedding", 401, when=lambda request: fact in request.texts)
     host.seed(fact)
+    assert fact not in host.chat().say("When does the release train leave?").prompt
+
+    switch_on(host, "keyword_fallback")
     assert fact in host.chat().say("When does the release train leave?").prompt
     assert "waiting" in use(host, "memory_load", query="release train")
-    assert eventually(lambda: host.stats()["patches"]["keyword_fallback"]["acted"])
 
 
 def test_recalled_text_is_marked_as_background_with_its_source_and_date(host):

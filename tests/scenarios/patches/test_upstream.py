@@ -3,9 +3,8 @@ from helpers.core.features.patches import FEATURES
 MENDED_UPSTREAM = """
 async def _search(self, query, limit, threshold, filter=""):
     keep = Memory._get_comparator(filter) if filter else None
-    return await self.db.asearch(
-        query, "similarity_score_threshold", k=limit, score_threshold=threshold, filter=keep, fetch_k=10**6
-    )
+    options = {"score_threshold": threshold, "filter": keep, "fetch_k": self.db.index.ntotal}
+    return await self.db.asearch(query, "similarity_score_threshold", k=limit, **options)
 
 
 def get_knowledge_subdirs_by_memory_subdir(memory_subdir, default):

@@ -30,18 +30,23 @@ def test_the_same_text_is_stored_once_in_an_area(host, ledger):
 
 
 def test_forget_matches_content_and_ids_but_no_metadata_word(host):
+    if "include_exact" not in (host.root / "plugins/_memory/helpers/memory.py").read_text():
+        pytest.skip("This Agent Zero's forget has no exact match.")
     start(host, "safe_forget")
     host.seed(*UNRELATED)
     use(host, "memory_forget", query="main")
-    if host.texts():
-        pytest.skip("This Agent Zero's forget has no exact match.")
+    assert host.texts() == []
 
     switch_on(host, "safe_forget")
-    lunch, *_ = host.seed(*UNRELATED, "Deploy only from the remaining branch after review.")
+    kept = [*UNRELATED, "The remaining domains expire soon."]
+    lunch, *_ = host.seed(*kept, "Deploy only after review, tests, approval and merging into main.")
+    assert "no memory has the key 'aera'" in use(
+        host, "memory_forget", query="Lunch", filter="aera != 'main'"
+    )
     use(host, "memory_forget", query="main")
-    assert host.texts() == sorted(UNRELATED)
+    assert host.texts() == sorted(kept)
     use(host, "memory_forget", query=lunch)
-    assert host.texts() == sorted(UNRELATED[1:])
+    assert host.texts() == sorted(kept[1:])
 
 
 def test_a_wide_forget_needs_confirming_and_one_undo_reverts_it(host):

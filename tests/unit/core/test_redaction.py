@@ -23,6 +23,18 @@ KEY_BLOCK = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{NOISE}\n{NOISE}\nAb==\n----
         ("DB_PASSWORD=", "hunter2!", "\nDB_PORT=5432"),
         ('{"password": "', "swordfish", '"}'),
         ('{\\"api_key\\": \\"', NOISE, '\\"}'),
+        ('password: "', "Tr0ub4dor&3xyz", '"'),
+        ('password = "', "correct horse battery staple", '"'),
+        ('password="', "$uperS3cret!", '"'),
+        ("'password' => '", "swordfish", "',"),
+        ('password: str = "', "swordfish", '"'),
+        ("**Password:** ", "Xk9pLm2qq7", ""),
+        ("mysql --password ", "hunter22", " main"),
+        ("postgres://u:", "p@ss1word", "@host/db"),
+        ("Authorization: Token ", NOISE, ""),
+        ("AWS_SECRET_ACCESS_KEY=", "/" + NOISE, ""),
+        ("SECRET_KEY_BASE=", NOISE, ""),
+        *[("DB_PASS=", value, "\n") for value in ("hunter_2024", "SuperSecretPass", "Xk9#p;Lm2$qq")],
         ("my password is ", "hunter22", " since May"),
         ("https://x.test/?token=", NOISE, "&page=2"),
         ("key:\n", KEY_BLOCK, "\nThe rest stays."),
@@ -46,7 +58,12 @@ def test_a_credential_goes_and_its_surroundings_stay(before, secret, after):
         "connect(password=md5_digest, max_tokens=100000)",
         "password: ${DB_PASSWORD}\ntoken: <your-token-123456>\nsecret: /run/secrets/db1_password",
         "Authorization: Bearer YOUR_ACCESS_TOKEN",
-        "Use bearer authentication.",
+        "Use bearer authentication. Bearer Authentication is used. Send Bearer YOUR-TOKEN-HERE.",
+        "The password is SHA256-hashed before storage. The password is base64-encoded.",
+        '{"password": "string"}, {"password": "Password must be 8 chars"}',
+        "password = newPassword1; token = oauth2AccessToken; connect(PASSWORD=settings.db_password)",
+        "page_token=550e8400-e29b-41d4-a716-446655440000. Last reset of password: 2024-03-01",
+        "https://example.com:8080?email=a@b.com and postgres://user:password@host",
         "See sk-learn-compatible-estimators-guide and task-4fT9aaaaaaaaaaaaaaaaaaaaaa.",
         "postgres://app:§§secret(DB)@db/main, http://localhost:8080/a@b and git@example.com:team/repo.git",
         "A key file starts with -----BEGIN " + "PRIVATE KEY----- and is kept offline.",
@@ -65,7 +82,7 @@ def test_the_hosts_secrets_become_placeholders_once():
 
 
 def test_data_is_redacted_at_every_depth():
-    data = {"tags": ["ok", "sk-" + NOISE], "db": {"password": "swordfish", "port": 5432}, "token_count": "12"}
+    data = {"tags": ["ok", "sk-" + NOISE], "db": {"password": 12345678, "port": 5432}, "token_count": "12"}
     clean = {
         "tags": ["ok", "[redacted]"],
         "db": {"password": "[redacted]", "port": 5432},

@@ -19,7 +19,7 @@ class Server:
         return [[float(len(text))] for text in texts]
 
     def embed(self, *texts):
-        return self.limits.embed(list(texts), self.send, settings())
+        return self.limits.embed(list(texts), self.send, settings(), is_query=len(texts) == 1)
 
 
 def test_a_long_text_is_shrunk_to_its_two_ends_and_the_limit_is_remembered():
