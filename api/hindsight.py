@@ -2,8 +2,9 @@ from typing import Any
 
 from helpers.api import ApiHandler
 from usr.plugins.memory_hardening.helpers.host import entry
+from usr.plugins.memory_hardening.helpers.host.post_only import PostOnly
 
 
-class Hindsight(ApiHandler):
+class Hindsight(PostOnly, ApiHandler):
     async def process(self, input: Any, request: Any) -> Any:
         return await entry.plugin().hindsight.answer_route(input)

@@ -1,4 +1,4 @@
-"""Queues a backlog during an outage, then watches the plugin's memory while a real server takes it."""
+"""Queues a backlog, then watches the plugin's memory while a server takes it."""
 
 import argparse
 import os
@@ -10,55 +10,75 @@ from pathlib import Path
 import psutil
 
 from tests.services.bank import Inspector
+from tests.services.fault_proxy import FaultProxy
 from tests.services.hindsight_server import start_apart
 from tests.services.rig import Rig
 
 MEGABYTE = 2**20
 
 
+def drain(rig, count, forget=lambda: None):
+    rig.tool("retain", content="The first item opens the connection.", async_mode=False)
+    rig.configure(enabled=False)
+    for number in range(count):
+        rig.chat().tell(f"Turn {number}: " + "the kiln is hot. " * 55)
+        rig.seen.clear()
+    rig.restart()
+    while not (figures := rig.backend.snapshot()["outbox"]):
+        time.sleep(0.05)
+    print(
+        f"queued {figures['queued']:,} items, {figures['size_bytes'] / MEGABYTE:.1f} MB on disk", flush=True
+    )
+
+    process, started = psutil.Process(), time.monotonic()
+    memory = [process.memory_info().rss / MEGABYTE]
+    rig.configure(enabled=True)
+    while left := figures["queued"] + figures["sent"]:
+        time.sleep(0.5)
+        rig.seen.clear()
+        forget()
+        memory.append(process.memory_info().rss / MEGABYTE)
+        figures = rig.backend.snapshot()["outbox"]
+        if len(memory) % 120 == 0:
+            print(f"{left:,} left, {memory[-1]:.1f} MB resident", flush=True)
+    print(f"drained in {time.monotonic() - started:.0f} s; the file is {figures['size_bytes'] // 1024} KB")
+    half = max(memory[: len(memory) // 2])
+    print(
+        f"resident MB: {memory[0]:.1f} at the start, peak {half:.1f} by half time, {max(memory):.1f} in all"
+    )
+
+
+def against_real_server(folder, count):
+    url = start_apart(os.getpid())
+    with closing(Rig(folder, url)) as rig, Inspector(url) as server:
+        drain(rig, count)
+        return server.ask("GET", rig.bank(), "documents", params={"limit": 1})["total"] - 1
+
+
+def against_script(folder, count):
+    accepted = 0
+
+    def forget():
+        nonlocal accepted
+        requests, script.requests = script.requests, []
+        accepted += sum(request.matches("/memories") for request in requests)
+
+    with FaultProxy() as script, closing(Rig(folder, script.url)) as rig:
+        script.answer(body={"overrides": {}, "success": True, "operation_id": "", "status": "completed"})
+        drain(rig, count, forget)
+        forget()
+    return accepted - 1
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=10_000)
-    count = parser.parse_args().items
-    url, process = start_apart(os.getpid()), psutil.Process()
-    with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder), url)) as rig:
-        rig.tool("retain", content="The first item opens the connection.", async_mode=False)
-        rig.configure(enabled=False)
-        for number in range(count):
-            rig.chat().tell(f"Turn {number}: " + "the kiln is hot. " * 55)
-            rig.seen.clear()
-        rig.restart()
-        while not (figures := rig.backend.snapshot()["outbox"]):
-            time.sleep(0.05)
-        print(
-            f"queued {figures['queued']:,} items, {figures['size_bytes'] / MEGABYTE:.1f} MB on disk",
-            flush=True,
-        )
-
-        memory, started, cpu = [process.memory_info().rss], time.monotonic(), time.process_time()
-        rig.configure(enabled=True)
-        while left := figures["queued"] + figures["sent"]:
-            time.sleep(0.5)
-            rig.seen.clear()
-            memory.append(process.memory_info().rss)
-            figures = rig.backend.snapshot()["outbox"]
-            if len(memory) % 120 == 0:
-                print(f"{left:,} left, {memory[-1] / MEGABYTE:.1f} MB resident", flush=True)
-        seconds, cpu = time.monotonic() - started, time.process_time() - cpu
-
-        with Inspector(url) as server:
-            stored = server.ask("GET", rig.bank(), "documents", params={"limit": 1})["total"] - 1
-    print(f"stored {stored:,} documents, parked {figures['parked']}, in {seconds:.0f} s")
-    print(f"plugin CPU: {cpu / count * 1000:.1f} ms an item; file: {figures['size_bytes'] / 1024:.0f} KB")
-    start, half, peak = memory[0], max(memory[: len(memory) // 2]), max(memory)
-    print(
-        "resident MB: "
-        + ", ".join(
-            f"{name} {size / MEGABYTE:.1f}"
-            for name, size in (("at the start", start), ("peak of the first half", half), ("peak", peak))
-        )
-    )
-    raise SystemExit(stored != count)
+    parser.add_argument("--scripted", action="store_true", help="use a server that stores nothing, at once")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        taken = (against_script if options.scripted else against_real_server)(Path(folder), options.items)
+    print(f"the server has {taken:,} of {options.items:,}")
+    raise SystemExit(taken != options.items)
 
 
 if __name__ == "__main__":

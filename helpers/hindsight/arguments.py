@@ -22,8 +22,8 @@ class Arguments:
         except ValueError:
             raise PlainError(f"`{name}` must be {setting.expected}") from None
 
-    def text(self, name: str) -> str:
-        if not (value := self.get(name, "")):
+    def text(self, name: str, **rule: Any) -> str:
+        if not (value := self.get(name, "", **rule)):
             raise PlainError(f"`{name}` is required")
         return str(value)
 

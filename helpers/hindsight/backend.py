@@ -77,6 +77,7 @@ class Hindsight:
         self.clock = clock
         self.events = events
         self.deadlines = DeadlineRecord(events)
+        self._watch = OutboxWatch(events, now)
         self._folder = folder
         self._settings = settings
         self._now = now
@@ -90,6 +91,17 @@ class Hindsight:
         self._started = True
         if (self._folder / FILE_NAME).exists():
             self.submit(_wake_courier).add_done_callback(self._check_replay)
+
+    def retire_unused(self) -> None:
+        """Call it now and then. A bank that the settings no longer name can never recover by itself."""
+
+        async def retire(parts: Parts) -> None:
+            with self.events.contained("hindsight retire"):
+                parts.recaller.retire_unused(self.workspace_of)
+                parts.banks.retire_unused(self.workspace_of)
+
+        if self._parts:
+            self.submit(retire)
 
     def stop(self) -> None:
         """Blocks until the lines that were submitted are on disk and the connections are closed."""
@@ -118,7 +130,7 @@ class Hindsight:
             "breakers": guards["breakers"],
             "buckets": guards["buckets"],
             "deadline_miss_rate": self.deadlines.miss_rates(),
-            "outbox": parts.courier.watch.figures if parts else {},
+            "outbox": self._watch.figures,
             "undecided_banks": {route.project: banks for route, banks in undecided.items()},
         }
 
@@ -139,7 +151,7 @@ class Hindsight:
             banks=banks,
             missions=missions,
             delivery=Delivery(outbox, client, Repositories(self.clock, events), events, now),
-            watch=OutboxWatch(outbox, events, now),
+            watch=self._watch,
             pipeline=self.pipeline,
             workspace_of=self.workspace_of,
             events=events,

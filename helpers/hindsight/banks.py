@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..core.events import EventStream, Problem, Recovered
@@ -84,6 +85,13 @@ class Banks:
         self._choices.keep(route.server, route.bank, bank)
         self.undecided = {r: found for r, found in self.undecided.items() if self._chosen(r).provisional}
         self._events.emit(Recovered("hindsight_bank_ambiguous", route.project))
+
+    def retire_unused(self, workspace_of: Callable[[str, str], Workspace]) -> None:
+        for route in list(self.undecided):
+            workspace = workspace_of(route.project, route.profile)
+            if not workspace.is_on:
+                self.undecided = {other: found for other, found in self.undecided.items() if other != route}
+                self._events.emit(Recovered("hindsight_bank_ambiguous", route.project))
 
     def _chosen(self, route: Route) -> Route:
         bank = self._choices.values.get((route.server, route.bank)) if route.provisional else None

@@ -186,7 +186,8 @@ class Client:
 
     @cached_property
     def _http(self) -> httpx.AsyncClient:
-        return httpx.AsyncClient(limits=httpx.Limits(max_connections=64, keepalive_expiry=4))
+        # Idle connections go before the server's own 5 s, so none is reused just as the server closes it.
+        return httpx.AsyncClient(timeout=None, limits=httpx.Limits(max_connections=64, keepalive_expiry=4))
 
     async def _call(
         self, server: Server, method: str, path: str, shape: type[Reply], limit: float, body: object = None

@@ -1,6 +1,5 @@
 """One agent's side of one chat, as Hindsight sees it. Called from the host's loop, and never blocks it."""
 
-import asyncio
 import sqlite3
 from concurrent.futures import Future
 
@@ -11,6 +10,7 @@ from .banks import named_route
 from .block import statement
 from .database import unwritable
 from .events import Activity
+from .loop import wait_for
 from .message_recall import MessageRecall
 from .outbox import OutboxFull
 from .query import deserves_recall
@@ -51,7 +51,7 @@ class Conversation:
         written = self._retain(workspace, line, ends_turn=True)
         self._has_message, self._recalled = False, set()
         if written:
-            await asyncio.wait([asyncio.wrap_future(written)], timeout=LONGEST_DISK_WAIT)
+            await wait_for(written, LONGEST_DISK_WAIT)
 
     def start_recall(self, workspace: Workspace) -> None:
         """At each step. Only the first after a message asks the server."""

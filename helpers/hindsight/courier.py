@@ -88,9 +88,8 @@ class Courier:
                     lane.task = asyncio.create_task(self._serve(group.route, lane))
                 elif not lane.task:
                     soonest = min(soonest, start)
-        self.watch.review(
-            groups, {route: lane.trouble for route, lane in self._lanes.items() if lane.trouble}
-        )
+        troubles = {route: lane.trouble for route, lane in self._lanes.items() if lane.trouble}
+        self.watch.review(self.outbox, groups, troubles)
         return soonest
 
     async def _serve(self, route: Route, lane: _Lane) -> None:

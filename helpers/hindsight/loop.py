@@ -12,6 +12,13 @@ T = TypeVar("T")
 LONGEST_CLOSE = 5.0
 
 
+async def wait_for(future: Future[T], seconds: float) -> None:
+    """From any loop, until `future` is done or time is up. It goes on either way, and keeps its outcome."""
+    mirror = asyncio.wrap_future(future)
+    mirror.add_done_callback(lambda _: mirror.cancelled() or mirror.exception())
+    await asyncio.wait([mirror], timeout=max(0.0, seconds))
+
+
 class OwnLoop(Generic[State]):
     """The host's loops come and go, and a connection must not outlive the loop that opened it.
 

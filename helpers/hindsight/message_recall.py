@@ -1,6 +1,5 @@
 """The recall for one user message: started early, waited for until its deadline, kept for later steps."""
 
-import asyncio
 from dataclasses import dataclass, field
 
 from ..core.events import RecallEnded, RecallStarted
@@ -9,6 +8,7 @@ from .backend import Hindsight, Parts
 from .banks import named_route
 from .block import render, unknown
 from .events import Activity
+from .loop import wait_for
 from .query import asks_about_memory
 from .replies import Memory
 from .workspace import Workspace
@@ -46,7 +46,7 @@ class MessageRecall:
         first, self._waited = not self._waited, True
         if first and not self._future.done():
             left = self._started + self._deadline - self._backend.clock()
-            await asyncio.wait([asyncio.wrap_future(self._future)], timeout=max(0.0, left))
+            await wait_for(self._future, left)
         settings, answer = self._workspace.settings, self._answer()
         fresh = unknown(answer.memories, known)[: settings.hindsight_max_memories] if answer else []
         block, count = render(fresh, settings.hindsight_inject_heading, settings.hindsight_max_block_chars)

@@ -13,26 +13,25 @@ STUCK_SECONDS = 1800
 
 
 class OutboxWatch:
-    def __init__(self, outbox: Outbox, events: EventStream, now: Callable[[], float]) -> None:
-        self._outbox = outbox
+    def __init__(self, events: EventStream, now: Callable[[], float]) -> None:
         self._events = events
         self._now = now
         self._open: dict[tuple[str, str], Problem] = {}
         self._failing: set[str] = set()
         self.figures: dict[str, Any] = {}
 
-    def review(self, groups: Sequence[Group], troubles: Mapping[Route, str]) -> None:
+    def review(self, outbox: Outbox, groups: Sequence[Group], troubles: Mapping[Route, str]) -> None:
         """`troubles` says why each route that cannot be served cannot."""
         counts: Counter[str] = Counter()
         for group in groups:
             counts[group.state] += group.items
-        size, limit = self._outbox.size(), self._outbox.limit()
+        size, limit = outbox.size(), outbox.limit()
         oldest = min((group.oldest_at for group in groups if group.state != "draft"), default=None)
         self.figures = {state: counts[state] for state in STATES}
         self.figures |= {"size_bytes": size, "limit_bytes": limit, "oldest_at": oldest}
 
         problems = {
-            (p.kind, p.scope): p for p in (*self._of_routes(groups, troubles), *_of_size(size, limit))
+            (p.kind, p.scope): p for p in (*self._of_routes(outbox, groups, troubles), *_of_size(size, limit))
         }
         for key, problem in problems.items():
             if self._open.get(key) != problem:
@@ -43,18 +42,20 @@ class OutboxWatch:
             self._events.emit(Recovered(kind, scope))
         self._open, self._failing = problems, failing
 
-    def _of_routes(self, groups: Sequence[Group], troubles: Mapping[Route, str]) -> Iterator[Problem]:
+    def _of_routes(
+        self, outbox: Outbox, groups: Sequence[Group], troubles: Mapping[Route, str]
+    ) -> Iterator[Problem]:
         for route, trouble in troubles.items():
             message = f"{route.bank}: {trouble} Turns wait in the outbox, and none is lost."
-            yield Problem("hindsight_unreachable", route.bank, "Hindsight cannot be reached", message)
+            yield Problem("hindsight_unreachable", route.bank, "Turns are not reaching Hindsight", message)
         for group in groups:
             bank = group.route.bank
             if group.state == "parked":
-                reason = self._outbox.first(group).reason.rstrip(".")
+                reason = outbox.first(group).reason.rstrip(".")
                 message = f"{bank}: {reason}. Other items go on. Retry, move or drop what is parked."
                 yield Problem("hindsight_parked", bank, "A Hindsight retain failed", message, "error")
             elif group.state == "sent" and self._now() - group.oldest_at > STUCK_SECONDS:
-                entry = self._outbox.first(group)
+                entry = outbox.first(group)
                 if self._now() - entry.sent_at > STUCK_SECONDS:
                     message = (
                         f"{bank}: an item that the server accepted over half an hour ago is not stored yet. "

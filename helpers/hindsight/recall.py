@@ -67,7 +67,7 @@ class Recaller:
         self._clock = clock
         self._events = events
         self._cache: dict[tuple[Server, str, str], tuple[float, list[Memory]]] = {}
-        self._tried: set[tuple[str, Server]] = set()
+        self._tried: dict[tuple[str, Server], Route] = {}
 
     async def for_message(self, workspace: Workspace, query: str, deadline: float) -> list[Memory]:
         """Missing `deadline` counts against the breaker, but the call goes on, for the turn's next step."""
@@ -92,6 +92,15 @@ class Recaller:
 
     def invalidate(self, bank: str) -> None:
         self._cache = {key: entry for key, entry in self._cache.items() if key[1] != bank}
+
+    def retire_unused(self, workspace_of: Callable[[str, str], Workspace]) -> None:
+        """Close the breaker, and so the notice, of each bank that is no longer asked."""
+        for (bank, server), route in list(self._tried.items()):
+            workspace = workspace_of(route.project, route.profile)
+            named = (self._banks.route(workspace).bank, *workspace.settings.hindsight_tool_banks)
+            if not (workspace.is_on and bank in named):
+                del self._tried[bank, server]
+                self._pipeline.reset(bank)
 
     async def recall(
         self, workspace: Workspace, route: Route, request: Mapping[str, Any], deadline: float | None = None
@@ -133,7 +142,7 @@ class Recaller:
             )
         if (route.bank, server) not in self._tried:
             # A corrected address or key must not wait out the cooldown that the wrong one earned.
-            self._tried.add((route.bank, server))
+            self._tried[route.bank, server] = route
             self._pipeline.reset(route.bank)
 
         async def call() -> T:

@@ -1,6 +1,5 @@
 """Finds the git repositories that the paths in a text point into."""
 
-import asyncio
 import os
 import re
 from collections import deque
@@ -11,6 +10,7 @@ from pathlib import Path
 from ..core.clock import Clock
 from ..core.events import Counted, EventStream
 from ..guards.bulkhead import Bulkhead
+from .loop import wait_for
 from .workspace import Workspace
 
 DEPTH = 6
@@ -67,7 +67,7 @@ class Repositories:
             )
             self._scans[root] = started, scan
         if not scan.done():
-            await asyncio.wait([asyncio.wrap_future(scan)], timeout=max(0, started + LONGEST_WAIT - now))
+            await wait_for(scan, started + LONGEST_WAIT - now)
         if scan.done():
             return scan.result()
         self._events.emit(Counted("hindsight.counters", "repo_index_late"))

@@ -12,6 +12,8 @@ COLLAPSED = "[collapsed]"
 RECALLED = "[recalled]"
 SHORTEST_ECHO = 20
 GAP = "\n\n"
+# What memory_load, our block and native recall put before a memory's own text.
+_LABEL = re.compile(r"^(?:Content: |- (?:\([\d-]{10}\) )?)?(?:\[from [^\]]{1,300}\] )?")
 _MEMORY_TOOL = r"(?:memory|memory_(?:load|save|delete|forget)|hindsight_\w+)"
 
 
@@ -33,7 +35,7 @@ def carries_memories(tool: str, result: str) -> bool:
 
 def statements(recalled: str) -> set[str]:
     """The lines of recalled text that are long enough to be recognised when they are repeated."""
-    lines = (re.sub(r"^(?:Content: |- (?:\([\d-]{10}\) )?)", "", line) for line in recalled.splitlines())
+    lines = (_LABEL.sub("", line) for line in recalled.splitlines())
     return {line for text in lines if len(line := text.strip().rstrip(".")) >= SHORTEST_ECHO}
 
 

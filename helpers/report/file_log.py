@@ -47,6 +47,7 @@ class FileLog:
         self._events = events
         self._waiting: deque[tuple[float, str, Event]] = deque()
         self._dropped = 0
+        self._open: set[tuple[str, str]] = set()
         self._writing = Lock()
         self._flush: Future[None] | None = None
         self._troubles: dict[str, str] = {}
@@ -75,6 +76,12 @@ class FileLog:
         settings = self._settings()
         if not settings.file_log_enabled or getattr(event, "section", None) == "file_log":
             return
+        if isinstance(event, Problem) and not event.passing:
+            self._open.add((event.kind, event.scope))
+        elif isinstance(event, Recovered):
+            if (event.kind, event.scope) not in self._open:
+                return  # Parts say this after every success.
+            self._open.discard((event.kind, event.scope))
         if LEVELS.index(level := level_of(event)) < LEVELS.index(settings.file_log_level):
             return
         if len(self._waiting) < MOST_WAITING:
@@ -115,7 +122,9 @@ class FileLog:
 
 def _line(at: float, level: str, event: Event) -> bytes:
     name = re.sub(r"(?<=.)(?=[A-Z])", "_", type(event).__name__).lower()
-    values = redact_data({field.name: getattr(event, field.name) for field in fields(event)})[0]
+    values = {field.name: getattr(event, field.name) for field in fields(event)}
+    if not isinstance(event, Counted):  # Most lines, and made of our own constants.
+        values = {key: redact_data(value)[0] for key, value in values.items()}
     moment = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
     return json.dumps({"time": moment, "level": level, "event": name, **values}, default=str).encode() + b"\n"
 

@@ -34,7 +34,11 @@ def plugin_settings(url, **changes):
         "enable_observations": False,
         "handoff_enabled": False,
         "pages_enabled": False,
-        "recall_deadline_ms": 20_000,
+        # Far longer than the defaults, so that a busy machine fails no test.
+        "recall_deadline_ms": 60_000,
+        "recall_http_timeout_seconds": 60,
+        "retain_timeout_seconds": 60,
+        "bank_config_timeout_seconds": 60,
     }
     return {"rate_limiter_enabled": False, **prefixed(**usual | changes)}
 

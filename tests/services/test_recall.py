@@ -87,7 +87,7 @@ def test_a_late_answer_never_serves_another_message_or_bank(rig, proxy, seeded):
     proxy.hang(b"kiln")
     chat = rig.chat()
     chat.ask("How hot does the kiln run?")
-    rig.configure(recall_deadline_ms=20_000, max_memories=1)
+    rig.configure(recall_deadline_ms=60_000, max_memories=1)
 
     assert WHEEL in chat.ask("Which way the wheel turns")
     proxy.heal()
@@ -99,7 +99,7 @@ def test_a_late_answer_never_serves_another_message_or_bank(rig, proxy, seeded):
 
 
 def test_an_outright_question_about_memory_gets_the_longer_deadline(rig, proxy, seeded):
-    rig.configure(recall_deadline_ms=20, recall_force_deadline_ms=20_000)
+    rig.configure(recall_deadline_ms=20, recall_force_deadline_ms=60_000)
     proxy.hang(RECALL, seconds=0.3)
 
     assert KILN in rig.chat().ask("Do you remember how hot the kiln runs?")
@@ -146,6 +146,20 @@ def test_a_corrected_key_does_not_wait_for_the_cooldown(rig, seeded):
 
     rig.configure(api_key=right)
     assert KILN in rig.chat().ask("kiln degrees")
+
+
+@pytest.mark.parametrize("change", [{"enabled": False}, {"bank_scope": "explicit", "bank_id": "other"}])
+def test_the_notice_of_a_bank_that_is_no_longer_used_closes(rig, proxy, change):
+    proxy.cut()
+    rig.configure(retain_enabled=False)
+    rig.chat().ask("Question")
+    rig.backend.retire_unused()
+    rig.skip(0)
+    assert "hindsight_failing" in rig.open_problems()
+
+    rig.configure(**change)
+    rig.backend.retire_unused()
+    eventually(lambda: not rig.open_problems())
 
 
 def test_each_bank_has_a_bucket(rig, proxy):

@@ -28,8 +28,10 @@ from .settings_import import import_settings
 if TYPE_CHECKING:
     from ..plugin import Plugin
 
+# Keys of `agent.data`. The host does not save those that start with an underscore.
 CONVERSATION = "_memory_hardening_hindsight"
-"""A key of `agent.data`. The host does not save those that start with an underscore."""
+OPENING = "_memory_hardening_hindsight_opening"
+RETIRE_EVERY_SECONDS = 10
 EXTRA = "hindsight_memories"
 _NUDGE = re.compile(r'\W*(?:json\W*)?"system_message"')
 
@@ -50,6 +52,7 @@ class HindsightArea(Area):
         self._neighbours = Neighbours(plugin, self.backend.pipeline)
         self._file_log = FileLog(runtime.root, runtime.settings, runtime.bulkhead, runtime.events)
         self._saved = SettingsCache()
+        self._retire_at = 0.0
         runtime.events.subscribe(ChatLog(plugin))
 
     def extension_guards(self) -> Mapping[str, ExtensionGuard]:
@@ -60,6 +63,9 @@ class HindsightArea(Area):
 
     def tick(self) -> None:
         self._file_log.flush_soon()
+        if (now := self.runtime.clock()) >= self._retire_at:
+            self._retire_at = now + RETIRE_EVERY_SECONDS
+            self.backend.retire_unused()
 
     def stop(self) -> None:
         self.backend.stop()
@@ -70,18 +76,22 @@ class HindsightArea(Area):
             "hindsight": {"enabled": self.runtime.settings().hindsight_enabled, **self.backend.snapshot()}
         }
 
+    def on_turn_starting(self, agent: a0.Agent) -> None:
+        """The message entered the history before this turn's settings were read, so it is taken only now."""
+        message = agent.last_user_message
+        if message is not agent.data.get(OPENING):
+            agent.data[OPENING] = message
+            if isinstance(message.content, dict) and "user_intervention" not in message.content:
+                self._user_said(agent, str(message.content.get("user_message", "")), interrupts=False)
+
     def on_history_added(self, agent: a0.Agent, content: object) -> None:
-        if not isinstance(content, dict) or not (workspace := self.workspace(agent)):
+        if not isinstance(content, dict):
             return
-        conversation = self._conversation(agent)
-        if "tool_result" in content:
-            conversation.tool_returned(workspace, str(content.get("tool_name")), str(content["tool_result"]))
-        elif message := content.get("user_message") or content.get("user_intervention"):
-            # The host's nudge button poses as the user.
-            if not _NUDGE.match(str(message)[:100]):
-                conversation.user_said(workspace, str(message), interrupts="user_intervention" in content)
-        elif "attachments" in content:
-            conversation.user_said(workspace, "")
+        if "user_intervention" in content:
+            self._user_said(agent, str(content["user_intervention"]), interrupts=True)
+        elif "tool_result" in content and (workspace := self.workspace(agent)):
+            tool, result = str(content.get("tool_name")), str(content["tool_result"])
+            self._conversation(agent).tool_returned(workspace, tool, result)
 
     def on_prompt_starting(self, agent: a0.Agent) -> None:
         if workspace := self.workspace(agent):
@@ -120,21 +130,26 @@ class HindsightArea(Area):
             if not isinstance(body, dict):
                 raise PlainError('send a JSON object, such as {"action": "test"}')
             arguments = Arguments(body)
-            action = arguments.get("action", "", choices=(*ACTIONS, "import_settings")) or arguments.text(
-                "action"
-            )
+            action = arguments.text("action", choices=(*ACTIONS, "import_settings"))
             if action == "import_settings":
                 return {"ok": True, **import_settings(dry_run=arguments.get("dry_run", False))}
-            project, profile = arguments.get("project", ""), arguments.get("profile", "")
+            project = arguments.get("project", "")
+            profile = arguments.get("profile", _host_setting("agent_profile"))
             check_scope(project, profile)
             return {"ok": True, **await act(self.backend, self._workspace_of(project, profile), action, body)}
         except PlainError as error:
             return {"ok": False, "error": str(error)}
 
+    def _user_said(self, agent: a0.Agent, message: str, *, interrupts: bool) -> None:
+        # The host's nudge button poses as the user.
+        if (workspace := self.workspace(agent)) and not _NUDGE.match(message[:100]):
+            self._conversation(agent).user_said(workspace, message, interrupts=interrupts)
+
     def workspace(self, agent: a0.Agent) -> Workspace | None:
         """None where Hindsight is off for this agent, or has stood down for another plugin."""
         settings = self.plugin.settings_for(agent)
         if not (settings and settings.hindsight_enabled and self.plugin.running):
+            self._neighbours.clash_ended(agent)
             return None
         if not settings.hindsight_include_subagents and _is_subagent(agent):
             return None
@@ -176,8 +191,12 @@ async def _inject(conversation: Conversation, loop_data: Any) -> None:
         loop_data.extras_temporary[EXTRA] = block
 
 
+def _host_setting(key: str) -> str:
+    return str(a0.module("helpers.settings").get_settings().get(key) or "")
+
+
 def _folders(project: str) -> list[Path]:
-    folders = [a0.module("helpers.settings").get_settings().get("workdir_path")]
+    folders = [_host_setting("workdir_path")]
     if project:
         folders.append(a0.module("helpers.projects").get_project_folder(project))
     return [a0.root() / folder for folder in folders if folder]

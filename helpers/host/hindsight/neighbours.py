@@ -49,10 +49,14 @@ class Neighbours:
             self._plugin.events.emit(
                 Problem("hindsight_neighbour", scope, "Two Hindsight plugins are on", message)
             )
-        elif not name and scope in self._stood_down:
+        elif not name:
+            self.clash_ended(agent)
+        return bool(name)
+
+    def clash_ended(self, agent: a0.Agent) -> None:
+        if self._stood_down and (scope := a0.project_of(agent)) in self._stood_down:
             self._stood_down.discard(scope)
             self._plugin.events.emit(Recovered("hindsight_neighbour", scope))
-        return bool(name)
 
     def guard(self, live: Any) -> type:
         if not (scope := _origin(live)):

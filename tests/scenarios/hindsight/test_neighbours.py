@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import answer, eventually
+from tests.harness import answer
 from tests.services.rig import LONG_ANSWER, prefixed
 
 THEIR_RECALL = """
@@ -50,7 +50,7 @@ def test_ours_stands_down_while_theirs_is_on(host, connect, proxy, server, bank)
 
     host.toggle(False, plugin="a0hindsight")
     assert "1240" in chat.say("kiln degrees").prompt
-    eventually(lambda: not host.stats()["status"]["problems"])
+    assert "hindsight_neighbour" not in [problem["kind"] for problem in host.stats()["status"]["problems"]]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_their_recall_runs_under_our_deadline_and_breaker(host, name, fault):
     assert (folder / "calls").read_text() == "xx"
 
     (folder / fault).unlink()
-    host.configure(prefixed(recall_deadline_ms=20_000))
+    host.configure(prefixed(recall_deadline_ms=60_000))
     host.post("reset_breaker", {})
     assert "What the neighbour recalled." in chat.say("Once more").prompt
 

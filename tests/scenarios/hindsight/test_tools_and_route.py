@@ -77,6 +77,8 @@ def test_the_route_needs_login_and_csrf_and_explains_bad_requests(host, connect,
 
     for client in (host.client(), host.client(login=True)):
         assert client.post("hindsight", {"action": "test"}).status_code in (302, 403)
+    if host.real:
+        assert host.get("hindsight").status_code == 405
     assert not proxy.requests
 
     assert host.post("hindsight", {"action": "test"}).json()["ok"] is True

@@ -188,6 +188,20 @@ def test_a_project_has_its_own_bank_key_and_repo_tags(host, connect, proxy, serv
     assert proxy.requests[-1].headers["authorization"] == "Bearer the-global-key"
 
 
+def test_a_projects_own_settings_govern_its_very_first_message(host, connect, proxy, server, bank):
+    connect(host)
+    shared = json.loads(host.config_path().read_text())
+    host.configure(shared | prefixed(enabled=False), project="private")
+    host.configure(shared | prefixed(bank_id=f"{bank}-own"), project="own")
+    host.boot().chat("private").say("A private matter.", NOTED)
+    host.chat("own").say("For its own bank.", NOTED)
+    wait_until_stored(host)
+
+    assert not proxy.seen(b"private matter")
+    assert server.banks(bank) == [f"{bank}-own"]
+    assert server.texts(f"{bank}-own") == [f"User: For its own bank.\n\nAssistant: {LONG_ANSWER}"]
+
+
 def test_a_purge_or_a_toggle_leaves_one_backend_or_none(host, connect, server, bank):
     def threads():
         import threading

@@ -2,4 +2,4 @@ from helpers import files
 
 
 def get_settings():
-    return {"workdir_path": files.get_abs_path("usr", "workdir")}
+    return {"agent_profile": "agent0", "workdir_path": files.get_abs_path("usr", "workdir")}
