@@ -51,7 +51,8 @@ def test_a_recall_embeds_its_query_once(host):
     assert requests_for_a_turn() == 1
 
 
-def test_a_refused_query_is_cut_to_the_question_and_the_newest_history(host):
+def test_a_refused_query_is_cut_to_the_question_and_the_newest_history(real_host):
+    host = real_host
     start(host, "query_fit", "keyword_fallback")
     host.seed("The staging database lives in Oslo.")
     chat = host.chat()

@@ -29,7 +29,8 @@ def test_the_same_text_is_stored_once_in_an_area(host, ledger):
     assert host.texts() == ["Once.", "Once.", "Twice.", "Twice."]
 
 
-def test_forget_matches_content_and_ids_but_no_metadata_word(host):
+def test_forget_matches_content_and_ids_but_no_metadata_word(real_host):
+    host = real_host
     if "include_exact" not in (host.root / "plugins/_memory/helpers/memory.py").read_text():
         pytest.skip("This Agent Zero's forget has no exact match.")
     start(host, "safe_forget")
@@ -49,7 +50,8 @@ def test_forget_matches_content_and_ids_but_no_metadata_word(host):
     assert host.texts() == sorted(kept[1:])
 
 
-def test_a_wide_forget_needs_confirming_and_one_undo_reverts_it(host):
+def test_a_wide_forget_needs_confirming_and_one_undo_reverts_it(real_host):
+    host = real_host
     start(host)
     ids = host.seed(*(f"Printer queue note {number}" for number in range(30)), area="fragments")
     host.seed(*UNRELATED)
@@ -67,7 +69,8 @@ def test_a_wide_forget_needs_confirming_and_one_undo_reverts_it(host):
     assert host.texts() == everything
 
 
-def test_arguments_work_as_models_send_them(host):
+def test_arguments_work_as_models_send_them(real_host):
+    host = real_host
     start(host, "tool_arguments")
     host.shorten_stock_waits(0)
     use(host, "memory_save", text="Parking permits renew in March.", area="office")
@@ -99,7 +102,8 @@ async def stored_as_json(text):
         return None
 
 
-def test_metadata_is_stored_as_plain_json(host):
+def test_metadata_is_stored_as_plain_json(real_host):
+    host = real_host
     start(host, "plain_metadata", settings={"ledger_enabled": False})  # A ledger holds nothing else anyway.
     assert host.call(stored_as_json, "Before.") is None
     switch_on(host, "plain_metadata")
