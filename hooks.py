@@ -1,4 +1,4 @@
-"""What Agent Zero calls when it reads the plugin's settings or removes the plugin."""
+"""What Agent Zero calls when it reads the plugin's settings, or installs, updates or removes the plugin."""
 
 from typing import Any
 
@@ -10,6 +10,10 @@ def get_plugin_config(default: Any = None, **kwargs: Any) -> dict[str, Any]:
     """The host lets a saved file replace the defaults. Its callers get the two merged."""
     saved = default if isinstance(default, dict) else {}
     return {key: setting.default for key, setting in SETTINGS.items()} | saved
+
+
+def install(**kwargs: Any) -> None:
+    entry.plugin().metrics.install_with_plugin()
 
 
 def uninstall(**kwargs: Any) -> None:

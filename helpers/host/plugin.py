@@ -16,6 +16,7 @@ from .guards import GuardsArea
 from .hindsight import HindsightArea
 from .live_extensions import guard_live_extensions
 from .mends import MendsArea
+from .metrics import MetricsArea
 from .registry import PatchRegistry
 from .stores import StoresArea
 
@@ -42,8 +43,9 @@ class Plugin:
         self.stores = StoresArea(self)
         self.mends = MendsArea(self)
         self.hindsight = HindsightArea(self)
+        self.metrics = MetricsArea(self)
         # Innermost patches first: a mend sees the guarded store, and a guard sees the ledger's.
-        self._areas = (self.stores, self.guards, self.mends, self.hindsight)
+        self._areas = (self.stores, self.guards, self.mends, self.hindsight, self.metrics)
         patches = [patch for area in self._areas for patch in area.patches()]
         extension_guards = [area.extension_guards() for area in self._areas]
         self.registry = PatchRegistry([guard_live_extensions(self, extension_guards), *patches], self.events)

@@ -5,14 +5,28 @@ from json import dumps
 from os import environ
 from typing import Any
 
+from ..core.outcomes import PlainError
+from ..report.metrics import CONTENT_TYPE
 from . import a0, entry
 
 TOKEN_NAME = "MEMORY_HARDENING_METRICS_TOKEN"
 
 
 def stats(request: Any) -> Any:
-    if _may_read(request):
-        return entry.plugin().stats()
+    return entry.plugin().stats() if _may_read(request) else _unauthorized()
+
+
+def metrics(request: Any) -> Any:
+    if not _may_read(request):
+        return _unauthorized()
+    response = a0.module("flask").Response
+    try:
+        return response(entry.plugin().metrics.scrape(), content_type=CONTENT_TYPE)
+    except PlainError as error:
+        return response(f"{error}\n", status=503, mimetype="text/plain")
+
+
+def _unauthorized() -> Any:
     body = dumps({"ok": False, "error": f"Log in, or send the Bearer token that is set as {TOKEN_NAME}."})
     headers = {"WWW-Authenticate": "Bearer"}
     return a0.module("flask").Response(body, status=401, mimetype="application/json", headers=headers)

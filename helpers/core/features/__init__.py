@@ -1,6 +1,6 @@
 """Every feature and setting of the plugin."""
 
-from . import file_log, guards, hindsight, patches, project_memory, store
+from . import file_log, guards, hindsight, metrics, patches, project_memory, store
 
 FEATURES = (
     *guards.FEATURES,
@@ -8,6 +8,7 @@ FEATURES = (
     *patches.FEATURES,
     *hindsight.FEATURES,
     *project_memory.FEATURES,
+    *metrics.FEATURES,
     *file_log.FEATURES,
 )
 SETTINGS = {setting.key: setting for feature in FEATURES for setting in feature.all_settings}
