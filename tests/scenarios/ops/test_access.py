@@ -12,7 +12,7 @@ REFUSALS = {302, 401, 403, 405}
 
 
 def answering(client, **options):
-    """The routes that do anything but refuse. GET comes again because the host then skips its method check."""
+    """The routes that do anything but refuse. GET comes again, as the host then skips its method check."""
     calls = (client.get, client.post, client.get)
     return {route for route in ROUTES for call in calls if call(route, **options).status_code not in REFUSALS}
 

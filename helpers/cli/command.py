@@ -1,0 +1,87 @@
+"""What all commands share: `--a0`, `--json`, how a result is shown, and the exit code."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..core.events import Problem
+from ..core.outcomes import PlainError
+from .installation import Installation
+
+STORE = click.option("--store", "name", default="default", help="default, a subdir, or projects/NAME.")
+DRY_RUN = click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+_ROOT = click.option(
+    "--a0", "root", envvar="A0_ROOT", default="/a0", metavar="PATH", help="Agent Zero. [A0_ROOT, then /a0]"
+)
+_JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+PREVIEW_CHARS = 100
+
+
+@dataclass
+class Result:
+    lines: list[str]
+    data: dict[str, Any] = field(default_factory=dict)
+    ok: bool = True
+    to_stderr: bool = False
+
+    def with_notices(self, found: Iterable[Problem]) -> "Result":
+        """A command that had to repair its store first says so."""
+        notices = [problem.message for problem in found]
+        self.lines[:0], self.data["notices"] = notices, notices
+        return self
+
+
+def command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
+    """The function gets the `Installation`, then its own options."""
+
+    def declare(function: Callable[..., Result]) -> click.Command:
+        @wraps(function)
+        def run(root: str, as_json: bool, **options: Any) -> None:
+            try:
+                result, code = function(_installation(root), **options), 0
+            except click.ClickException as error:
+                result, code = _failure(error.format_message(), as_json), error.exit_code
+            except BrokenPipeError:
+                raise  # click ends quietly, as `export - | head` should.
+            except (PlainError, OSError) as error:
+                result, code = _failure(str(error), as_json), 1
+            for line in [json.dumps({"ok": result.ok, **result.data})] if as_json else result.lines:
+                click.echo(_printable(line), err=result.to_stderr)
+            raise SystemExit(code or int(not result.ok))
+
+        return click.command(name)(_ROOT(_JSON(run)))
+
+    return declare
+
+
+def _installation(root: str) -> Installation:
+    installation = Installation(Path(root).expanduser().resolve())
+    if not installation.is_agent_zero:
+        raise click.UsageError(
+            f"{installation.root} is not an Agent Zero with plugins: it has no plugins/_memory, and no usr/ "
+            "with settings or memory. Give --a0 the folder that holds usr/."
+        )
+    return installation
+
+
+def _failure(message: str, as_json: bool) -> Result:
+    return Result([f"Error: {message}"], {"error": message}, ok=False, to_stderr=not as_json)
+
+
+def _printable(line: str) -> str:
+    """A memory or a store's name must not steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+def memories(count: int) -> str:
+    return f"{count:,} {'memory' if count == 1 else 'memories'}"
+
+
+def preview(text: str) -> str:
+    words = " ".join(text[: 4 * PREVIEW_CHARS].split())
+    return words if len(words) <= PREVIEW_CHARS else f"{words[:PREVIEW_CHARS]}..."

@@ -1,0 +1,150 @@
+"""`doctor`: what is wrong, and which command mends it. It changes nothing."""
+
+import asyncio
+import shlex
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from ..hindsight.client import Client, Server
+from ..hindsight.faults import HindsightError, explain
+from ..store.errors import StoreError, plain_errors
+from ..store.folder import Folder
+from ..store.health import examine
+from .command import Result, command, memories
+from .installation import Installation, read_settings
+from .opening import is_locked, rehearsing
+
+LEAST_FREE_BYTES = 100 << 20
+SECOND_LOOK_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    status: Literal["ok", "note", "problem"]
+    message: str
+
+
+@command("doctor")
+def doctor(installation: Installation) -> Result:
+    """Check the stores, settings, disk and Hindsight. Changes nothing."""
+    findings = [_plugin(installation), _disk(installation), *_settings(installation)]
+    for folder in installation.used_stores():
+        findings += check_store(installation, folder)
+    findings += asyncio.run(_hindsight(installation))
+    problems = sum(finding.status == "problem" for finding in findings)
+    verdict = f"{problems} problem{'s' * (problems > 1)} found." if problems else "No problems found."
+    lines = [f"{finding.status:<8}{finding.subject}: {finding.message}" for finding in findings]
+    return Result([*lines, verdict], {"findings": [*map(asdict, findings)]}, ok=not problems)
+
+
+def _plugin(installation: Installation) -> Finding:
+    if not (installation.plugin_dir / "plugin.yaml").exists():
+        return Finding("plugin", "note", f"Not installed in {installation.root}. `install` adds it.")
+    if (installation.plugin_dir / ".toggle-0").exists() or not installation.settings().hardening_enabled:
+        return Finding("plugin", "note", "Installed, and switched off in the global scope.")
+    return Finding("plugin", "ok", f"Installed in {installation.root}, and on.")
+
+
+def _disk(installation: Installation) -> Finding:
+    free = shutil.disk_usage(installation.usr if installation.usr.exists() else installation.root).free
+    if free < LEAST_FREE_BYTES:
+        return Finding("disk", "problem", f"Only {free >> 20} MB are free. Make room before saves fail.")
+    return Finding("disk", "ok", f"{free >> 20:,} MB are free.")
+
+
+def _settings(installation: Installation) -> Iterator[Finding]:
+    for project in ("", *installation.projects()):
+        for path in installation.config_files(project):
+            for complaint in read_settings(path)[1]:
+                yield Finding("settings", "problem", f"{path.relative_to(installation.root)}: {complaint}")
+
+
+def check_store(installation: Installation, folder: Folder) -> list[Finding]:
+    subject = f"store {folder.name}"
+    try:
+        if folder.archived.exists():
+            return [Finding(subject, "note", "Archived. It comes back when it is next used.")]
+        with plain_errors(folder.name):
+            check = _check_loaded if is_locked(folder) else _check_resting
+            findings = check(installation, folder, subject)
+            if installation.pid and any(finding.status == "problem" for finding in findings):
+                time.sleep(SECOND_LOOK_SECONDS)  # Files in the middle of a save look damaged.
+                findings = check(installation, folder, subject)
+    except StoreError as error:
+        return [Finding(subject, "problem", str(error))]
+    return findings
+
+
+def _check_loaded(installation: Installation, folder: Folder, subject: str) -> list[Finding]:
+    """A ledger that is being written cannot be copied, and its owner checked it when it loaded."""
+    health = examine(folder)
+    if health.damage:
+        return [Finding(subject, "problem", f"{health.damage}. See the plugin's dashboard.")]
+    if health.mass_loss:
+        message = (
+            f"Almost all memories vanished in change {health.mass_loss}. The dashboard can restore them."
+        )
+        return [Finding(subject, "problem", message)]
+    return [Finding(subject, "ok", f"{_summary(health.memories or 0, health.model)}, in use by Agent Zero.")]
+
+
+def _check_resting(installation: Installation, folder: Folder, subject: str) -> list[Finding]:
+    repair = f"repair --store {shlex.quote(folder.name)}"
+    with rehearsing(installation, folder) as opened:
+        count, waiting = len(opened.store), opened.store.waiting
+        findings = [
+            Finding(subject, "note", problem.message)
+            if problem.severity == "info"
+            else Finding(subject, "problem", f"{problem.message} Run `{repair}{_option_for(problem.kind)}`.")
+            for problem in opened.found
+        ]
+        model = opened.store.residence.reading().ledger.state.space.model
+    if folder.head.exists():
+        message = f"It was not closed, so stock Agent Zero may lack its last changes until `{repair}`"
+        findings.append(Finding(subject, "note", f"{message} or the plugin's next start."))
+    if waiting:
+        message = f"Waiting for a vector until Agent Zero next loads the store: {memories(waiting)}."
+        findings.append(Finding(subject, "note", message))
+    if all(finding.status != "problem" for finding in findings):
+        findings.insert(0, Finding(subject, "ok", f"{_summary(count, model)}."))
+    return findings
+
+
+def _option_for(problem_kind: str) -> str:
+    return " --vanished restore" if problem_kind == "store_mass_loss" else ""
+
+
+def _summary(count: int, model: object) -> str:
+    return f"{memories(count)}, embedded by {model}" if model else memories(count)
+
+
+async def _hindsight(installation: Installation) -> list[Finding]:
+    """Each pair of server and key once, under the first scope that uses it."""
+    servers: dict[Server, tuple[str, float]] = {}
+    for project in ("", *installation.projects()):
+        saved = [read_settings(path)[0] for path in installation.config_files(project)]
+        for settings in (installation.settings(project), *saved):
+            if (workspace := installation.workspace(project, settings)).is_on:
+                subject = f"hindsight (project {project})" if project else "hindsight"
+                servers.setdefault(
+                    workspace.server, (subject, settings.hindsight_bank_config_timeout_seconds)
+                )
+    found = await asyncio.gather(*(_check_server(server, *use) for server, use in servers.items()))
+    return found or [Finding("hindsight", "note", "Switched off, so it was not checked.")]
+
+
+async def _check_server(server: Server, subject: str, limit: float) -> Finding:
+    client = Client(time.monotonic)
+    try:
+        version = await client.version(server, limit)
+        await client.check(server, limit)
+    except HindsightError as error:
+        return Finding(subject, "problem", f"{server.url}: {explain(error.fault)}")
+    finally:
+        await client.close()
+    key = "accepts the key" if server.key else "needs no key"
+    return Finding(subject, "ok", f"Hindsight {version} answers at {server.url} and {key}.")

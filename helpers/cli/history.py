@@ -1,0 +1,154 @@
+"""`history`, `restore` and `purge`."""
+
+import re
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+
+import click
+
+from ..store.history import Past
+from ..store.records import Record
+from ..store.store import Store
+from .command import DRY_RUN, STORE, Result, command, memories, preview
+from .installation import Installation
+from .opening import changing, reading
+
+SHOWN = 5
+CHANGE = click.IntRange(1, 2**63 - 1)
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+@command("history")
+@STORE
+@click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="How many changes. [20]")
+@click.option("--before", type=CHANGE, metavar="CHANGE", help="Only changes older than this one.")
+@click.option("--chat", metavar="ID", help="Only what this chat did.")
+def history(
+    installation: Installation, name: str, limit: int, before: int | None, chat: str | None
+) -> Result:
+    """List a store's changes, newest first."""
+    folder = installation.store(name)
+    with reading(installation, folder) as opened:
+        changes = opened.store.history(limit, before=before, chat=chat) if folder.ledger.exists() else []
+        lines = [line for change in changes for line in _described(change)]
+        none = "No change fits." if folder.ledger.exists() else "Its history starts when the plugin loads it."
+        lines = lines or [f"Store '{folder.name}' holds {memories(len(opened.store))}. {none}"]
+    return Result(lines, {"store": folder.name, "changes": [*map(asdict, changes)]}).with_notices(
+        opened.found
+    )
+
+
+def _described(change: Past) -> list[str]:
+    why = ", ".join(filter(None, (change.cause, change.note, change.chat and f"chat {change.chat}")))
+    return [
+        f"{change.id}  {_spelled(change.at)}  +{change.added_count:,} -{change.removed_count:,}  {why}",
+        *_listed("+", change.added, change.added_count),
+        *_listed("-", change.removed, change.removed_count),
+    ]
+
+
+def _listed(sign: str, records: Sequence[Record], count: int) -> list[str]:
+    lines = [f"    {sign} {record.id}  {preview(record.text)}" for record in records[:SHOWN]]
+    return lines + [f"    {sign} and {count - SHOWN:,} more"] * (len(records) > SHOWN)
+
+
+def _spelled(moment: float) -> str:
+    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
+
+
+def _moment(typed: str) -> float:
+    if ago := re.fullmatch(r"([0-9]{1,4}) ?([smhd])(?: ago)?", typed.strip()):
+        return time.time() - int(ago[1]) * _UNITS[ago[2]]
+    try:
+        moment = datetime.fromisoformat(typed.strip()).astimezone()
+    except (OverflowError, ValueError):
+        raise click.UsageError(
+            f"--to {typed!r:.60} is not a time. Write 2026-03-01T14:30+01:00, 2026-03-01, or 30m, 2h or 3d."
+        ) from None
+    # `history` shows whole seconds, and a time taken from it must include its change.
+    return moment.timestamp() + (1e-6 if moment.microsecond else 1 - 1e-6)
+
+
+@command("restore")
+@STORE
+@click.option("--to", metavar="TIME", help="Back to the state at an ISO 8601 time, or 30m, 2h or 3d ago.")
+@click.option("--undo", type=CHANGE, metavar="CHANGE", help="Undo one change, and keep the later ones.")
+@click.option("--undo-chat", metavar="ID", help="Undo what one chat added.")
+@DRY_RUN
+def restore(
+    installation: Installation,
+    name: str,
+    to: str | None,
+    undo: int | None,
+    undo_chat: str | None,
+    dry_run: bool,
+) -> Result:
+    """Go back to a time, or undo a change. A restore can itself be undone."""
+    if sum(map(bool, (to, undo, undo_chat))) != 1:
+        raise click.UsageError("Give one of --to, --undo and --undo-chat. `history` lists the changes.")
+    folder, moment = installation.store(name), _moment(to) if to else None
+    if not (folder.ledger.exists() or folder.archived.exists()):
+        raise click.ClickException(f"Store '{folder.name}' has no history: the plugin has never loaded it.")
+    with (reading if dry_run else changing)(installation, folder) as opened:
+        if moment is not None:
+            done, what = opened.store.restore(moment, preview=dry_run), f"Restore to {_spelled(moment)}"
+        elif undo:
+            done, what = opened.store.undo(undo, preview=dry_run), f"Undo of change {undo}"
+        else:
+            done, what = opened.store.undo_chat(str(undo_chat), preview=dry_run), f"Undo of chat {undo_chat}"
+    lines = [
+        f"{what}: {len(done.restored):,} back, {len(done.removed):,} removed.",
+        *_listed("+", done.restored, len(done.restored)),
+        *_listed("-", done.removed, len(done.removed)),
+    ]
+    if done.skipped:
+        lines.append(f"Left alone, because of a later change: {memories(len(done.skipped))}.")
+    lines.append(f"`restore --undo {done.change}` takes it back." if done.change else "Nothing was changed.")
+    return Result(lines, {"store": folder.name, "dry_run": dry_run, **asdict(done)}).with_notices(
+        opened.found
+    )
+
+
+@command("purge")
+@click.argument("ids", nargs=-1)
+@STORE
+@click.option("--containing", metavar="TEXT", help="Every memory that holds, or once held, this exact text.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@DRY_RUN
+def purge(
+    installation: Installation,
+    ids: tuple[str, ...],
+    name: str,
+    containing: str | None,
+    yes: bool,
+    dry_run: bool,
+) -> Result:
+    """Erase memories and their history for good."""
+    if not (ids or (containing and containing.strip())):
+        raise click.UsageError("Name the memories by their ids, or with --containing TEXT.")
+    if not (yes or dry_run or sys.stdin.isatty()):
+        raise click.UsageError("A purge cannot be undone. Look with --dry-run, then confirm with --yes.")
+    folder = installation.store(name)
+    with (reading if dry_run else changing)(installation, folder) as opened:
+        doomed = _matching(opened.store, set(ids), containing)
+        if doomed and not (yes or dry_run):
+            click.confirm(f"Erase {memories(len(doomed))} for good?", abort=True, err=True)
+        copies = opened.store.purge(doomed).copies if doomed and not dry_run else []
+    unknown = sorted(set(ids) - set(doomed))
+    lines = [f"{'Would erase' if dry_run else 'Erased'} {memories(len(doomed))}."]
+    lines += [f"    - {key}  {preview(record.text)}" for key, record in doomed.items() if dry_run]
+    lines += [f"No memory has or had the id {key}." for key in unknown]
+    lines += [f"This copy still holds the text, and is yours to delete: {path}" for path in copies]
+    data = {"purged": list(doomed), "unknown": unknown, "copies": [*map(str, copies)]}
+    result = Result(
+        lines, {"store": folder.name, "dry_run": dry_run, **data}, ok=bool(doomed) and not unknown
+    )
+    return result.with_notices(opened.found)
+
+
+def _matching(store: Store, ids: set[str], text: str | None) -> dict[str, Record]:
+    held = (record for record, _ in store.everything_held())
+    return {record.id: record for record in held if record.id in ids or (text and text in record.text)}

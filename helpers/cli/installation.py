@@ -1,0 +1,149 @@
+"""An Agent Zero as seen from outside: its stores, settings and secrets, and whether it runs."""
+
+import json
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import click
+import psutil
+from dotenv import dotenv_values
+
+from ..core.features import SETTINGS
+from ..core.settings import Settings, resolve
+from ..hindsight.workspace import KEY_NAME, Workspace
+from ..store.environment import Policy
+from ..store.folder import HOME, INDEX, PICKLE, Folder
+
+PLUGIN = "memory_hardening"
+_CONFIG = f"plugins/{PLUGIN}/config.json"
+_CREDENTIALS = ("API_KEY_", "AUTH_LOGIN", "AUTH_PASSWORD", "RFC_PASSWORD", "ROOT_PASSWORD")
+
+
+@dataclass(frozen=True)
+class Installation:
+    root: Path
+
+    @property
+    def usr(self) -> Path:
+        return self.root / "usr"
+
+    @property
+    def data_dir(self) -> Path:
+        return self.usr / PLUGIN
+
+    @property
+    def plugin_dir(self) -> Path:
+        return self.usr / "plugins" / PLUGIN
+
+    @property
+    def is_agent_zero(self) -> bool:
+        """A folder with only `usr/` counts, since that is all that a container's volume holds."""
+        return any((place / "plugins/_memory").is_dir() for place in (self.root, self.usr)) or any(
+            (self.usr / name).exists()
+            for name in ("memory/default", "settings.json", "plugins/_model_config")
+        )
+
+    def projects(self) -> dict[str, Path]:
+        """Each project's `.a0proj`."""
+        return {meta.parent.name: meta for meta in sorted(self.usr.glob("projects/*/.a0proj"))}
+
+    def stores(self) -> dict[str, Folder]:
+        """Every folder that holds a store or, like a new project's, is the place for one."""
+        top = self.usr / "memory"
+        paths = {"default": top / "default"} | {path.name: path for path in top.glob("*") if path.is_dir()}
+        for parent, folders, files in os.walk(top):
+            if {HOME, INDEX, PICKLE} & {*folders, *files}:
+                paths[Path(parent).relative_to(top).as_posix()] = Path(parent)
+        paths = {name: path for name, path in paths.items() if name.split("/")[0] not in (".", "projects")}
+        paths |= {f"projects/{name}": meta / "memory" for name, meta in self.projects().items()}
+        return {name: Folder(name, path) for name, path in sorted(paths.items())}
+
+    def used_stores(self) -> list[Folder]:
+        return [folder for folder in self.stores().values() if is_used(folder)]
+
+    def store(self, name: str, *, may_be_new: bool = False) -> Folder:
+        """A name is looked up, never joined to a path."""
+        stores = {key: folder for key, folder in self.stores().items() if may_be_new or is_used(folder)}
+        if folder := stores.get(name.rstrip("/")):
+            return folder
+        known = f"Its stores: {', '.join(stores)}." if stores else "It has none yet."
+        raise click.UsageError(f"{self.root} has no memory store named {name!r:.100}. {known}")
+
+    def config_files(self, project: str = "") -> list[Path]:
+        """The saved settings of the global scope or one project, and of the profiles in it."""
+        scope = self.projects()[project] if project else self.usr
+        return [*scope.glob(_CONFIG), *sorted(scope.glob(f"agents/*/{_CONFIG}"))]
+
+    def settings(self, project: str = "") -> Settings:
+        scopes = [self.projects()[project], self.usr] if project else [self.usr]
+        return read_settings(next((path for scope in scopes for path in scope.glob(_CONFIG)), None))[0]
+
+    def secrets(self, project: str = "") -> dict[str, str]:
+        """What the host would mask."""
+        found = _read_env(self.usr / "secrets.env")
+        found |= {key: value for key, value in self._dotenv.items() if key.startswith(_CREDENTIALS)}
+        return found | _read_env(self.projects()[project] / "secrets.env") if project else found
+
+    def workspace(self, project: str, settings: Settings) -> Workspace:
+        variable = self._dotenv.get(KEY_NAME) or os.environ.get(KEY_NAME, "")
+        return Workspace(settings, project, secrets=self.secrets(project), key_variable=variable)
+
+    @cached_property
+    def _dotenv(self) -> dict[str, str]:
+        return _read_env(self.usr / ".env")
+
+    @cached_property
+    def policy(self) -> Policy:
+        settings, source = self.settings(), self.root / "plugins/_memory/helpers/memory.py"
+        return replace(
+            Policy.under(self.root),
+            quarantine_dir=self._folder(settings, "auto_recover_quarantine_dir"),
+            archive_dir=self._folder(settings, "quarantine_archive_dir"),
+            auto_recover=settings.auto_recover_enabled,
+            history_retention_days=settings.history_retention_days,
+            write_checksum=source.is_file() and b"_write_index_hash" in source.read_bytes(),
+        )
+
+    def _folder(self, settings: Settings, key: str) -> Path:
+        path, stores = (self.root / getattr(settings, key).replace("\0", "")).resolve(), self.usr / "memory"
+        overlaps = path.is_relative_to(stores) or stores.is_relative_to(path)
+        return self.root / str(SETTINGS[key].default) if overlaps else path
+
+    @cached_property
+    def pid(self) -> int | None:
+        """Of the Agent Zero that runs from this folder. With the plugin off, no lock gives it away."""
+        for process in psutil.process_iter(["cmdline", "cwd"]):
+            program, *words = process.info["cmdline"] or [""]
+            scripts = [word for word in words if Path(word).name == "run_ui.py"]
+            here = Path(process.info["cwd"] or "/")
+            if scripts and "python" in program.lower() and (here / scripts[0]).resolve().parent == self.root:
+                return process.pid
+        return None
+
+
+def is_used(folder: Folder) -> bool:
+    return bool(folder.contents()) or folder.archived.exists() or folder.used.exists()
+
+
+def project_of(folder: Folder) -> str:
+    return folder.name.removeprefix("projects/") if folder.name.startswith("projects/") else ""
+
+
+def read_settings(path: Path | None) -> tuple[Settings, list[str]]:
+    try:
+        saved = json.loads(path.read_bytes()) if path else {}
+        if not isinstance(saved, dict):
+            raise ValueError("it must hold one JSON object")
+    except (OSError, ValueError, RecursionError) as error:
+        return resolve({})[0], [f"It cannot be read ({error}), so the defaults apply."]
+    return resolve(saved)
+
+
+def _read_env(path: Path) -> dict[str, str]:
+    try:
+        values = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise click.ClickException(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return {key.upper(): value for key, value in values.items() if value}

@@ -1,0 +1,120 @@
+"""The ways in which a command opens a store: to change it, to read it, and to try a repair on a copy."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..core.events import Event, Problem
+from ..store.environment import Environment, Policy
+from ..store.errors import StoreBusy, StoreError, plain_errors
+from ..store.folder import Folder
+from ..store.health import examine
+from ..store.store import Store
+from .installation import Installation
+
+HOW_TO_STOP = "Stop it first (in its container: supervisorctl stop run_ui), or use the plugin's dashboard."
+
+
+@dataclass
+class Opened:
+    store: Store
+    found: list[Problem] = field(default_factory=list)
+    """What loading the store brought to light."""
+
+
+def is_locked(folder: Folder) -> bool:
+    """Whether the plugin has the store loaded. Unlike `Folder.own`, this writes nothing."""
+    try:
+        with (folder.home / "lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+def refuse_if_running(installation: Installation, folder: Folder) -> None:
+    if installation.pid or is_locked(folder):
+        who = (
+            f"Agent Zero (process {installation.pid})"
+            if installation.pid
+            else "Agent Zero or another command"
+        )
+        raise StoreBusy(f"Store '{folder.name}' is in use by {who}, so nothing was changed. {HOW_TO_STOP}")
+
+
+@contextmanager
+def changing(installation: Installation, folder: Folder, *, repair: bool = False) -> Iterator[Opened]:
+    """Leaves a checkpoint behind, so that Agent Zero sees the change with or without the plugin."""
+    refuse_if_running(installation, folder)
+    policy = replace(installation.policy, auto_recover=True) if repair else installation.policy
+    with _open(folder, policy) as opened:
+        if refusal := opened.store.residence.reading().refusal:
+            raise refusal
+        yield opened
+
+
+@contextmanager
+def reading(installation: Installation, folder: Folder) -> Iterator[Opened]:
+    """The store as Agent Zero would find it. None of its files is changed."""
+    if is_locked(folder) or _is_settled(folder):
+        with _open(folder, installation.policy, read_only=True) as opened:
+            yield opened
+    else:
+        # The ledger alone would lack what stock wrote while the plugin was off.
+        with rehearsing(installation, folder) as opened:
+            yield opened
+
+
+def _is_settled(folder: Folder) -> bool:
+    if folder.wal.exists():
+        return False
+    with plain_errors(folder.name):
+        health = examine(folder)
+    if health.archived:
+        raise StoreError(f"Store '{folder.name}' is archived. `repair --store` with its name brings it back.")
+    return not (health.damage or health.behind)
+
+
+@contextmanager
+def rehearsing(installation: Installation, folder: Folder) -> Iterator[Opened]:
+    """Loads a private copy, with every repair that this takes."""
+    with TemporaryDirectory(prefix="memory-hardening-") as scratch:
+        copy, policy = Folder(folder.name, Path(scratch, "store")), Policy.under(Path(scratch))
+        try:
+            copy.home.mkdir(parents=True)
+            for path in (*folder.contents(), *filter(Path.exists, (folder.head, folder.used))):
+                shutil.copyfile(path, copy.path / path.relative_to(folder.path))
+        except OSError as error:
+            raise StoreError(
+                f"Store '{folder.name}' could not be copied to be checked: {error}. "
+                "If the disk is full, set TMPDIR to a folder with room for the store."
+            ) from None
+        with _open(copy, policy) as opened:
+            opened.found[:] = [_as_a_forecast(problem, scratch) for problem in opened.found]
+            yield opened
+
+
+def _as_a_forecast(problem: Problem, scratch: str) -> Problem:
+    sentences = [part.rstrip(".") for part in problem.message.split(". ") if scratch not in part]
+    return replace(problem, message=f"Tried on a copy: {'. '.join(sentences)}.")
+
+
+@contextmanager
+def _open(folder: Folder, policy: Policy, *, read_only: bool = False) -> Iterator[Opened]:
+    env = Environment(lambda: policy)
+    opened = Opened(Store(folder.name, folder.path, env, read_only=read_only))
+
+    def note(event: Event) -> None:
+        if isinstance(event, Problem):
+            opened.found.append(event)
+
+    env.events.subscribe(note)
+    with closing(opened.store):
+        opened.store.residence.reading()
+        yield opened

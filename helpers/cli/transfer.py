@@ -1,0 +1,90 @@
+"""`export` and `import`."""
+
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from ..store.folder import write_synced
+from ..store.transfer import export_lines, import_file
+from .command import DRY_RUN, STORE, Result, command, memories
+from .installation import Installation, project_of
+from .opening import changing, reading
+
+
+@command("export")
+@click.argument("file")
+@STORE
+@click.option("--force", is_flag=True, help="Overwrite FILE.")
+def export(installation: Installation, file: str, name: str, force: bool) -> Result:
+    """Write a store's memories to FILE as JSON Lines. FILE may be - for standard output."""
+    folder, target = installation.store(name), None if file == "-" else Path(file).expanduser().resolve()
+    if target:
+        _check_target(installation, target, force)
+    with reading(installation, folder) as opened:
+        count, lines = len(opened.store), export_lines(opened.store)
+        if target:
+            _write_whole(target, lines)
+        else:
+            sys.stdout.buffer.writelines(lines)
+            sys.stdout.buffer.flush()
+    return Result(
+        [f"Exported {memories(count)} from '{folder.name}'."],
+        {"store": folder.name, "exported": count},
+        ok=all(problem.severity != "error" for problem in opened.found),
+        to_stderr=not target,
+    ).with_notices(opened.found)
+
+
+def _check_target(installation: Installation, target: Path, force: bool) -> None:
+    if any(target.is_relative_to(store.path.resolve()) for store in installation.stores().values()):
+        raise click.UsageError(f"{target} is inside a memory store. Export to another folder.")
+    if not target.parent.is_dir():
+        raise click.UsageError(f"There is no folder {target.parent}.")
+    if target.exists() and not (force and target.is_file()):
+        raise click.UsageError(f"{target} exists. Name a new file, or overwrite a file with --force.")
+
+
+def _write_whole(target: Path, lines: Iterable[bytes]) -> None:
+    """Half an export would pass for a whole one."""
+    with TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:
+        aside = Path(scratch, target.name)
+        aside.touch(0o600)
+        write_synced(aside, lines)
+        aside.replace(target)
+
+
+@command("import")
+@click.argument("file")
+@STORE
+@click.option("--replace", is_flag=True, help="Let the file win over a memory with the same id.")
+@DRY_RUN
+def import_(installation: Installation, file: str, name: str, replace: bool, dry_run: bool) -> Result:
+    """Add the memories in FILE, all or none: an export of ours or of Agent Zero's memory dashboard."""
+    folder = installation.store(name, may_be_new=True)
+    project = project_of(folder)
+    secrets = installation.secrets(project) if installation.settings(project).secret_masking_enabled else None
+    try:
+        source = click.open_file(os.path.expanduser(file), "rb")  # noqa: PTH111 (a Path would turn ./- into -)
+    except OSError as error:
+        raise click.UsageError(f"{file} cannot be read: {error.strerror}.") from None
+    with source, (reading if dry_run else changing)(installation, folder) as opened:
+        done = import_file(opened.store, source, secrets=secrets, replace=replace, preview=dry_run)
+    counts = f"{done.added:,} added, {done.replaced:,} replaced, {done.unchanged:,} there already"
+    lines = [f"Import into '{folder.name}': {counts}."]
+    if done.kept:
+        lines.append(
+            f"Kept as the store has them, although the file differs: {memories(len(done.kept))}, "
+            f"such as {done.kept[0]}. --replace takes the file's."
+        )
+    if done.redacted:
+        lines.append(f"Secrets are masked in {memories(done.redacted)}.")
+    undo = f"This is change {done.change}. New texts get their vectors when Agent Zero next loads the store."
+    lines.append(undo if done.change else "Nothing was changed.")
+    return Result(lines, {"store": folder.name, "dry_run": dry_run, **asdict(done)}).with_notices(
+        opened.found
+    )
