@@ -33,7 +33,7 @@ def doctor(installation: Installation) -> Result:
     """Check the stores, settings, disk and Hindsight. Changes nothing."""
     findings = [_plugin(installation), _disk(installation), *_settings(installation)]
     for folder in installation.used_stores():
-        findings += check_store(installation, folder)
+        findings += _store(installation, folder)
     findings += asyncio.run(_hindsight(installation))
     problems = sum(finding.status == "problem" for finding in findings)
     verdict = f"{problems} problem{'s' * (problems > 1)} found." if problems else "No problems found."
@@ -57,13 +57,12 @@ def _disk(installation: Installation) -> Finding:
 
 
 def _settings(installation: Installation) -> Iterator[Finding]:
-    for project in ("", *installation.projects()):
-        for path in installation.config_files(project):
-            for complaint in read_settings(path)[1]:
-                yield Finding("settings", "problem", f"{path.relative_to(installation.root)}: {complaint}")
+    for path in installation.config_files.values():
+        for complaint in read_settings(path)[1]:
+            yield Finding("settings", "problem", f"{path.relative_to(installation.root)}: {complaint}")
 
 
-def check_store(installation: Installation, folder: Folder) -> list[Finding]:
+def _store(installation: Installation, folder: Folder) -> list[Finding]:
     subject = f"store {folder.name}"
     try:
         if folder.archived.exists():
@@ -125,14 +124,13 @@ def _summary(count: int, model: object) -> str:
 async def _hindsight(installation: Installation) -> list[Finding]:
     """Each pair of server and key once, under the first scope that uses it."""
     servers: dict[Server, tuple[str, float]] = {}
-    for project in ("", *installation.projects()):
-        saved = [read_settings(path)[0] for path in installation.config_files(project)]
-        for settings in (installation.settings(project), *saved):
-            if (workspace := installation.workspace(project, settings)).is_on:
-                subject = f"hindsight (project {project})" if project else "hindsight"
-                servers.setdefault(
-                    workspace.server, (subject, settings.hindsight_bank_config_timeout_seconds)
-                )
+    # A project with no settings of its own can still have a key of its own.
+    scopes = {("", ""), *installation.config_files, *((name, "") for name in installation.projects())}
+    for scope in sorted(scopes):
+        if (workspace := installation.workspace(*scope)).is_on:
+            subject = " ".join(filter(None, ("hindsight", *scope)))
+            limit = workspace.settings.hindsight_bank_config_timeout_seconds
+            servers.setdefault(workspace.server, (subject, limit))
     found = await asyncio.gather(*(_check_server(server, *use) for server, use in servers.items()))
     return found or [Finding("hindsight", "note", "Switched off, so it was not checked.")]
 

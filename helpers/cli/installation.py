@@ -12,7 +12,7 @@ from dotenv import dotenv_values
 
 from ..core.features import SETTINGS
 from ..core.settings import Settings, resolve
-from ..hindsight.workspace import KEY_NAME, Workspace
+from ..hindsight.workspace import KEY_NAME, Workspace, local_port
 from ..store.environment import Policy
 from ..store.folder import HOME, INDEX, PICKLE, Folder
 
@@ -40,10 +40,8 @@ class Installation:
     @property
     def is_agent_zero(self) -> bool:
         """A folder with only `usr/` counts, since that is all that a container's volume holds."""
-        return any((place / "plugins/_memory").is_dir() for place in (self.root, self.usr)) or any(
-            (self.usr / name).exists()
-            for name in ("memory/default", "settings.json", "plugins/_model_config")
-        )
+        signs = ("plugins/_memory", "usr/plugins/_model_config", "usr/memory", "usr/settings.json")
+        return any((self.root / sign).exists() for sign in signs)
 
     def projects(self) -> dict[str, Path]:
         """Each project's `.a0proj`."""
@@ -71,14 +69,19 @@ class Installation:
         known = f"Its stores: {', '.join(stores)}." if stores else "It has none yet."
         raise click.UsageError(f"{self.root} has no memory store named {name!r:.100}. {known}")
 
-    def config_files(self, project: str = "") -> list[Path]:
-        """The saved settings of the global scope or one project, and of the profiles in it."""
-        scope = self.projects()[project] if project else self.usr
-        return [*scope.glob(_CONFIG), *sorted(scope.glob(f"agents/*/{_CONFIG}"))]
+    @cached_property
+    def config_files(self) -> dict[tuple[str, str], Path]:
+        """The saved settings, by project and profile. Both are empty for the global scope."""
+        files = {}
+        for project, scope in {"": self.usr, **self.projects()}.items():
+            files |= {(project, ""): path for path in scope.glob(_CONFIG)}
+            files |= {(project, path.parents[2].name): path for path in scope.glob(f"agents/*/{_CONFIG}")}
+        return files
 
-    def settings(self, project: str = "") -> Settings:
-        scopes = [self.projects()[project], self.usr] if project else [self.usr]
-        return read_settings(next((path for scope in scopes for path in scope.glob(_CONFIG)), None))[0]
+    def settings(self, project: str = "", profile: str = "") -> Settings:
+        """As in the host, the first file that is found applies."""
+        files, scopes = self.config_files, ((project, profile), (project, ""), ("", profile), ("", ""))
+        return read_settings(next((files[scope] for scope in scopes if scope in files), None))[0]
 
     def secrets(self, project: str = "") -> dict[str, str]:
         """What the host would mask."""
@@ -86,9 +89,18 @@ class Installation:
         found |= {key: value for key, value in self._dotenv.items() if key.startswith(_CREDENTIALS)}
         return found | _read_env(self.projects()[project] / "secrets.env") if project else found
 
-    def workspace(self, project: str, settings: Settings) -> Workspace:
-        variable = self._dotenv.get(KEY_NAME) or os.environ.get(KEY_NAME, "")
-        return Workspace(settings, project, secrets=self.secrets(project), key_variable=variable)
+    def workspace(self, project: str, profile: str) -> Workspace:
+        folder = self.projects()[project].parent if project else self.usr / "workdir"
+        return Workspace(
+            self.settings(project, profile),
+            project,
+            profile,
+            folders=lambda: [folder],
+            secrets=self.secrets(project),
+            key_variable=self._dotenv.get(KEY_NAME) or os.environ.get(KEY_NAME, ""),
+            host_root=self.root,
+            local_port=local_port(self.settings()),
+        )
 
     @cached_property
     def _dotenv(self) -> dict[str, str]:

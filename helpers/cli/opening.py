@@ -14,7 +14,7 @@ from ..store.errors import StoreBusy, StoreError, plain_errors
 from ..store.folder import Folder
 from ..store.health import examine
 from ..store.store import Store
-from .installation import Installation
+from .installation import Installation, is_used
 
 HOW_TO_STOP = "Stop it first (in its container: supervisorctl stop run_ui), or use the plugin's dashboard."
 
@@ -54,7 +54,8 @@ def changing(installation: Installation, folder: Folder, *, repair: bool = False
     refuse_if_running(installation, folder)
     policy = replace(installation.policy, auto_recover=True) if repair else installation.policy
     with _open(folder, policy) as opened:
-        if refusal := opened.store.residence.reading().refusal:
+        # A store that does not exist yet is made by its first write, so a refused import leaves nothing.
+        if is_used(folder) and (refusal := opened.store.residence.reading().refusal):
             raise refusal
         yield opened
 
@@ -96,6 +97,7 @@ def rehearsing(installation: Installation, folder: Folder) -> Iterator[Opened]:
                 "If the disk is full, set TMPDIR to a folder with room for the store."
             ) from None
         with _open(copy, policy) as opened:
+            opened.store.residence.reading()
             opened.found[:] = [_as_a_forecast(problem, scratch) for problem in opened.found]
             yield opened
 
@@ -116,5 +118,4 @@ def _open(folder: Folder, policy: Policy, *, read_only: bool = False) -> Iterato
 
     env.events.subscribe(note)
     with closing(opened.store):
-        opened.store.residence.reading()
         yield opened

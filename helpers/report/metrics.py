@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from time import process_time, time
 from typing import Any
 
@@ -16,7 +15,8 @@ OTHER = "(other)"
 # Plugins can start loops under any name, a chat's id included.
 LOOPS = ("AgentContext", "Background", "JobLoop")
 
-Samples = Mapping[tuple[str, ...], Any]
+Samples = Mapping[Any, Any]
+"""Values by their tuple of label values."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,10 @@ class Reading:
 
     def at(self, path: str) -> Any:
         """None for what has not happened yet."""
-        return reduce(lambda section, key: section and section.get(key), path.split("."), self.stats)
+        found: Any = self.stats
+        for key in path.split("."):
+            found = found and found.get(key)
+        return found
 
 
 Reader = Callable[[Reading], Samples]
