@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 SOURCE := $(wildcard helpers extensions api tools prompts hooks.py execute.py)
 MOUNT := build/typecheck/usr/plugins/memory_hardening
 
-.PHONY: test lint types imports check generate hindsight
+.PHONY: prometheus test lint types imports check generate hindsight
 
 test: $(VENV)/.ready
 	$(BIN)/python -m pytest -n 2 $(ARGS)
@@ -37,6 +37,18 @@ hindsight: $(VENV)/.ready
 		&& $(HINDSIGHT_PYTHON) -m venv --clear --without-pip $(HINDSIGHT_VENV) \
 		&& $(BIN)/python -m pip --python $(HINDSIGHT_VENV)/bin/python install --quiet -r $(HINDSIGHT_NEEDS) \
 		&& cp $(HINDSIGHT_NEEDS) $(HINDSIGHT_VENV)/installed.txt )
+
+# Debian's Prometheus and promtool for the tests. The package is only unpacked, so no service starts.
+PROMETHEUS_DIR ?= /var/tmp/memory-hardening-prometheus
+
+prometheus: $(PROMETHEUS_DIR)/usr/bin/promtool
+
+$(PROMETHEUS_DIR)/usr/bin/promtool:
+	mkdir -p $(PROMETHEUS_DIR)
+	cd $(PROMETHEUS_DIR) && rm -f *.deb \
+		&& { apt-get -qq download prometheus || { apt-get -qq update && apt-get -qq download prometheus; }; } \
+		&& if apt-cache show promtool >/dev/null 2>&1; then apt-get -qq download promtool; fi \
+		&& for package in *.deb; do dpkg-deb -x $$package . && rm $$package || exit 1; done
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -72,9 +72,10 @@ class Installation:
     @cached_property
     def config_files(self) -> dict[tuple[str, str], Path]:
         """The saved settings, by project and profile. Both are empty for the global scope."""
-        files = {}
+        files: dict[tuple[str, str], Path] = {}
         for project, scope in {"": self.usr, **self.projects()}.items():
-            files |= {(project, ""): path for path in scope.glob(_CONFIG)}
+            if (scope / _CONFIG).exists():
+                files[project, ""] = scope / _CONFIG
             files |= {(project, path.parents[2].name): path for path in scope.glob(f"agents/*/{_CONFIG}")}
         return files
 
