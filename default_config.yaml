@@ -262,6 +262,9 @@ hindsight_local_python: ""
 hindsight_local_packages: ["hindsight-api-slim[embedded-db,local-onnx]==1.1.0", "openai<3"]
 hindsight_local_variables: {}
 
+# Live panels
+dashboard_enabled: true
+
 # Prometheus
 metrics_enabled: true
 

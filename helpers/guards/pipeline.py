@@ -6,6 +6,7 @@ The call does its blocking work in the bulkhead, and the caller picks the fallba
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 from typing import Any, TypeVar
 
@@ -15,6 +16,9 @@ from ..core.outcomes import Fault, FaultKind, Outcome, Unavailable
 from ..core.settings import Settings
 from .breaker import Breaker, BreakerPolicy, State
 from .bucket import TokenBucket
+from .drill import Drill
+from .faults import Faulted
+from .holds import Holds
 
 T = TypeVar("T")
 
@@ -80,6 +84,8 @@ class Pipeline:
         self._buckets: dict[str, TokenBucket] = {}
         self._faults: dict[str, Fault] = {}
         self._allowed = Counted(backend.section, "allowed")
+        self.holds = Holds(backend.name, events)
+        self.drill: Drill | None = None
 
     async def run(
         self,
@@ -98,6 +104,8 @@ class Pipeline:
         """
         permit = self.admit(scope, settings, charge=charge)
         timer, timeout = None, None
+        if self.drill and linger:  # Only recalls linger, so a drill never reaches a write.
+            call = partial(self.drill.disturb, scope, call)
         try:
             if deadline is None:
                 result = await call()
@@ -121,6 +129,8 @@ class Pipeline:
 
     def admit(self, scope: str, settings: Settings, *, charge: bool = False) -> Permit:
         """Pass the breakers and the bucket, or raise `Unavailable`. The permit must be ended."""
+        if self.holds.scopes and (held := self.holds.refusal(scope)):
+            raise held
         own = overall = None
         refused_by = None
         if settings.per_subdir_breaker_enabled:
@@ -145,7 +155,7 @@ class Pipeline:
         if isinstance(error, Unavailable):
             permit.release()
             return Unavailable(error.outcome, str(error), error.fault)
-        fault = self.backend.classify(error)
+        fault = error.fault if isinstance(error, Faulted) else self.backend.classify(error)
         permit.fail(fault)
         return Unavailable(Outcome.REJECTED if fault.blames_input else Outcome.FAILED, fault.reason, fault)
 
@@ -159,6 +169,8 @@ class Pipeline:
 
     def refusal(self, scope: str, settings: Settings) -> Unavailable | None:
         """What `admit` would raise for the breakers' sake, without using up a probe."""
+        if self.holds.scopes and (held := self.holds.refusal(scope)):
+            return held
         if settings.observe_only:
             return None
         own = self._breakers.get(scope)
@@ -170,18 +182,30 @@ class Pipeline:
 
     def reset(self, scope: str | None = None) -> bool:
         """Close the breaker of `scope`, or all of them. False if there is no such breaker."""
+        released = self.holds.release(scope)
         if scope is None:
             self._global.reset()
         scopes = [name for name in {*self._breakers, *self._faults} if scope in (None, name)]
         for name in scopes:
             self._breaker(name).reset()
             self._recovered(name)
-        return scope is None or bool(scopes)
+        return scope is None or bool(scopes) or released
+
+    def end_drill(self) -> None:
+        """Breakers that it may have opened close. One that is really failing opens again by itself."""
+        drill, self.drill = self.drill, None
+        if drill:
+            drill.ends_at = self._clock()
+            for scope in drill.scopes.copy():
+                self._global.reset()
+                self._breaker(scope).reset()
+                self._recovered(scope)
 
     def snapshot(self) -> dict[str, Any]:
+        shown = self.holds.shown
         return {
-            "global": self._global.snapshot(),
-            "breakers": {scope: breaker.snapshot() for scope, breaker in self._breakers.copy().items()},
+            "global": shown(None, self._global),
+            "breakers": {scope: shown(scope, breaker) for scope, breaker in self._breakers.copy().items()},
             "buckets": {scope: bucket.snapshot() for scope, bucket in self._buckets.copy().items()},
         }
 

@@ -11,7 +11,7 @@ from .block import statement
 from .database import unwritable
 from .events import Activity
 from .loop import wait_for
-from .message_recall import MessageRecall
+from .message_recall import MessageRecall, Shown
 from .outbox import OutboxFull
 from .query import deserves_recall
 from .transcript import Line, carries_memories, statements, without_reasoning
@@ -70,6 +70,10 @@ class Conversation:
         block = await recall.block(native)
         self._note_recalled("\n".join([block, *map(statement, recall.memories)]))
         return block
+
+    @property
+    def shown(self) -> Shown | None:
+        return self._recall.shown if self._recall else None
 
     def _forget_recall(self) -> None:
         if self._recall:

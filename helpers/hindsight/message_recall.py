@@ -1,6 +1,6 @@
 """The recall for one user message: started early, waited for until its deadline, kept for later steps."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..core.events import RecallEnded, RecallStarted
 from ..core.outcomes import Outcome, Unavailable
@@ -22,6 +22,18 @@ class _Answer:
     detail: str = ""
 
 
+@dataclass(frozen=True)
+class Shown:
+    """How the turn saw a recall end, and the memories that are in its prompt now."""
+
+    bank: str
+    outcome: Outcome
+    seconds: float
+    detail: str
+    started_at: float
+    memories: list[Memory] = field(default_factory=list)
+
+
 class MessageRecall:
     def __init__(self, backend: Hindsight, workspace: Workspace, message: str, chat: str, agent: int) -> None:
         settings = workspace.settings
@@ -33,6 +45,7 @@ class MessageRecall:
         self._bank = self.route.bank
         self._started = backend.clock()
         self._waited = self._reported = False
+        self.shown: Shown | None = None
         backend.events.emit(RecallStarted("hindsight", self._bank, f"A{agent}"))
         self._future = backend.submit(self._ask)
 
@@ -57,6 +70,7 @@ class MessageRecall:
         elif answer and not self._reported and count:
             self._report("late", answer, count, block)
         self._reported = bool(answer)
+        self.shown = self.shown and replace(self.shown, memories=fresh[:count])
         return block
 
     def cancel(self) -> None:
@@ -89,6 +103,7 @@ class MessageRecall:
 
     def _ended(self, answer: _Answer) -> None:
         backend = self._backend
+        self.shown = Shown(self._bank, answer.outcome, answer.seconds, answer.detail, self._started)
         backend.events.emit(
             RecallEnded("hindsight", self._bank, answer.outcome, answer.seconds, answer.detail)
         )

@@ -22,9 +22,14 @@ class BankConfig(BaseModel):
     overrides: dict[str, Any]
 
 
+class Scores(BaseModel):
+    final: float | None = None
+
+
 class Memory(BaseModel):
     text: str
     mentioned_at: str | None = None
+    scores: Scores | None = None
 
 
 class Recalled(BaseModel):

@@ -12,6 +12,7 @@ from ..report.telemetry import Telemetry
 from ..runtime import Runtime
 from . import a0, notify
 from .config import GLOBAL, SettingsCache, scope_of
+from .dashboard import DashboardArea
 from .guards import GuardsArea
 from .hindsight import HindsightArea
 from .live_extensions import guard_live_extensions
@@ -44,8 +45,9 @@ class Plugin:
         self.mends = MendsArea(self)
         self.hindsight = HindsightArea(self)
         self.metrics = MetricsArea(self)
+        self.dashboard = DashboardArea(self)
         # Innermost patches first: a mend sees the guarded store, and a guard sees the ledger's.
-        self._areas = (self.stores, self.guards, self.mends, self.hindsight, self.metrics)
+        self._areas = (self.stores, self.guards, self.mends, self.hindsight, self.metrics, self.dashboard)
         patches = [patch for area in self._areas for patch in area.patches()]
         extension_guards = [area.extension_guards() for area in self._areas]
         self.registry = PatchRegistry([guard_live_extensions(self, extension_guards), *patches], self.events)

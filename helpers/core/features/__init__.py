@@ -1,6 +1,6 @@
 """Every feature and setting of the plugin."""
 
-from . import file_log, guards, hindsight, metrics, patches, project_memory, store
+from . import dashboard, file_log, guards, hindsight, metrics, patches, project_memory, store
 
 FEATURES = (
     *guards.FEATURES,
@@ -8,6 +8,7 @@ FEATURES = (
     *patches.FEATURES,
     *hindsight.FEATURES,
     *project_memory.FEATURES,
+    *dashboard.FEATURES,
     *metrics.FEATURES,
     *file_log.FEATURES,
 )

@@ -14,6 +14,8 @@ from ...runtime import Runtime
 from .. import a0
 from .turn import Turn, current_turn
 
+LATEST = "_memory_hardening_latest_recall"
+"""A key of `agent.data`. The host does not save those that start with an underscore."""
 PROMPT_KEYS = ("memories", "solutions")
 SUCCESSES = (Outcome.OK, Outcome.EMPTY)
 _HEADINGS = {
@@ -44,6 +46,9 @@ class Attempt:
         self.started_at = runtime.clock()
         self._search_began: float | None = None
         self.found: dict[str, Any] = {}
+        self.scores: dict[str, float] = {}
+        """By text, from searches that give them."""
+        self.seconds = 0.0
         self.result: Any = None
         self.failure: Unavailable | None = None
         self.succeeded = False
@@ -57,6 +62,7 @@ class Attempt:
         self, loader: StoreLoader, load: Future[None] | None, search: Callable[[], Awaitable[Any]]
     ) -> None:
         chat = self._agent.context.id
+        self._agent.data[LATEST] = self
         self._runtime.events.emit(RecallStarted("native", self._turn.scope, f"{chat}:{self._agent.number}"))
         recall = self._run(loader, load, search)
         self.watched = self._runtime.watchdog.start(
@@ -192,7 +198,7 @@ class Attempt:
             self._show(f"{heading}: {detail}")
         if not self.reported:
             self.reported, self.detail = outcome, detail
-            seconds = self._runtime.clock() - self.started_at
+            self.seconds = seconds = self._runtime.clock() - self.started_at
             self._runtime.events.emit(RecallEnded("native", self._turn.scope, outcome, seconds, detail))
 
 

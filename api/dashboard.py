@@ -1,0 +1,9 @@
+from typing import Any
+
+from helpers.api import ApiHandler
+from usr.plugins.memory_hardening.helpers.host import entry
+
+
+class Dashboard(ApiHandler):
+    async def process(self, input: Any, request: Any) -> Any:
+        return await entry.plugin().dashboard.answer(input)

@@ -1,0 +1,64 @@
+"""The dashboard's area: what it remembers of recalls, its route, and the settings page's two hooks."""
+
+from typing import TYPE_CHECKING, Any
+
+from ...core.events import Counted, Event, RecallEnded
+from ...report.last_hour import LastHour
+from ...report.last_recalls import LastRecalls
+from .. import a0
+from ..area import Area
+from . import actions, recalls, settings_page
+from .drills import Drills
+
+if TYPE_CHECKING:
+    from ..plugin import Plugin
+
+
+class DashboardArea(Area):
+    def __init__(self, plugin: "Plugin") -> None:
+        super().__init__(plugin)
+        self.last_hour = LastHour(self.runtime.clock)
+        self.last_recalls = LastRecalls(self.runtime.clock)
+        self.drills = Drills(self.runtime)
+        plugin.events.subscribe(self._observe)
+
+    @property
+    def live(self) -> bool:
+        return bool(self.runtime.settings().dashboard_enabled)
+
+    def tick(self) -> None:
+        self.drills.end_if_due()
+        if not self.live:
+            self.last_recalls.clear()
+
+    def stop(self) -> None:
+        self.drills.end()
+        self.last_recalls.clear()
+
+    def stats(self) -> dict[str, Any]:
+        return {"drill": self.drills.snapshot()}
+
+    async def on_prompt_built(self, agent: a0.Agent, **_: Any) -> None:
+        """Async, so that it runs after Hindsight has added its part of the prompt."""
+        if self.live:
+            for recall in recalls.in_prompt(agent):
+                self.last_recalls.note(recall)
+
+    # A required recall that fails ends the turn before its prompt is built.
+    on_turn_ended = on_prompt_built
+
+    async def answer(self, body: object) -> dict[str, Any]:
+        return await actions.answer(self, body)
+
+    def settings_read(self, data: dict[str, Any]) -> None:
+        with self.runtime.events.contained("settings page"):
+            settings_page.show(data)
+
+    def settings_saving(self, settings: dict[str, Any], project: str, profile: str) -> dict[str, Any]:
+        return settings_page.without_masks(settings, project, profile)
+
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, RecallEnded) and self.live:
+            self.last_hour.add(event)
+        elif isinstance(event, Counted) and event.name == "purged":
+            self.last_recalls.clear()

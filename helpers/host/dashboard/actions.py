@@ -1,0 +1,171 @@
+"""What the `dashboard` route can do. docs/dashboard.md lists the requests and answers."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ...core.events import Recovered
+from ...core.outcomes import PlainError
+from ...guards.pipeline import Pipeline
+from ...report.catalog import catalog
+from ...report.diagnostics import diagnostics
+from .. import a0
+from . import mending, settings_page
+from .overview import overview
+
+if TYPE_CHECKING:
+    from . import DashboardArea
+
+T = TypeVar("T")
+Name = Annotated[str, Field(max_length=1000)]
+Answer = dict[str, Any]
+LONGEST_DRILL = 900
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    action: str
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        raise NotImplementedError
+
+
+class _Overview(_Request):
+    check_stores: bool = False
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        if self.check_stores:
+            await _off_loop(area, partial(mending.check_stores, area.plugin.stores))
+        return overview(area)
+
+
+class _Catalog(_Request):
+    project: Name = ""
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        sources = settings_page.secret_sources(self.project)
+        return {"groups": catalog(), "global": area.runtime.settings().public(), "secrets": sources}
+
+
+class _Validate(_Request):
+    settings: dict[str, Any]
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        return {"invalid": settings_page.complaints(self.settings)}
+
+
+class _StoreSecret(_Request):
+    key: Name
+    value: str
+    project: Name = ""
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        if self.key not in settings_page.SECRET_KEYS:
+            raise PlainError(f"key: must be one of {', '.join(settings_page.SECRET_KEYS)}")
+        await _off_loop(area, partial(settings_page.store_secret, self.key, self.value.strip(), self.project))
+        return {}
+
+
+class _Recalls(_Request):
+    async def run(self, area: "DashboardArea") -> Answer:
+        return {"recalls": area.last_recalls.snapshot()}
+
+
+class _Diagnostics(_Request):
+    async def run(self, area: "DashboardArea") -> Answer:
+        make = partial(diagnostics, area.plugin.stats(), area.last_hour.snapshot(), a0.secrets())
+        return {"diagnostics": await _off_loop(area, make)}
+
+
+class _Repair(_Request):
+    store: Name
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        return {"message": await _off_loop(area, partial(mending.repair, area.plugin.stores, self.store))}
+
+
+class _Dismiss(_Request):
+    kind: Name
+    scope: Name = ""
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        area.runtime.events.emit(Recovered(self.kind, self.scope))
+        return {"message": "Dismissed. It comes back if it happens again."}
+
+
+class _Breaker(_Request):
+    backend: Name
+    scope: Name = ""
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        pipeline, scope = _pipeline(area, self.backend), self.scope or None
+        if self.action == "retry":
+            pipeline.reset(self.scope)
+            return {"message": await mending.retry(self.backend, self.scope)}
+        if scope and scope not in pipeline.snapshot()["breakers"]:
+            raise PlainError(f"No {self.backend} breaker has the scope {scope!r:.100}.")
+        if self.action == "hold":
+            pipeline.holds.hold(scope)
+            return {"message": "The breaker is held open."}
+        pipeline.reset(scope)
+        return {"message": "The breaker is closed."}
+
+
+class _Drill(_Request):
+    backend: Literal["memory", "hindsight"]
+    fault: Literal["slow", "failing"]
+    seconds: Annotated[float, Field(ge=1, le=LONGEST_DRILL)] = 60
+    delay: Annotated[float, Field(gt=0, le=LONGEST_DRILL)] = 10
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        if not area.plugin.running:
+            raise PlainError("Memory Hardening is off, so there is nothing to drill.")
+        area.drills.start(_pipeline(area, self.backend), self.fault, self.seconds, self.delay)
+        return {}
+
+
+class _EndDrill(_Request):
+    async def run(self, area: "DashboardArea") -> Answer:
+        area.drills.end()
+        return {"message": "The drill is over."}
+
+
+_REQUESTS: dict[str, type[_Request]] = {
+    "overview": _Overview,
+    "catalog": _Catalog,
+    "validate": _Validate,
+    "store_secret": _StoreSecret,
+    "recalls": _Recalls,
+    "diagnostics": _Diagnostics,
+    "repair": _Repair,
+    "dismiss": _Dismiss,
+    **dict.fromkeys(("hold", "reset", "retry"), _Breaker),
+    "drill": _Drill,
+    "end_drill": _EndDrill,
+}
+
+
+async def answer(area: "DashboardArea", body: object) -> Answer:
+    request = _REQUESTS.get(str(body.get("action"))) if isinstance(body, dict) else None
+    if request is None:
+        return {"ok": False, "error": f"action: must be one of {', '.join(_REQUESTS)}"}
+    try:
+        return {"ok": True, **await request.model_validate(body).run(area)}
+    except ValidationError as error:
+        first = error.errors()[0]
+        return {"ok": False, "error": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}
+    except PlainError as error:
+        return {"ok": False, "error": str(error)}
+
+
+def _pipeline(area: "DashboardArea", backend: str) -> Pipeline:
+    pipelines = {pipeline.backend.name: pipeline for pipeline in area.runtime.pipelines}
+    if backend not in pipelines:
+        raise PlainError(f"backend: must be one of {', '.join(pipelines)}")
+    return pipelines[backend]
+
+
+async def _off_loop(area: "DashboardArea", work: Callable[[], T]) -> T:
+    return await area.runtime.bulkhead.run("dashboard", "", work)

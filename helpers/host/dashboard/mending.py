@@ -1,0 +1,53 @@
+"""The work behind the buttons that mend a store or try a backend again."""
+
+from dataclasses import replace
+
+from ...core.origin import caused_by
+from ...core.outcomes import PlainError, Unavailable
+from ...native.stores.handle import Handle
+from ...store.recovery import NeedsRepair
+from ...store.store import Store
+from .. import a0
+from ..stores import StoresArea, settings
+
+
+def check_stores(stores: StoresArea) -> None:
+    """Blocks. The background survey comes round only every few minutes."""
+    if stores.serving:
+        stores.survey.check(settings.limits(stores.runtime.settings()))
+
+
+def repair(stores: StoresArea, name: str) -> str:
+    """Blocks. Loading a store repairs it, and asking for a repair stands in for `auto_recover_enabled`."""
+    if not stores.serving:
+        raise PlainError("The ledger is off. Switch on the plugin and ledger_enabled to repair a store.")
+    # A name is looked up, never joined to a path.
+    if (store := stores.stores.on_disk().get(name)) is None:
+        raise PlainError(f"There is no memory store named {name!r:.100}.")
+    with store.residence.writing:
+        try:
+            store.open()
+        except NeedsRepair:
+            recovering = replace(store.env, policy=lambda: replace(store.env.policy(), auto_recover=True))
+            once = Store(store.name, store.residence.folder.path, recovering)
+            once.open()
+            once.close()
+            store.open()
+    if refusal := store.residence.reading().refusal:
+        raise PlainError(str(refusal))
+    store.checkpoint()
+    check_stores(stores)
+    return f"The store {name} is sound. Memories in it: {len(store):,}."
+
+
+async def retry(backend: str, scope: str) -> str:
+    """After a reset: ask the embedder at once, so that a fault that persists is reported again."""
+    handle = a0.memory().Memory.index.get(scope) if backend == "memory" else None
+    if not isinstance(handle, Handle):
+        return "The breaker is closed. The next call will show whether the fault is gone."
+    try:
+        with caused_by("tool"):  # Somebody waits for this, so it gets a turn's deadline.
+            await handle.embed_query("Is the embedder answering?")
+    except Unavailable as error:
+        raise PlainError(f"The embedder still does not answer: {error}") from None
+    return "The embedder answers again."

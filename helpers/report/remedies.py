@@ -1,0 +1,100 @@
+"""The verdict, and what mends each kind of problem."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Remedy = dict[str, Any]
+"""A button: its `label`, and a `route` with a `body` (and perhaps a question to `confirm`), or a place."""
+
+# The guards ride these out, and they end by themselves or at the user's word.
+_PASSING_BY = ("_failing", "_held", "_drill", "_unreachable", "_retain_failed", "_waiting", "_reindex")
+
+
+def verdict(running: bool, problems: Sequence[Mapping[str, Any]]) -> str:
+    if not running:
+        return "off"
+    if not all(map(_passes_by, problems)):
+        return "attention"
+    return "degraded" if problems else "healthy"
+
+
+def _passes_by(problem: Mapping[str, Any]) -> bool:
+    kind: str = problem["kind"]
+    return problem["severity"] == "info" or (kind.endswith(_PASSING_BY) and kind != "store_swap_held")
+
+
+def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remedy]:
+    """The likeliest cure first. A kind that is not known here can at least be dismissed."""
+    kind, scope = problem["kind"], problem["scope"]
+    dismiss = _post("Dismiss", "dashboard", action="dismiss", kind=kind, scope=scope)
+    if kind.startswith("store_"):
+        return _for_store(kind, scope, dismiss)
+    match kind.rpartition("_"):
+        case backend, _, "failing":
+            retry = _post("Try again now", "dashboard", action="retry", backend=backend, scope=scope)
+            return [retry, _card("hindsight")] if backend == "hindsight" else [retry]
+        case backend, _, "held":
+            return [_post("Reset the breaker", "dashboard", action="reset", backend=backend, scope=scope)]
+        case _, _, "drill":
+            return [_post("End the drill", "dashboard", action="end_drill")]
+    if kind.startswith("hindsight_"):
+        return _for_hindsight(kind, scope, stats) or [_card("hindsight"), dismiss]
+    if kind == "settings":
+        return [{"label": "Show the settings", "invalid_settings": True}]
+    card = {"embedder_refuses": "query_fit", "file_log": "file_log"}.get(kind)
+    return [_card(card), dismiss] if card else [dismiss]
+
+
+def _for_store(kind: str, store: str, dismiss: Remedy) -> list[Remedy]:
+    match kind:
+        case "store_damaged":
+            return [_post("Repair", "dashboard", action="repair", store=store)]
+        case "store_read_only" | "store_checkpoint":
+            return [_post("Try again now", "dashboard", action="repair", store=store)]
+        case "store_waiting" | "store_backfill":
+            return [_post("Try again now", "dashboard", action="retry", backend="memory", scope=store)]
+        case "store_mass_loss":
+            accept = _post("Accept the loss", "stores", action="mass_loss", store=store, restore=False)
+            return [
+                _post("Bring them back", "stores", action="mass_loss", store=store, restore=True),
+                accept | {"confirm": "The memories stay gone. The history can undo this until it expires."},
+            ]
+        case "store_swap_held":
+            accept = _post("Use the new model", "stores", action="swap", store=store, accept=True)
+            return [
+                accept | {"confirm": "Recall moves to the new model, although it finds other memories."},
+                _post("Keep the old model", "stores", action="swap", store=store, accept=False),
+            ]
+        case "store_folder":
+            return [_card("quarantine" if store.startswith("quarantine") else "auto_recover")]
+        case "store_reindex":
+            return [{"label": "Show progress", "store": store}]
+    return [{"label": "Show the store", "store": store}, dismiss]
+
+
+def _for_hindsight(kind: str, scope: str, stats: Mapping[str, Any]) -> list[Remedy]:
+    outbox = _card("hindsight_outbox", "Show the outbox")
+    match kind:
+        case "hindsight_unreachable" | "hindsight_retain_failed" | "hindsight_stuck":
+            return [_post("Try again now", "hindsight", action="retry", bank=scope), outbox]
+        case "hindsight_parked":
+            return [_post("Retry", "hindsight", action="retry", bank=scope, state="parked"), outbox]
+        case "hindsight_outbox_full" | "hindsight_outbox_filling":
+            return [outbox]
+        case "hindsight_bank_ambiguous":
+            banks = stats["hindsight"]["undecided_banks"].get(scope, ())
+            return [
+                _post(f"Use {b}", "hindsight", action="choose_bank", project=scope, bank=b) for b in banks
+            ]
+        case "hindsight_neighbour":
+            copy = _post("Import its settings", "hindsight", action="import_settings")
+            return [copy | {"confirm": "a0hindsight's saved settings replace the Hindsight settings here."}]
+    return []
+
+
+def _post(label: str, route: str, **body: object) -> Remedy:
+    return {"label": label, "route": route, "body": body}
+
+
+def _card(feature: str, label: str = "Show the settings") -> Remedy:
+    return {"label": label, "card": feature}
