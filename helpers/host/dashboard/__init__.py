@@ -9,6 +9,7 @@ from .. import a0
 from ..area import Area
 from . import actions, recalls, settings_page
 from .drills import Drills
+from .transfer import Transfers
 
 if TYPE_CHECKING:
     from ..plugin import Plugin
@@ -20,6 +21,7 @@ class DashboardArea(Area):
         self.last_hour = LastHour(self.runtime.clock)
         self.last_recalls = LastRecalls(self.runtime.clock)
         self.drills = Drills(self.runtime)
+        self.transfers = Transfers(plugin)
         plugin.events.subscribe(self._observe)
 
     @property

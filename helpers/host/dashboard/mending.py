@@ -11,6 +11,16 @@ from .. import a0
 from ..stores import StoresArea, settings
 
 
+def store_named(stores: StoresArea, name: object) -> Store:
+    """Blocks. A name is looked up, never joined to a path."""
+    if not stores.serving:
+        raise PlainError("The ledger is off. Switch on the plugin and ledger_enabled first.")
+    store = stores.stores.on_disk().get(name) if isinstance(name, str) else None
+    if store is None:
+        raise PlainError(f"There is no memory store named {name!r:.100}. `stats` lists them.")
+    return store
+
+
 def check_stores(stores: StoresArea) -> None:
     """Blocks. The background survey comes round only every few minutes."""
     if stores.serving:
@@ -19,11 +29,7 @@ def check_stores(stores: StoresArea) -> None:
 
 def repair(stores: StoresArea, name: str) -> str:
     """Blocks. Loading a store repairs it, and asking for a repair stands in for `auto_recover_enabled`."""
-    if not stores.serving:
-        raise PlainError("The ledger is off. Switch on the plugin and ledger_enabled to repair a store.")
-    # A name is looked up, never joined to a path.
-    if (store := stores.stores.on_disk().get(name)) is None:
-        raise PlainError(f"There is no memory store named {name!r:.100}.")
+    store = store_named(stores, name)
     with store.residence.writing:
         try:
             store.open()

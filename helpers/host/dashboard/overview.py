@@ -28,6 +28,7 @@ def overview(area: "DashboardArea") -> dict[str, Any]:
         "stores": [{"name": name, **store} for name, store in sorted(stats["stores"].items())],
         "breakers": _breakers(area),
         "drill": stats["drill"],
+        "imports": dict(area.transfers.imports),
     }
 
 

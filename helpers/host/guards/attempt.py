@@ -1,8 +1,9 @@
 """One recall, from the host's call to its line in the chat log."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future
+from contextvars import ContextVar
 from typing import Any
 
 from ...core.events import Counted, Problem, RecallEnded, RecallStarted
@@ -27,6 +28,14 @@ _HEADINGS = {
     Outcome.THROTTLED: "Memory search skipped",
     Outcome.CANCELLED: "Memory search cancelled",
 }
+
+recall_scores: ContextVar[dict[str, float] | None] = ContextVar("memory_hardening.scores", default=None)
+
+
+def note_scores(hits: Iterable[tuple[Any, float]]) -> None:
+    """The host's recall drops the scores, and the dashboard shows them."""
+    if (scores := recall_scores.get()) is not None:
+        scores.update((document.page_content, float(score)) for document, score in hits)
 
 
 class Attempt:
@@ -122,6 +131,7 @@ class Attempt:
         )
         work.prepares_query = bool(turn.memory_settings.get("memory_recall_query_prep"))
         current_work.set(work)
+        recall_scores.set(self.scores)
         # The rate limit may spare a repeat, but not the one recall that the turn cannot do without.
         charge = turn.recalled or not settings.recall_required
         try:

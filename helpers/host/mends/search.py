@@ -5,6 +5,7 @@ from typing import Any
 
 from ...native.query import fit_query
 from ...native.work import RecallWork, current_work
+from ..guards.attempt import note_scores
 from ..registry import Function, Patch, Wrapper
 from .filters import ledger_filters
 from .mend import Mend, has_ledger, memory_class, mended_if
@@ -47,6 +48,7 @@ class ExactFilter(Mend):
                         filter=memory._get_comparator(filter),
                         fetch_k=max(1, db.index.ntotal),
                     )
+                note_scores(hits)
                 return hits if scored else [document for document, _ in hits]
 
             return search

@@ -1,0 +1,59 @@
+// What the buttons on problems, cards and the Troubleshoot tab do.
+import { createStore } from "/js/AlpineStore.js";
+import { download, post } from "./api.js";
+import { CARD_ACTIONS } from "./card-actions.js";
+import { dialog } from "./dialog.js";
+import { page } from "./page.js";
+import { form } from "./settings.js";
+import { stores } from "./stores.js";
+import { work } from "./work.js";
+
+export const actions = createStore("mhActions", {
+  outcomes: {},
+
+  ofCard: (feature) => CARD_ACTIONS[feature] ?? [],
+
+  /** A button as helpers/report/remedies.py describes it. Gives the route's answer, if one was asked. */
+  async press({ label, route, body, confirm, card, store, invalid_settings }) {
+    if (card) return form.reveal(card);
+    if (store) {
+      page.show("stores");
+      return stores.select(store);
+    }
+    if (invalid_settings) {
+      const text = "The scope on this page has no invalid value. Choose the project and profile that the file belongs to; saving them also replaces a file that cannot be read.";
+      return void (form.revealInvalid() || dialog.ask({ title: "Not in this scope", text }));
+    }
+    if (confirm && !(await dialog.ask({ title: `${label}?`, text: confirm, yes: label }))) return;
+    const answer = await work.run(label, () => post(route, body));
+    // Save would otherwise write the old values back.
+    if (answer.ok && body.action === "import_settings") await form.context?.loadSettings();
+    await page.refresh();
+    return answer;
+  },
+
+  async pressOnCard(feature, action) {
+    const scope = action.scoped ? { project: form.project, profile: form.context.agentProfileKey } : {};
+    const answer = await this.press({ ...action, body: { ...action.body, ...scope } });
+    if (!answer) return;
+    const unsaved = action.scoped && (form.context?.hasUnsavedChanges || Object.values(form.typed).some(Boolean));
+    const lines = [answer.message ?? answer.error, answer.bank && `Bank: ${answer.bank}.`, unsaved && "This used the saved settings, not your changes."];
+    this.outcomes[feature] = { ok: answer.ok, text: lines.filter(Boolean).join(" ") };
+  },
+
+  breaker(action, { backend, scope }) {
+    const confirm = action === "hold" && "No call goes through until you reset the breaker, so chats may go without memories.";
+    return this.press({ label: confirm ? "Hold open" : "Reset", route: "dashboard", body: { action, backend, scope }, confirm });
+  },
+
+  drill(drill) {
+    return this.press({ label: "Starting the drill", route: "dashboard", body: { action: "drill", ...drill } });
+  },
+
+  diagnostics() {
+    return work.run("Gathering diagnostics", async () => {
+      const { diagnostics } = await post("dashboard", { action: "diagnostics" });
+      download("memory-hardening-diagnostics.json", [JSON.stringify(diagnostics, null, 2)]);
+    });
+  },
+});

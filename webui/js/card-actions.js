@@ -1,0 +1,17 @@
+// The buttons on feature cards, by feature. A `scoped` one is sent the chosen project and profile.
+export const CARD_ACTIONS = {
+  hindsight: [
+    { label: "Test the connection", route: "hindsight", body: { action: "test" }, scoped: true },
+    {
+      label: "Import a0hindsight settings",
+      route: "hindsight",
+      body: { action: "import_settings" },
+      confirm: "a0hindsight's saved settings replace the Hindsight settings here, and this page loads them anew.",
+    },
+  ],
+  hindsight_outbox: [
+    { label: "Show the items", card: "hindsight_outbox" },
+    { label: "Retry parked items", route: "hindsight", body: { action: "retry", state: "parked" } },
+  ],
+  metrics: [{ label: "Install prometheus-client", route: "install_metrics", body: {} }],
+};

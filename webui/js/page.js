@@ -1,0 +1,97 @@
+// The page's live state, its tabs, and the polling that keeps it fresh.
+import { createStore } from "/js/AlpineStore.js";
+import { post } from "./api.js";
+import { chart } from "./chart.js";
+
+const POLL_MS = 3000;
+const TABS = [
+  { id: "features", title: "Features", icon: "tune" },
+  { id: "stores", title: "Stores", icon: "database" },
+  { id: "recalls", title: "Last recalls", icon: "history" },
+  { id: "tools", title: "Troubleshoot", icon: "build" },
+];
+const VERDICTS = {
+  loading: { tone: "quiet", icon: "hourglass_empty", title: "Checking…", text: "Asking Agent Zero how its memory is." },
+  healthy: { tone: "good", icon: "check_circle", title: "Healthy", text: "Memory works, and nothing needs you." },
+  degraded: { tone: "warn", icon: "warning", title: "Degraded", text: "Chats go on, but memories may be missing from them for now." },
+  attention: { tone: "bad", icon: "error", title: "Needs attention", text: "Something below waits for you." },
+  off: { tone: "quiet", icon: "power_settings_new", title: "Off", text: "Agent Zero's memory runs unguarded." },
+};
+
+let root, timer;
+let asked = 0;
+let shown = 0;
+
+export const page = createStore("mhPage", {
+  tabs: TABS,
+  tab: "features",
+  now: null,
+  chart: chart([]),
+  recalls: null,
+  error: "",
+  waiting: 0,
+
+  get verdict() {
+    if (this.error) return { tone: "bad", icon: "cloud_off", title: "Status unknown", text: this.error };
+    return VERDICTS[this.now?.verdict ?? "loading"];
+  },
+
+  get noRecalls() {
+    if (this.now && !this.now.live) return "Live panels are off, so recalls are not kept.";
+    if (this.recalls) return "No recall yet. Send a message, and what it recalled shows up here.";
+    return this.error ? "The recalls could not be loaded." : "Loading the recalls…";
+  },
+
+  async open(element) {
+    this.close();
+    root = element;
+    timer = setInterval(() => this.poll(), POLL_MS);
+    await this.refresh();
+    await this.refresh({ check_stores: true });
+  },
+
+  close() {
+    clearInterval(timer);
+    root = null;
+    shown = ++asked;
+    Object.assign(this, { tab: "features", now: null, recalls: null, error: "" });
+  },
+
+  poll() {
+    const visible = !document.hidden && root?.offsetParent;
+    if (visible && !this.waiting && this.now?.live !== false) this.refresh();
+  },
+
+  async refresh(options = {}) {
+    if (!root) return;
+    const number = ++asked;
+    const apply = (changes) => {
+      if (number < shown) return; // A later request has been answered already.
+      shown = number;
+      Object.assign(this, changes);
+    };
+    this.waiting++;
+    try {
+      const [now, last] = await Promise.all([
+        post("dashboard", { action: "overview", ...options }),
+        this.tab === "recalls" ? post("dashboard", { action: "recalls" }) : { recalls: null },
+      ]);
+      apply({ now, chart: chart(now.last_hour), recalls: last.recalls, error: "" });
+    } catch (error) {
+      apply({ error: error.message });
+    } finally {
+      this.waiting--;
+    }
+  },
+
+  show(tab) {
+    this.tab = tab;
+    this.refresh();
+  },
+
+  stepTab(step) {
+    const next = TABS.at((TABS.findIndex(({ id }) => id === this.tab) + step) % TABS.length).id;
+    this.show(next);
+    document.getElementById(`mh-tab-${next}`).focus();
+  },
+});

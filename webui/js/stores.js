@@ -1,0 +1,126 @@
+// The Stores tab: each store's state, and the history of the one that is open.
+import { createStore } from "/js/AlpineStore.js";
+import { post } from "./api.js";
+import { dialog } from "./dialog.js";
+import { memories, number, time } from "./format.js";
+import { page } from "./page.js";
+import { work } from "./work.js";
+
+const PAGE = 20;
+const STATES = [
+  ["damage", "bad", "damaged"],
+  ["read_only", "bad", "read-only"],
+  ["mass_loss", "bad", "memories vanished"],
+  ["archived", "quiet", "archived"],
+  ["reindex", "accent", "changing model"],
+  ["waiting_for_vectors", "warn", "waiting for vectors"],
+];
+
+export const stores = createStore("mhStores", {
+  name: null,
+  changes: null,
+  hasOlder: false,
+  error: "",
+
+  health(store) {
+    const [, tone, text] = STATES.find(([key]) => store[key]) ?? ["", "good", "healthy"];
+    return { tone, text };
+  },
+
+  progress({ name, reindex, memories: total, waiting_for_vectors: waiting }) {
+    const read = page.now?.imports[name];
+    return [
+      reindex?.phase === "running" && { id: "reindex", label: `Re-indexed ${number(reindex.done)} of ${number(reindex.total)}`, share: reindex.done / (reindex.total || 1) },
+      waiting && { id: "vectors", label: `${memories(waiting)} still to embed`, share: 1 - waiting / total },
+      read && { id: "import", label: "Reading the import", share: read },
+    ].filter(Boolean);
+  },
+
+  summary({ at, added_count: added, removed_count: removed, chat, note }) {
+    const parts = [time(at), added && `${number(added)} added`, removed && `${number(removed)} removed`, chat && `chat ${chat}`, note];
+    return parts.filter(Boolean).join(" · ");
+  },
+
+  select(name) {
+    Object.assign(this, { name, changes: null, hasOlder: false, error: "" });
+    if (name) this.load();
+  },
+
+  async load(before = null) {
+    const store = this.name;
+    try {
+      const { changes } = await post("stores", { action: "history", store, limit: PAGE, before });
+      if (store !== this.name) return;
+      Object.assign(this, { changes: before ? [...this.changes, ...changes] : changes, hasOlder: changes.length === PAGE, error: "" });
+    } catch (error) {
+      if (store === this.name) this.error = error.message;
+    }
+  },
+
+  /** Runs work that changes a store, and then shows the store as it is. */
+  async change(label, task) {
+    const answer = await work.run(label, task);
+    await Promise.all([page.refresh(), this.name && this.load()]);
+    return answer;
+  },
+
+  repair(store) {
+    return this.change("Repairing", () => post("dashboard", { action: "repair", store }));
+  },
+
+  undo: (change) => goBack("Undo this change?", "Undo", { action: "undo", change: change.id }),
+  undoChat: ({ chat }) => goBack("Undo what this chat added?", "Undo", { action: "undo_chat", chat }),
+  restore: (moment) => goBack(`Restore to ${time(moment)}?`, "Restore", { action: "restore", time: moment }),
+
+  async purge(chosen) {
+    const store = this.name;
+    const text = "Purging erases a memory and its whole history. It cannot be undone.";
+    const lists = [{ title: "Erased", count: chosen.length, memories: chosen }];
+    if (!(await dialog.ask({ title: "Purge for good?", text, lists, yes: "Purge" }))) return;
+    await this.change("Purging", async () => {
+      const { purged, unknown, copies } = await post("stores", { action: "purge", store, ids: chosen.map(({ id }) => id) });
+      const done = `Purged ${memories(purged.length)}.${unknown.length ? ` Not found: ${unknown.join(", ")}.` : ""}`;
+      return tell(done, copies);
+    });
+  },
+
+  async scanForSecrets() {
+    const store = this.name;
+    const scan = async (action) => {
+      const found = (await post("secret_scan", { action, store })).stores[store];
+      if (found.error) throw new Error(found.error);
+      return found;
+    };
+    const { ok, count, found } = await work.run("Scanning for secrets", () => scan("scan"));
+    if (!ok) return;
+    const question = count
+      ? { title: "Mask these secrets?", text: "The memories stay, as shown here. The versions that hold a secret are erased for good.", yes: "Mask them" }
+      : { title: "No secret found", text: "Neither the memories nor their history hold one." };
+    if (!(await dialog.ask({ ...question, lists: [{ title: "With a secret", count, memories: found }] }))) return;
+    await this.change("Masking secrets", async () => tell("The secrets are masked.", (await scan("clean")).copies));
+  },
+});
+
+/** Copies that the user has to delete must not pass by in a toast. */
+function tell(message, copies) {
+  if (!copies.length) return { message };
+  dialog.ask({ title: "Copies remain", text: `${message} These files still hold the text: ${copies.join(", ")}` });
+}
+
+async function goBack(title, yes, request) {
+  const body = { ...request, store: stores.name };
+  const plan = await work.run("Preparing a preview", () => post("stores", { ...body, preview: true }));
+  if (!plan.ok) return;
+  const changes = plan.restored_count + plan.removed_count > 0;
+  const skipped = plan.skipped.length ? ` Left alone, because they changed again since: ${memories(plan.skipped.length)}.` : "";
+  const lists = [
+    { title: "Comes back", count: plan.restored_count, memories: plan.restored },
+    { title: "Goes", count: plan.removed_count, memories: plan.removed },
+  ];
+  const text = (changes ? "This is a change like any other, so you can undo it." : "That would change nothing.") + skipped;
+  if (!(await dialog.ask({ title, text, lists, yes: changes && yes }))) return;
+  await stores.change(yes, async () => {
+    const done = await post("stores", body);
+    return { message: `Brought back ${memories(done.restored_count)}, and removed ${number(done.removed_count)}.` };
+  });
+}

@@ -1,0 +1,52 @@
+// Export and import of one store.
+import { createStore } from "/js/AlpineStore.js";
+import { answerOf, download, post, send } from "./api.js";
+import { dialog } from "./dialog.js";
+import { memories, number } from "./format.js";
+import { stores } from "./stores.js";
+import { work } from "./work.js";
+
+const NEWLINE = 10;
+
+function upload(file, fields) {
+  const body = new FormData();
+  for (const [name, value] of Object.entries({ ...fields, file })) body.append(name, value);
+  return post("import_memories", body);
+}
+
+createStore("mhTransfer", {
+  save(store) {
+    return work.run(`Exporting ${store}`, async (job) => {
+      const response = await send("export_memories", { store });
+      const total = response.headers.get("X-Memory-Count");
+      if (total === null) return answerOf(response);
+      const reader = response.body.getReader();
+      const parts = [];
+      let lines = 0;
+      for (let part; (part = (await reader.read()).value); ) {
+        parts.push(part);
+        lines += part.reduce((count, byte) => count + (byte === NEWLINE), 0);
+        job.share = Math.min(1, lines / Math.max(1, total));
+      }
+      download(`memories-${store.replaceAll("/", "-")}.jsonl`, parts);
+      return { message: `Exported ${memories(lines)}.` };
+    });
+  },
+
+  async load(store, file) {
+    if (!file) return;
+    const plan = await work.run(`Checking ${file.name}`, () => upload(file, { store, preview: true }));
+    if (!plan.ok) return;
+    const text = [
+      `New: ${memories(plan.added)}. Already here: ${number(plan.unchanged)}.`,
+      plan.redacted && `Secrets are masked in ${memories(plan.redacted)}.`,
+      "An import is one change, which you can undo.",
+    ].filter(Boolean).join(" ");
+    const option = plan.kept && `Also replace ${memories(plan.kept)} that the file has in another version`;
+    if (!(await dialog.ask({ title: `Import ${file.name}?`, text, option, yes: (plan.added || plan.kept) && "Import" }))) return;
+    await stores.change(`Importing ${file.name}`, async () => {
+      const done = await upload(file, { store, replace: dialog.opted });
+      return { message: `Imported ${memories(done.added + done.replaced)}.` };
+    });
+  },
+});

@@ -1,0 +1,29 @@
+// Work that the user has started: its progress bar, and the toast that says how it ended.
+import { createStore } from "/js/AlpineStore.js";
+import { toastFrontendError, toastFrontendSuccess } from "/components/notifications/notification-store.js";
+
+// The host renders a toast as HTML.
+const asHtml = (text) => Object.assign(document.createElement("p"), { textContent: text }).innerHTML;
+
+// In this browser only: a message may quote a file or a memory.
+const toast = (show, text, seconds) => show(asHtml(text), "Memory Hardening", seconds, "", undefined, true);
+
+export const work = createStore("mhWork", {
+  jobs: [],
+
+  /** Gives the task's answer, or {ok: false, error}. A second press while it runs does nothing. */
+  async run(label, task) {
+    if (this.jobs.some((job) => job.label === label)) return { ok: false, error: "It is still running." };
+    this.jobs.push({ label, share: null });
+    try {
+      const answer = await task(this.jobs.at(-1));
+      if (answer?.message) toast(toastFrontendSuccess, answer.message, 5);
+      return { ok: true, ...answer };
+    } catch (error) {
+      toast(toastFrontendError, error.message, 15);
+      return { ok: false, error: error.message };
+    } finally {
+      this.jobs = this.jobs.filter((job) => job.label !== label);
+    }
+  },
+});
