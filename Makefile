@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 SOURCE := $(wildcard helpers extensions api tools prompts hooks.py execute.py)
 MOUNT := build/typecheck/usr/plugins/memory_hardening
 
-.PHONY: prometheus test lint types imports check generate hindsight
+.PHONY: prometheus test lint types imports check generate hindsight browser
 
 test: $(VENV)/.ready
 	$(BIN)/python -m pytest -n 2 $(ARGS)
@@ -49,6 +49,11 @@ $(PROMETHEUS_DIR)/usr/bin/promtool:
 		&& { apt-get -qq download prometheus || { apt-get -qq update && apt-get -qq download prometheus; }; } \
 		&& if apt-cache show promtool >/dev/null 2>&1; then apt-get -qq download promtool; fi \
 		&& for package in *.deb; do dpkg-deb -x $$package . && rm $$package || exit 1; done
+
+# Chromium for the dashboard's tests, and the Alpine.js that the stand-in's settings page runs on.
+browser:
+	command -v chromium || ( apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium )
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix build/browser alpinejs@3.14.9
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -50,11 +50,12 @@ def _field(setting: Setting) -> dict[str, Any]:
         "expected": setting.expected,
         "choices": setting.choices,
         "control": _control(setting),
+        "secret": setting.secret,
     }
 
 
 def _control(setting: Setting) -> str:
-    if setting.secret:
+    if setting.secret and setting.value_type is str:
         return "secret"
     if setting.choices:
         return "choice"

@@ -6,6 +6,13 @@ from typing import Any
 from ..core.features import FEATURES
 
 MOST = 4
+_COUNTED_AS = {
+    "handoff": "handoff",
+    "git": "git_history",
+    "survey": "survey",
+    "pages": "pages",
+    "auto_reflect": "reflect",
+}
 # Label to dotted path. `#path` counts entries, `*` sums over them, and the last name gives the unit.
 _PICKED = {
     "master": {
@@ -80,6 +87,14 @@ _PICKED = {
     "hindsight_retain": {
         name: f"hindsight.counters.retain_{name}" for name in ("queued", "stored", "parked")
     },
+    **{
+        f"hindsight_{feature}": {
+            label: f"hindsight.counters.{action}_{outcome}"
+            for label, outcome in {"done": "ok", "empty": "no_results", "failed": "failed"}.items()
+        }
+        for feature, action in _COUNTED_AS.items()
+    },
+    "hindsight_local": {"state": "project_memory.local_server.state"},
     "hindsight_outbox": {
         **{state: f"hindsight.outbox.{state}" for state in ("queued", "sent", "parked")},
         "size": "hindsight.outbox.size_bytes",
@@ -93,7 +108,7 @@ def figures(stats: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
         feature.id: [
             {"label": label, "value": value, "unit": _unit(path)}
             for label, path in (_PICKED.get(feature.id) or _own(feature.id, stats)).items()
-            if (value := _read(stats, path)) is not None
+            if (value := _read(stats, path, 0 if ".counters." in path else None)) is not None
         ][:MOST]
         for feature in FEATURES
     }
@@ -118,14 +133,14 @@ def _label(name: str) -> str:
     return name.removesuffix(f"_{_unit(name)}").replace("_", " ")
 
 
-def _read(section: Any, path: str) -> Any:
+def _read(section: Any, path: str, missing: int | None = None) -> Any:
     if path.startswith("#"):
         return len(_read(section, path[1:]) or ())
-    if not path or section is None:
-        return section
+    if not path:
+        return missing if section is None else section
     name, _, rest = path.partition(".")
     if not isinstance(section, Mapping):
-        return None
+        return missing
     if name == "*":
         return sum(_read(entry, rest) or 0 for entry in section.values())
-    return _read(section.get(name), rest)
+    return _read(section.get(name), rest, missing)

@@ -36,9 +36,14 @@ export const actions = createStore("mhActions", {
     const scope = action.scoped ? { project: form.project, profile: form.context.agentProfileKey } : {};
     const answer = await this.press({ ...action, body: { ...action.body, ...scope } });
     if (!answer) return;
+    if ("log" in answer) return dialog.ask({ title: "Log", log: answer.log || "Nothing is logged yet." });
     const unsaved = action.scoped && (form.context?.hasUnsavedChanges || Object.values(form.typed).some(Boolean));
-    const lines = [answer.message ?? answer.error, answer.bank && `Bank: ${answer.bank}.`, unsaved && "This used the saved settings, not your changes."];
-    this.outcomes[feature] = { ok: answer.ok, text: lines.filter(Boolean).join(" ") };
+    const lines = [
+      answer.message ?? answer.health ?? answer.error,
+      answer.bank && `Bank: ${answer.bank}${answer.rule ? ` (${answer.rule})` : ""}.`,
+      unsaved && "This used the saved settings, not your changes.",
+    ];
+    this.outcomes[feature] = { ok: answer.healthy ?? answer.ok, text: lines.filter(Boolean).join(" ") };
   },
 
   breaker(action, { backend, scope }) {

@@ -13,5 +13,17 @@ export const CARD_ACTIONS = {
     { label: "Show the items", card: "hindsight_outbox" },
     { label: "Retry parked items", route: "hindsight", body: { action: "retry", state: "parked" } },
   ],
+  hindsight_bank: [{ label: "Show the bank in use", route: "project_memory", body: { action: "status" }, scoped: true }],
+  hindsight_local: [
+    {
+      label: "Install",
+      route: "project_memory",
+      body: { action: "local_install" },
+      confirm: "This downloads and installs Hindsight, about 1.5 GB.",
+    },
+    { label: "Start", route: "project_memory", body: { action: "local_start" } },
+    { label: "Stop", route: "project_memory", body: { action: "local_stop" } },
+    { label: "Show the log", route: "project_memory", body: { action: "local_logs" } },
+  ],
   metrics: [{ label: "Install prometheus-client", route: "install_metrics", body: {} }],
 };

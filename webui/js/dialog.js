@@ -1,4 +1,4 @@
-// One question at a time: {title, text, yes, lists: [{title, count, memories}], option}. Without `yes` it only tells.
+// One question at a time: {title, text, yes, lists: [{title, count, memories}], option, log}. Without `yes` it only tells.
 import { createStore } from "/js/AlpineStore.js";
 
 let settle = () => {};

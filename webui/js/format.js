@@ -48,7 +48,10 @@ function label(key, feature) {
   return text.charAt(0).toUpperCase() + text.slice(1) + (unit ? ` (${unit})` : "");
 }
 
+/** A progress bar without a value shows work of unknown length. */
+const fill = (bar, share) => (share === null ? bar.removeAttribute("value") : (bar.value = share));
+
 const tone = (word) => Object.keys(TONES).find((name) => TONES[name].includes(word)) ?? "quiet";
 const backend = (name) => BACKENDS[name] ?? name;
 
-createStore("mhFormat", { number, time, span, ms, bytes, figure, label, tone, backend });
+createStore("mhFormat", { number, time, span, ms, bytes, figure, label, fill, tone, backend });

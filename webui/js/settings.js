@@ -80,15 +80,17 @@ export const form = createStore("mhSettings", {
   async prepareSave() {
     await this.check();
     if (this.revealInvalid()) throw new Error("Mend the settings that are marked in red.");
-    for (const [key, value] of Object.entries(this.typed).filter(([, value]) => value.trim())) {
+    const { settings } = this.context;
+    for (const { key, control } of this.features.flatMap(fieldsOf).filter((field) => field.secret)) {
+      const value = control === "secret" ? this.typed[key]?.trim() : settings[key];
+      if (!value || !Object.keys(value).length) continue;
       try {
-        await post("dashboard", { action: "store_secret", key, value, project: this.project });
+        settings[key] = (await post("dashboard", { action: "store_secret", key, value, project: this.project })).setting;
       } catch (error) {
         this.invalid[key] = error.message;
         this.revealInvalid();
         throw error;
       }
-      this.context.settings[key] = "";
     }
   },
 

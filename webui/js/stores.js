@@ -27,15 +27,6 @@ export const stores = createStore("mhStores", {
     return { tone, text };
   },
 
-  progress({ name, reindex, memories: total, waiting_for_vectors: waiting }) {
-    const read = page.now?.imports[name];
-    return [
-      reindex?.phase === "running" && { id: "reindex", label: `Re-indexed ${number(reindex.done)} of ${number(reindex.total)}`, share: reindex.done / (reindex.total || 1) },
-      waiting && { id: "vectors", label: `${memories(waiting)} still to embed`, share: 1 - waiting / total },
-      read && { id: "import", label: "Reading the import", share: read },
-    ].filter(Boolean);
-  },
-
   summary({ at, added_count: added, removed_count: removed, chat, note }) {
     const parts = [time(at), added && `${number(added)} added`, removed && `${number(removed)} removed`, chat && `chat ${chat}`, note];
     return parts.filter(Boolean).join(" · ");

@@ -1,4 +1,4 @@
-// Export and import of one store.
+// Export, import and migration of one store.
 import { createStore } from "/js/AlpineStore.js";
 import { answerOf, download, post, send } from "./api.js";
 import { dialog } from "./dialog.js";
@@ -48,5 +48,16 @@ createStore("mhTransfer", {
       const done = await upload(file, { store, replace: dialog.opted });
       return { message: `Imported ${memories(done.added + done.replaced)}.` };
     });
+  },
+
+  async migrate(store) {
+    const text = "The memories are copied to the store's bank, which runs the server's model on each. The store stays as it is, and a second run skips what was copied.";
+    const option = "Only count what would be copied";
+    if (!(await dialog.ask({ title: `Migrate ${store} to Hindsight?`, text, option, yes: "Migrate" }))) return;
+    await stores.change("Starting the migration", () => post("project_memory", { action: "migrate", store, dry_run: dialog.opted }));
+  },
+
+  cancelMigration() {
+    return stores.change("Cancelling the migration", () => post("project_memory", { action: "migrate_cancel" }));
   },
 });

@@ -7,7 +7,7 @@ from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from .. import a0
 from ..area import Area
-from . import actions, recalls, settings_page
+from . import actions, keys, recalls, settings_page
 from .drills import Drills
 from .transfer import Transfers
 
@@ -57,7 +57,7 @@ class DashboardArea(Area):
             settings_page.show(data)
 
     def settings_saving(self, settings: dict[str, Any], project: str, profile: str) -> dict[str, Any]:
-        return settings_page.without_masks(settings, project, profile)
+        return keys.without_masks(settings, project, profile)
 
     def _observe(self, event: Event) -> None:
         if isinstance(event, RecallEnded) and self.live:

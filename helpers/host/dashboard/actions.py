@@ -12,7 +12,7 @@ from ...guards.pipeline import Pipeline
 from ...report.catalog import catalog
 from ...report.diagnostics import diagnostics
 from .. import a0
-from . import mending, settings_page
+from . import keys, mending, settings_page
 from .overview import overview
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class _Catalog(_Request):
     project: Name = ""
 
     async def run(self, area: "DashboardArea") -> Answer:
-        sources = settings_page.secret_sources(self.project)
+        sources = keys.sources(self.project)
         return {"groups": catalog(), "global": area.runtime.settings().public(), "secrets": sources}
 
 
@@ -58,14 +58,11 @@ class _Validate(_Request):
 
 class _StoreSecret(_Request):
     key: Name
-    value: str
+    value: str | dict[str, str]
     project: Name = ""
 
     async def run(self, area: "DashboardArea") -> Answer:
-        if self.key not in settings_page.SECRET_KEYS:
-            raise PlainError(f"key: must be one of {', '.join(settings_page.SECRET_KEYS)}")
-        await _off_loop(area, partial(settings_page.store_secret, self.key, self.value.strip(), self.project))
-        return {}
+        return {"setting": await _off_loop(area, partial(keys.put_away, self.key, self.value, self.project))}
 
 
 class _Recalls(_Request):

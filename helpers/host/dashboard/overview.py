@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ...report.figures import figures
+from ...report.progress import progress
 from ...report.remedies import remedies, verdict
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def overview(area: "DashboardArea") -> dict[str, Any]:
         "stores": [{"name": name, **store} for name, store in sorted(stats["stores"].items())],
         "breakers": _breakers(area),
         "drill": stats["drill"],
-        "imports": dict(area.transfers.imports),
+        "progress": progress(stats, area.transfers.imports.copy()),
     }
 
 

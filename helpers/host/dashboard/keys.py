@@ -1,0 +1,106 @@
+"""Keys go from the settings page to the host's secrets store, and never back to the browser.
+
+A secret setting is one key, stored under the setting's name in capitals, or a mapping of variables, in which
+each key is replaced by its placeholder.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from os import environ
+from pathlib import Path
+from typing import Any
+
+from ...core.features import SETTINGS
+from ...core.outcomes import PlainError
+from ...core.redaction import redact
+from ...core.settings import MASK, resolve
+from .. import a0
+
+SECRET_KEYS = [key for key, setting in SETTINGS.items() if setting.secret]
+LONGEST = 4096
+_KEY_NAME = re.compile(r"(?:key|token|secret|password)$", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"§§secret\(\w+\)")
+
+Value = str | dict[str, str]
+
+
+def masked(value: Value) -> Value:
+    if isinstance(value, str):
+        return value and MASK
+    return {name: MASK if _is_key(name, text) else text for name, text in value.items()}
+
+
+def without_masks(settings: dict[str, Any], project: str, profile: str) -> dict[str, Any]:
+    """What comes back masked keeps the value of the file that the page was shown."""
+    if not (returned := [key for key in SECRET_KEYS if MASK in str(settings.get(key))]):
+        return settings
+    host = a0.plugins()
+    found = host.find_plugin_asset(a0.NAME, "config.json", project_name=project, agent_profile=profile)
+    saved = resolve(
+        json.loads(Path(found["path"]).read_bytes()) if found else host.get_plugin_config(a0.NAME)
+    )[0]
+    return settings | {key: _unmasked(settings[key], getattr(saved, key)) for key in returned}
+
+
+def sources(project: str) -> dict[str, str]:
+    """By setting, where its key is found when the settings hold none."""
+    host = a0.module("helpers.secrets")
+    places: dict[str, Mapping[str, str]] = {
+        "environment": environ,
+        "project": host.get_project_secrets_manager(project, False).load_secrets()
+        if _exists(project)
+        else {},
+        "global": host.get_default_secrets_manager().load_secrets(),
+    }
+    return {key: next((name for name in places if places[name].get(key.upper())), "") for key in SECRET_KEYS}
+
+
+def put_away(key: str, value: Value, project: str) -> Value:
+    """Blocks. Returns what the settings hold in its place. An empty key is removed from the store."""
+    if key not in SECRET_KEYS or type(value) is not type(SETTINGS[key].default):
+        raise PlainError(f"Send one of {', '.join(SECRET_KEYS)}, with a value of its type.")
+    if isinstance(value, str):
+        _store({key.upper(): value.strip()}, project)
+        return ""
+    typed = [name for name, text in value.items() if text != MASK and _is_key(name, text)]
+    secrets = {name: re.sub(r"[^A-Z0-9]", "_", f"{key}_{name}".upper()) for name in typed}
+    _store({secret: value[name] for name, secret in secrets.items()}, project)
+    return value | {name: f"§§secret({secret})" for name, secret in secrets.items()}
+
+
+def _is_key(name: str, text: str) -> bool:
+    """The host masks a secret's value wherever it occurs, so a variable such as `openai` must stay out."""
+    return bool(text and not _PLACEHOLDER.search(text) and (_KEY_NAME.search(name) or redact(text).found))
+
+
+def _unmasked(value: Any, saved: Any) -> Any:
+    if isinstance(value, dict) and isinstance(saved, dict):
+        return {name: _unmasked(text, saved.get(name, "")) for name, text in value.items()}
+    return saved if value == MASK else value
+
+
+def _store(secrets: Mapping[str, str], project: str) -> None:
+    for text in secrets.values():
+        # The host writes secrets back between double quotes, without escaping.
+        if not (text.isascii() and text.isprintable()) or set(text) & set("\"'\\") or len(text) > LONGEST:
+            raise PlainError(f"A key is at most {LONGEST:,} ASCII characters, without quotes or backslashes.")
+    if project and not _exists(project):
+        raise PlainError(f"There is no project {project!r:.100}.")
+    folder = Path(a0.module("helpers.projects").get_project_meta(project)) if project else a0.root() / "usr"
+    path, dotenv = folder / "secrets.env", a0.module("dotenv")
+    try:
+        for name, text in secrets.items():
+            if text:
+                dotenv.set_key(path, name, text)
+            elif path.exists():
+                dotenv.unset_key(path, name)
+    except (OSError, UnicodeError) as error:
+        raise PlainError(f"The key was not stored: {type(error).__name__} on {path}.") from None
+    a0.module("helpers.secrets").SecretsManager._invalidate_all_caches()
+
+
+def _exists(project: str) -> bool:
+    """A name is looked up, never joined to a path."""
+    parent = Path(a0.module("helpers.projects").get_projects_parent_folder())
+    return project in {folder.name for folder in parent.glob("*/")}

@@ -1,0 +1,205 @@
+"""The page in Chromium. A page load is the costly part, so each test is one visit that does several things."""
+
+import json
+
+from playwright.sync_api import expect
+
+from helpers.core.features import FEATURES, SETTINGS
+from tests.harness import eventually
+
+FACT = "The staging database lives in Oslo."
+QUESTION = "Where does the staging database live?"
+MARKUP = "<img src=x onerror=window.injected=1>"
+
+
+def saved(host, **scope):
+    return json.loads(host.config_path(**scope).read_text())
+
+
+def test_a_saved_switch_takes_effect_and_an_invalid_value_is_not_saved(host, visit):
+    host.start(settings={"agent_notice_enabled": "false", "of_another_version": 1})
+    host.seed(FACT)
+    board = visit(host)
+    expect(board.verdict).to_have_text("Healthy")
+    expect(board.field("agent_notice_enabled")).not_to_be_checked()
+    assert "from an earlier chat" in host.chat().say(QUESTION).prompt
+
+    board.field("background_marker_enabled").press("Space")
+    board.expand("recall_wait_guard")
+    board.field("recall_deadline_sec").fill("soon")
+    board.footer("Save").click()
+    expect(board.page.locator(".plugin-settings-error")).to_contain_text("Nothing was saved")
+    expect(board.card("recall_wait_guard")).to_contain_text("Must be a number from 0.05 to 3,600.")
+    assert "background_marker_enabled" not in saved(host)
+    board.field("recall_deadline_sec").fill("7.5")
+    board.close("Save")
+
+    prompt = host.chat().say(QUESTION).prompt
+    assert FACT in prompt
+    assert "from an earlier chat" not in prompt
+    assert (saved(host)["recall_deadline_sec"], saved(host)["of_another_version"]) == (7.5, 1)
+
+
+def test_a_broken_store_is_mended_with_the_button(host, visit):
+    host.start(settings={"auto_recover_enabled": False})
+    host.seed(FACT)
+    eventually(lambda: FACT.encode() in (host.store_dir() / "index.pkl").read_bytes())
+    host.kill()
+    (host.store_dir() / "index.faiss").write_bytes(b"torn")
+    board = visit(host.boot())
+    expect(board.verdict).to_have_text("Needs attention")
+    expect(board.problems.filter(has_text="Repair")).to_contain_text("index.faiss")
+
+    board.press("Repair", board.problems)
+
+    board.expect_toast("The store default is sound")
+    expect(board.verdict).to_have_text("Healthy")
+    assert FACT in host.chat().say(QUESTION).prompt
+    board.tab("Last recalls")
+    expect(board.root.get_by_role("list", name="Last recalls")).to_contain_text(FACT)
+    expect(board.root.locator(".mh-score").first).to_contain_text("0.")
+    expect(board.root.locator(".mh-chart")).to_contain_text("1 found")
+
+
+def test_every_setting_is_reachable_and_fits_a_phone(standin_host, visit):
+    board = visit(standin_host.start(), width=375)
+    expect(board.root.locator("article")).to_have_count(len(FEATURES))
+
+    board.root.get_by_role("button", name="Advanced").evaluate_all("all => all.forEach(one => one.click())")
+
+    inputs = board.root.locator("article :is(input, select, textarea)")
+    expect(inputs).to_have_count(len(SETTINGS))
+    assert set(inputs.evaluate_all("all => all.map(one => one.id)")) == {f"mh-{key}" for key in SETTINGS}
+    assert board.root.evaluate("root => root.scrollWidth <= root.clientWidth")
+    board.root.get_by_label("Find a feature").fill("file_log_level")
+    expect(board.root.locator("article:visible")).to_have_count(1)
+
+
+def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_path):
+    host = standin_host.start()
+    host.seed(FACT)
+    host.seed(MARKUP)
+    board = visit(host)
+    board.tab("Stores")
+    board.press("Manage default")
+    history = board.root.get_by_role("list", name="History")
+    expect(history).to_contain_text(MARKUP)
+    exported = board.download("Export")
+    assert [json.loads(line)["text"] for line in exported.splitlines()] == [FACT, MARKUP]
+
+    board.press("Undo")
+    expect(board.dialog).to_contain_text(MARKUP)
+    board.page.keyboard.press("Escape")
+    expect(board.dialog).to_be_hidden()
+    assert MARKUP in host.texts()
+    board.press("Restore to here")
+    board.confirm("Restore")
+    board.expect_toast("removed 1")
+    assert host.texts() == [FACT]
+
+    def choose(text):
+        (tmp_path / "memories.jsonl").write_text(text)
+        board.root.locator("input[type=file]").set_input_files(tmp_path / "memories.jsonl")
+
+    choose(exported + "{broken\n")
+    board.expect_toast("Line 3")
+    choose(exported)
+    expect(board.dialog).to_contain_text("New: 1 memory. Already here: 1.")
+    assert host.texts() == [FACT]
+    board.confirm("Import")
+    board.expect_toast("Imported 1 memory")
+    assert MARKUP in host.texts()
+
+    board.press("Purge", history.locator(".mh-memory", has_text=MARKUP))
+    board.confirm("Purge")
+    expect(history).not_to_contain_text(MARKUP)
+    assert host.texts() == [FACT]
+    board.root.get_by_label("Purge by id").fill("<b>bold</b>")
+    board.press("Purge these ids")
+    board.confirm("Purge")
+    board.expect_toast("Not found: <b>bold</b>")
+    board.press("Scan for secrets")
+    expect(board.dialog).to_contain_text("No secret found")
+    assert board.page.evaluate("window.injected") is None
+
+
+def test_a_hold_and_a_drill_act_and_end_from_the_page(standin_host, visit):
+    host = standin_host.start()
+    host.seed(FACT)
+    board = visit(host)
+
+    def recall_reaches_the_embedder():
+        host.provider.forget_requests()
+        assert host.chat().say(QUESTION).clean
+        return bool(host.provider.requests("embedding"))
+
+    board.root.get_by_role("tab", name="Features").press("ArrowLeft")
+    board.press("Hold open")
+    board.confirm("Hold open")
+    expect(board.verdict).to_have_text("Degraded")
+    assert not recall_reaches_the_embedder()
+    board.press("Reset the breaker")
+    expect(board.verdict).to_have_text("Healthy")
+
+    board.press("Start the drill")
+    expect(board.problems).to_contain_text("A fault drill is running")
+    assert not recall_reaches_the_embedder()
+    assert json.loads(board.download("Download diagnostics"))["drill"]["fault"] == "failing"
+    board.tab("Last recalls")
+    expect(board.root.get_by_role("list", name="Last recalls")).to_contain_text("the fault drill made")
+    board.press("End the drill")
+    expect(board.verdict).to_have_text("Healthy")
+    assert recall_reaches_the_embedder()
+
+
+def test_it_polls_only_while_open_and_visible_and_says_when_the_host_is_gone(standin_host, visit):
+    host = standin_host.start()
+    board = visit(host)
+    page = board.page
+    board.close()
+    page.clock.install()
+    board.open()
+    page.evaluate("""() => {
+        const fetched = fetch;
+        window.fetch = (...request) => ((window.asked += 1), fetched(...request));
+    }""")
+
+    def polls():
+        page.wait_for_function("() => !Alpine.store('mhPage').waiting")
+        page.evaluate("window.asked = 0")
+        page.clock.run_for(10_000)
+        return page.evaluate("window.asked")
+
+    assert polls()
+    page.evaluate("Object.defineProperty(document, 'hidden', { value: true, configurable: true })")
+    assert not polls()
+    page.evaluate("delete document.hidden")
+    host.kill()
+    board.press("Refresh")
+    expect(board.verdict).to_have_text("Status unknown")
+    board.close()
+    assert not polls()
+
+
+def test_a_typed_key_goes_to_the_chosen_scopes_secrets_and_never_comes_back(real_host, visit):
+    host, key = real_host.start(), "typed-4f9a1c77e2"
+    host.chat(project="shop")
+    host.write("usr/projects/shop/.a0proj/secrets.env", "# Ours\nOTHER=kept-as-it-is")
+    board = visit(host)
+    board.page.locator(".plugin-settings-toolbar select").first.select_option("shop")
+    expect(board.field("ledger_enabled")).to_be_disabled()
+    expect(board.page.locator(".plugin-settings-loading")).to_be_hidden()
+    board.expand("hindsight")
+    board.field("hindsight_api_key").fill(key)
+    board.close("Save")
+
+    project = host.usr / "projects/shop/.a0proj"
+    assert (project / "secrets.env").read_text().splitlines() == [
+        "# Ours",
+        "OTHER=kept-as-it-is",
+        f"HINDSIGHT_API_KEY='{key}'",
+    ]
+    assert key not in (project / "plugins/memory_hardening/config.json").read_text()
+    catalog = host.post("dashboard", {"action": "catalog", "project": "shop"})
+    assert catalog.json()["secrets"]["hindsight_api_key"] == "project"
+    assert key not in catalog.text
