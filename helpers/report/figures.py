@@ -16,7 +16,7 @@ _COUNTED_AS = {
 # Label to dotted path. `#path` counts entries, `*` sums over them, and the last name gives the unit.
 _PICKED = {
     "master": {
-        "running for": "telemetry.uptime_sec",
+        "uptime": "telemetry.uptime_sec",
         "internal errors": "telemetry.counters.internal_errors",
     },
     "recall_wait_guard": {
@@ -73,8 +73,8 @@ _PICKED = {
         "completed": "embedding_swap.stats.swaps_completed",
         "aborted": "embedding_swap.stats.swaps_aborted",
     },
-    "hindsight": {"times paused": "breakers_opened.hindsight"},
-    "hindsight_bank": {"in use": "#hindsight.breakers", "to choose": "#hindsight.undecided_banks"},
+    "hindsight": {"breakers opened": "breakers_opened.hindsight"},
+    "hindsight_bank": {"in use": "#hindsight.breakers", "undecided": "#hindsight.undecided_banks"},
     "hindsight_recall": {
         label: f"hindsight.counters.recall_{outcome}"
         for label, outcome in {

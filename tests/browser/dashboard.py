@@ -9,6 +9,8 @@ from tests.harness.installation import REPOSITORY
 
 ALPINE = REPOSITORY / "build/browser/node_modules/alpinejs/dist/module.esm.js"
 PLUGIN_FILES = "/plugins/memory_hardening/"
+# Without a graphics card, the host's blur and animations cost more than everything that is tested.
+STILL = "*, ::before, ::after { backdrop-filter: none !important; animation: none !important; }"
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -25,6 +27,7 @@ class Dashboard:
         self.page = context.new_page()
         self.page.on("pageerror", self._note_error)
         self.page.goto(host.url)
+        self.page.add_style_tag(content=STILL)
         self.root = self.page.locator(".mh")
         self.verdict = self.root.locator(".mh-verdict h2")
         self.problems = self.root.get_by_role("list", name="Open problems").get_by_role("listitem")

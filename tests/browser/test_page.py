@@ -1,4 +1,4 @@
-"""The page in Chromium. A page load is the costly part, so each test is one visit that does several things."""
+"""The page in Chromium. A page load is the costly part, so each test does several things in one visit."""
 
 import json
 

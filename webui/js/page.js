@@ -14,7 +14,7 @@ const VERDICTS = {
   loading: { tone: "quiet", icon: "hourglass_empty", title: "Checking…", text: "Asking Agent Zero how its memory is." },
   healthy: { tone: "good", icon: "check_circle", title: "Healthy", text: "Memory works, and nothing needs you." },
   degraded: { tone: "warn", icon: "warning", title: "Degraded", text: "Chats go on, but memories may be missing from them for now." },
-  attention: { tone: "bad", icon: "error", title: "Needs attention", text: "Something below waits for you." },
+  attention: { tone: "bad", icon: "error", title: "Needs attention", text: "A problem will not pass until you act." },
   off: { tone: "quiet", icon: "power_settings_new", title: "Off", text: "Agent Zero's memory runs unguarded." },
 };
 

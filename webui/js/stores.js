@@ -105,10 +105,10 @@ async function goBack(title, yes, request) {
   const changes = plan.restored_count + plan.removed_count > 0;
   const skipped = plan.skipped.length ? ` Left alone, because they changed again since: ${memories(plan.skipped.length)}.` : "";
   const lists = [
-    { title: "Comes back", count: plan.restored_count, memories: plan.restored },
-    { title: "Goes", count: plan.removed_count, memories: plan.removed },
+    { title: "To bring back", count: plan.restored_count, memories: plan.restored },
+    { title: "To remove", count: plan.removed_count, memories: plan.removed },
   ];
-  const text = (changes ? "This is a change like any other, so you can undo it." : "That would change nothing.") + skipped;
+  const text = (changes ? "It enters the history, so you can take it back." : "That would change nothing.") + skipped;
   if (!(await dialog.ask({ title, text, lists, yes: changes && yes }))) return;
   await stores.change(yes, async () => {
     const done = await post("stores", body);
