@@ -1,0 +1,95 @@
+"""Handler time of `stats` and `metrics` in the real Agent Zero: python -m benchmarks.ops_routes
+
+Every store is loaded and has had a recall, so each has its breaker and its bucket.
+"""
+
+import argparse
+from contextlib import closing
+from statistics import median, quantiles
+
+from tests.harness import HostPool, eventually, real_installation
+from tests.scenarios.ops.support import BEARER, TOKEN_SET, give_library
+from tests.services.fault_proxy import FaultProxy
+
+
+async def fill(count):
+    from plugins._memory.helpers.memory import Memory
+    from usr.plugins.memory_hardening.helpers.host import entry
+
+    runtime = entry.plugin().runtime
+    for number in range(count):
+        memory = await Memory.get_by_subdir(f"store{number:03}", preload_knowledge=False)
+        await memory.insert_text(f"Fact number {number}.", {"area": "main"})
+        await runtime.memory.run(
+            memory.memory_subdir,
+            runtime.settings(),
+            lambda memory=memory: memory.search_similarity_threshold("fact", 3, 0.1),
+            deadline=30,
+        )
+
+
+async def time_handlers(headers, rounds):
+    """Milliseconds from the request to the finished response: the token check and serialising included."""
+    from time import perf_counter
+
+    import flask
+
+    from helpers import api, files, modules
+
+    class Empty(api.ApiHandler):
+        async def process(self, input, request):
+            return {}
+
+    app, handlers = flask.Flask("benchmark"), {"empty": Empty}
+    for name in ("stats", "metrics"):
+        file = files.get_abs_path(f"usr/plugins/memory_hardening/api/{name}.py")
+        (handlers[name],) = modules.load_classes_from_file(file, api.ApiHandler)
+    times = {name: [] for name in handlers}
+    for _ in range(rounds):
+        for name, handler in handlers.items():
+            with app.test_request_context(headers=headers):
+                started = perf_counter()
+                response = await handler(app, None).handle_request(flask.request)
+                times[name].append((perf_counter() - started) * 1000)
+                assert response.status_code == 200, response.data
+    return times
+
+
+def report(host, condition, rounds):
+    for name, times in host.call(time_handlers, BEARER, rounds).items():
+        print(f"| {condition} | {name} | {median(times):.2f} | {quantiles(times, n=20)[-1]:.2f} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stores", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=300)
+    options = parser.parse_args()
+    with (
+        closing(HostPool(lean=False)) as pool,
+        pool.lend(real_installation()) as host,
+        FaultProxy() as server,
+    ):
+        server.hang()
+        host.allow_port(server.port)
+        settings = {"hindsight_enabled": True, "hindsight_base_url": server.url, "recall_deadline_sec": 1}
+        host.prepare(env=TOKEN_SET, settings=settings | {"index_gc_enabled": False})
+        give_library(host)
+        host.boot()
+        host.seed("The staging database lives in Oslo.")
+        host.call(fill, options.stores - 1, timeout=600)
+        eventually(lambda: not any(one["checkpoint_lag_sec"] for one in host.stats()["stores"].values()))
+        stats = host.stats()
+        assert sum(one["loaded"] for one in stats["stores"].values()) == options.stores
+        assert len(stats["per_subdir_breaker"]) >= options.stores - 1
+
+        print("| Condition | Handler | Median, ms | p95, ms |\n|---|---|---|---|")
+        report(host, "At rest", options.rounds)
+        host.provider.fail("embedding", "hang")
+        host.chat().say("Where does the staging database live?")
+        report(host, "Embedder and Hindsight hang", options.rounds)
+        assert host.provider.hanging("embedding") and server.requests
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+from helpers.core.events import RecallEnded
+from helpers.core.outcomes import Outcome
+from helpers.report.metrics import METRICS, Reading
+from helpers.report.metrics_tally import Tally
+from tests.harness.installation import REPOSITORY
+
+
+def read(name, stats, tally=None):
+    (metric,) = [metric for metric in METRICS if metric.name == name]
+    return metric.read(Reading(stats, *(tally or Tally()).snapshot()))
+
+
+def test_the_manual_lists_every_metric_as_it_is():
+    rows = [f"| `{m.name}` | {m.kind} | {', '.join(m.labels.split())} | {m.help} |" for m in METRICS]
+    table = (REPOSITORY / "docs/prometheus.md").read_text().rpartition("---|\n")[2]
+    assert table.splitlines() == rows
+
+
+def test_labels_stay_bounded_and_nothing_is_left_uncounted():
+    stores = {f"store{number:03}": {"memories": 2} for number in range(250)}
+    sizes = read("store_memories", {"stores": stores})
+    assert (len(sizes), sum(sizes.values())) == (101, 500)
+    lags = {"AgentContext": 0.1, "chat-a1": 3, "chat-b2": 1}
+    assert read("loop_lag_seconds", {"health": {"loop_lag_sec": lags}}) == {("AgentContext",): 0.1, ("(other)",): 3}
+
+
+def test_a_bucket_includes_its_bound_and_skipped_recalls_are_not_timed():
+    tally = Tally()
+    for outcome, seconds in ((Outcome.OK, 0.1), (Outcome.TIMEOUT, 500), (Outcome.BREAKER_OPEN, 0)):
+        tally(RecallEnded("native", "default", outcome, seconds))
+    buckets = dict(read("recall_duration_seconds", {}, tally)["native",].buckets())
+    assert [buckets[bound] for bound in ("0.025", "0.1", "120.0", "+Inf")] == [0, 1, 1, 2]
