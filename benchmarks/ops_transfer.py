@@ -16,7 +16,7 @@ from time import perf_counter
 from helpers.cli.main import main as command_line
 from helpers.store.environment import Environment, Policy
 from helpers.store.store import Store
-from helpers.store.transfer import export_lines
+from helpers.store.transfer import export_lines, import_file
 from helpers.store.transfer_file import read_records
 
 WORDS = [f"word{number}" for number in range(5000)]
@@ -69,7 +69,15 @@ def measure(count):
         with closing(Store("default", root / "usr/memory/default", env, read_only=True)) as store:
             assert len(store) == count
             figures["heap to export a loaded store, MB"] = peak_bytes(lambda: export_lines(store)) / 1e6
-        return figures
+        with closing(Store("new", root / "usr/memory/new", env)) as store, given.open("rb") as file:
+            tracemalloc.start()
+            import_file(store, file, secrets=None)
+            held, peak = tracemalloc.get_traced_memory()
+            tracemalloc.stop()
+        return figures | {
+            "heap of the store, MB": held / 1e6,
+            "heap to import, above that, MB": (peak - held) / 1e6,
+        }
 
 
 def main():

@@ -10,6 +10,7 @@ from typing import Literal
 
 from ..hindsight.client import Client, Server
 from ..hindsight.faults import HindsightError, explain
+from ..hindsight.workspace import local_port
 from ..store.errors import StoreError, plain_errors
 from ..store.folder import Folder
 from ..store.health import examine
@@ -131,6 +132,8 @@ async def _hindsight(installation: Installation) -> list[Finding]:
             subject = " ".join(filter(None, ("hindsight", *scope)))
             limit = workspace.settings.hindsight_bank_config_timeout_seconds
             servers.setdefault(workspace.server, (subject, limit))
+    if servers and local_port(installation.settings()) and not installation.pid:
+        return [Finding("hindsight", "note", "The local server is checked only while Agent Zero runs.")]
     found = await asyncio.gather(*(_check_server(server, *use) for server, use in servers.items()))
     return found or [Finding("hindsight", "note", "Switched off, so it was not checked.")]
 

@@ -21,7 +21,10 @@ def test_labels_stay_bounded_and_nothing_is_left_uncounted():
     sizes = read("store_memories", {"stores": stores})
     assert (len(sizes), sum(sizes.values())) == (101, 500)
     lags = {"AgentContext": 0.1, "chat-a1": 3, "chat-b2": 1}
-    assert read("loop_lag_seconds", {"health": {"loop_lag_sec": lags}}) == {("AgentContext",): 0.1, ("(other)",): 3}
+    assert read("loop_lag_seconds", {"health": {"loop_lag_sec": lags}}) == {
+        ("AgentContext",): 0.1,
+        ("(other)",): 3,
+    }
 
 
 def test_a_bucket_includes_its_bound_and_skipped_recalls_are_not_timed():
