@@ -1,4 +1,4 @@
-"""What Agent Zero calls when it reads the plugin's settings, or installs, updates or removes the plugin."""
+"""What Agent Zero calls when it reads or saves the plugin's settings, or installs, updates or removes the plugin."""
 
 from typing import Any
 
@@ -10,6 +10,13 @@ def get_plugin_config(default: Any = None, **kwargs: Any) -> dict[str, Any]:
     """The host lets a saved file replace the defaults. Its callers get the two merged."""
     saved = default if isinstance(default, dict) else {}
     return {key: setting.default for key, setting in SETTINGS.items()} | saved
+
+
+def save_plugin_config(
+    settings: dict[str, Any], project_name: str = "", agent_profile: str = "", **kwargs: Any
+) -> dict[str, Any]:
+    """The settings page is shown keys masked, and sends the masks back."""
+    return entry.plugin().dashboard.settings_saving(settings, project_name, agent_profile)
 
 
 def install(**kwargs: Any) -> None:

@@ -14,6 +14,7 @@ from ...store.records import Change, Embedded, Hit, checked
 from ...store.store import Store
 from .documents import Documents, ScoreNotes, as_records
 from .embedding import Run, StoreEmbedding
+from .write_count import counted_write
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Awaitable[Any]])
@@ -122,13 +123,14 @@ class Handle:
     ) -> Change:
         """Embed, then add and remove in one transaction. Ids come from `ids`, or else from the metadata."""
         records, embedded = as_records(documents, ids), None
-        with self.store.residence.in_use():
+        with self.store.residence.in_use(), counted_write(self.store.env) as write:
             await self.ready()
             for record in records:
                 checked(record)  # Before the embedder is sent what the store would refuse.
             old = {record.id: record.text for record in self.store.get([record.id for record in records])}
             if any(old.get(record.id) != record.text for record in records):
                 embedded = await self.embedding.documents([record.text for record in records])
+                write.lacks_vectors = embedded is None
             return await self._run(
                 "write", lambda: self.store.commit(records, remove, embedded, existing=existing)
             )

@@ -1,7 +1,5 @@
 """Who may call what. The routes are found by listing api/, so a new one is covered without a change here."""
 
-import pytest
-
 from tests.harness.installation import REPOSITORY
 from tests.scenarios.ops.support import BEARER, TOKEN, TOKEN_SET, give_library
 
@@ -37,7 +35,6 @@ def test_with_a_login_nothing_is_open_and_the_token_opens_only_stats_and_metrics
     assert answering(host.client(), headers=BEARER) == READ_ONLY
 
 
-@pytest.mark.xfail(reason="api/hindsight.py lacks PostOnly")
 def test_a_link_cannot_run_a_route_in_a_logged_in_browser(real_host):
     real_host.start()
     for route in ROUTES:

@@ -4,6 +4,7 @@ import json
 import shutil
 
 from tests.harness import eventually
+from tests.harness.web import PLUGIN_ROUTES
 from tests.scenarios.ops.support import execute, offline_pip, pack_library
 
 FACT = "The staging database lives in Oslo."
@@ -59,10 +60,13 @@ def test_no_store_name_given_to_a_route_reaches_outside_its_folder(standin_host)
     shutil.copytree(host.store_dir(), outside, ignore=shutil.ignore_patterns("scratch"))
     before = {path: path.stat().st_mtime_ns for path in outside.rglob("*")}
     routes = {file.stem for file in (host.plugin_dir / "api").glob("*.py")} - {"metrics", "install_metrics"}
-    bodies = [{}, {"action": "history"}, {"action": "export"}, {"action": "purge", "ids": [key]}]
+    bodies = [{}, {"action": "history"}, {"action": "repair"}, {"action": "purge", "ids": [key]}]
+    browser = host.client(csrf=True).http
     assert FACT in host.post("stores", {"action": "history", "store": "default"}).text
 
     for name in ("../outside", "default/../../outside", str(outside), "projects/../outside", "../made"):
+        form = {"data": {"store": name}, "files": {"file": ("in.jsonl", b'{"text": "Planted."}')}}
+        assert not browser.post(f"{PLUGIN_ROUTES}import_memories", **form).json()["ok"]
         for route in routes:
             for body in bodies:
                 reply = host.post(route, {"store": name, **body})

@@ -26,13 +26,17 @@ def test_metrics_follow_what_memory_did_and_hold_no_text_or_chat_id(host):
     host.wait_for_memorize()
     host.provider.fail("embedding", 401)
     chat.say("And where does the staging cache live?")
+    host.seed("Saved while the embedder is down.")
 
     found = scrape(host)
 
+    assert found["writes_total", "native", "stored"] == 1
+    assert found["writes_total", "native", "stored_without_vector"] == 1
+    assert found["write_duration_seconds_count", "native"] == 2
     assert found["recalls_total", "native", "ok"] == found["recalls_total", "native", "failed"] == 1
     assert found["recall_duration_seconds_count", "native"] == 2
     assert found["breakers", "native", "store", "open"] == found["breaker_trips_total", "native"] == 1
-    assert found["store_memories", "default"] == 1
+    assert found["store_memories", "default"] == 2
     assert eventually(lambda: scrape(host).get(("process_threads",))) > 1
     assert not [key for key in found if chat.id in str(key) or "Oslo" in str(key)]
 
