@@ -1,4 +1,4 @@
-"""What Agent Zero calls when it reads or saves the plugin's settings, or installs, updates or removes the plugin."""
+"""What Agent Zero calls to read or save the plugin's settings, and to install, update or remove it."""
 
 from typing import Any
 

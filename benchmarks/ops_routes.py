@@ -14,6 +14,7 @@ from tests.services.fault_proxy import FaultProxy
 
 async def fill(count):
     from plugins._memory.helpers.memory import Memory
+
     from usr.plugins.memory_hardening.helpers.host import entry
 
     runtime = entry.plugin().runtime
