@@ -1,6 +1,7 @@
 """Handler time of `stats` and `metrics` in the real Agent Zero: python -m benchmarks.ops_routes
 
-Every store is loaded and has had a recall, so each has its breaker and its bucket.
+Every store is loaded and has had a recall, so each has its breaker and its bucket. `metrics` reuses the text
+of what has not changed, so a write, and the events of a write and a recall, come between any two calls.
 """
 
 import argparse
@@ -36,6 +37,10 @@ async def time_handlers(headers, rounds):
     import flask
 
     from helpers import api, files, modules
+    from usr.plugins.memory_hardening.helpers.core.events import Counted, Noted, RecallEnded
+    from usr.plugins.memory_hardening.helpers.core.outcomes import Outcome
+    from usr.plugins.memory_hardening.helpers.host import entry
+    from usr.plugins.memory_hardening.helpers.store.records import Record
 
     class Empty(api.ApiHandler):
         async def process(self, input, request):
@@ -46,7 +51,13 @@ async def time_handlers(headers, rounds):
         file = files.get_abs_path(f"usr/plugins/memory_hardening/api/{name}.py")
         (handlers[name],) = modules.load_classes_from_file(file, api.ApiHandler)
     times = {name: [] for name in handlers}
+    plugin = entry.plugin()
+    store = plugin.stores.stores.on_disk()["store000"]
     for _ in range(rounds):
+        store.commit([Record(str(perf_counter()), "One more fact.")])
+        plugin.events.emit(Counted("ledger.writes", "stored"))
+        plugin.events.emit(Noted("ledger", {"last_write_sec": 0.02}))
+        plugin.events.emit(RecallEnded("native", store.name, Outcome.OK, 0.02))
         for name, handler in handlers.items():
             with app.test_request_context(headers=headers):
                 started = perf_counter()
@@ -58,7 +69,8 @@ async def time_handlers(headers, rounds):
 
 def report(host, condition, rounds):
     for name, times in host.call(time_handlers, BEARER, rounds).items():
-        print(f"| {condition} | {name} | {median(times):.2f} | {quantiles(times, n=20)[-1]:.2f} |")
+        figures = (median(times), quantiles(times, n=20)[-1], times[0])
+        print(f"| {condition} | {name} |", *(f"{figure:.2f} |" for figure in figures))
 
 
 def main():
@@ -84,8 +96,8 @@ def main():
         assert sum(one["loaded"] for one in stats["stores"].values()) == options.stores
         assert len(stats["per_subdir_breaker"]) >= options.stores - 1
 
-        print("| Condition | Handler | Median, ms | p95, ms |\n|---|---|---|---|")
-        report(host, "At rest", options.rounds)
+        print("| Condition | Handler | Median, ms | p95, ms | First call, ms |\n|---|---|---|---|---|")
+        report(host, "Healthy", options.rounds)
         host.provider.fail("embedding", "hang")
         host.chat().say("Where does the staging database live?")
         report(host, "Embedder and Hindsight hang", options.rounds)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from time import process_time, time
 from typing import Any
 
@@ -10,7 +11,7 @@ from .metrics_tally import Calls, Tally
 
 PREFIX = "memory_hardening_"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-MOST_STORES = 100
+MOST_STORES = 20
 OTHER = "(other)"
 # Plugins can start loops under any name, a chat's id included.
 LOOPS = ("AgentContext", "Background", "JobLoop")
@@ -24,6 +25,10 @@ class Reading:
     stats: dict[str, Any]
     recalls: Calls
     writes: Calls
+
+    @cached_property
+    def stores_by_size(self) -> list[tuple[str, dict[str, Any]]]:
+        return sorted(self.stats["stores"].items(), key=lambda pair: (-(pair[1]["memories"] or 0), pair[0]))
 
     def at(self, path: str) -> Any:
         """None for what has not happened yet."""
@@ -64,7 +69,7 @@ def _census(found: Iterable[str], *names: str) -> Samples:
 
 def _by_store(key: str, fold: Callable[[list[float]], float]) -> Reader:
     def read(now: Reading) -> Samples:
-        stores = [(name, store[key]) for name, store in sorted(now.stats["stores"].items())]
+        stores = [(name, store[key]) for name, store in now.stores_by_size]
         samples = {(_label(name),): value for name, value in stores[:MOST_STORES] if value is not None}
         rest = [value for _, value in stores[MOST_STORES:] if value is not None]
         return samples | {(OTHER,): fold(rest)} if rest else samples
@@ -79,8 +84,11 @@ def _label(name: str) -> str:
 
 def _store_states(now: Reading) -> Samples:
     def state(store: dict[str, Any]) -> str:
-        flags = (flag for flag in ("read_only", "loaded", "archived") if store[flag])
-        return "damaged" if store["damage"] else next(flags, "unloaded")
+        if store["damage"]:
+            return "damaged"
+        if store["loaded"]:
+            return "read_only" if store["read_only"] else "loaded"
+        return "archived" if store["archived"] else "unloaded"
 
     found = map(state, now.stats["stores"].values())
     return _census(found, "loaded", "unloaded", "archived", "read_only", "damaged")
@@ -196,25 +204,36 @@ METRICS = (
 # fmt: on
 
 
-def exposition(prometheus: Any, stats: dict[str, Any], tally: Tally) -> bytes:
-    """The text of one scrape. `prometheus` is the `prometheus_client` module."""
-    now = Reading(stats, *tally.snapshot())
-    registry = prometheus.CollectorRegistry()
-    registry.register(_Collector(prometheus.core, now))
-    text: bytes = prometheus.generate_latest(registry)
-    return text
+class Exposition:
+    """Writing text is most of a scrape's cost, so a metric whose samples are unchanged keeps its text."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._last: dict[str, tuple[Samples, bytes]] = {}
+
+    def text(self, prometheus: Any, stats: dict[str, Any]) -> bytes:
+        """`prometheus` is the `prometheus_client` module. Safe from several threads at once."""
+        now, parts = Reading(stats, *self._tally.snapshot()), []
+        for metric in METRICS:
+            samples, last = dict(metric.read(now)), self._last.get(metric.name)
+            if last is None or last[0] != samples:
+                collector = _Collector(prometheus.core, metric, samples)
+                last = self._last[metric.name] = samples, prometheus.generate_latest(collector)
+            parts.append(last[1])
+        return b"".join(parts)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class _Collector:
     core: Any
-    now: Reading
+    metric: Metric
+    samples: Samples
 
     def collect(self) -> Iterator[Any]:
-        for metric in METRICS:
-            family_type = getattr(self.core, f"{metric.kind.title()}MetricFamily")
-            family = family_type(PREFIX + metric.name, metric.help, labels=metric.labels.split())
-            for labels, value in metric.read(self.now).items():
-                figures = (value.buckets(), value.total) if metric.kind == "histogram" else (value,)
-                family.add_metric(labels, *figures)
-            yield family
+        metric = self.metric
+        family_type = getattr(self.core, f"{metric.kind.title()}MetricFamily")
+        family = family_type(PREFIX + metric.name, metric.help, labels=metric.labels.split())
+        for labels, value in self.samples.items():
+            figures = (value.buckets(), value.total) if metric.kind == "histogram" else (value,)
+            family.add_metric(labels, *figures)
+        yield family

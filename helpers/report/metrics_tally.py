@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections import Counter
-from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import accumulate
 from threading import Lock
@@ -41,7 +40,8 @@ class Calls:
     latencies: dict[str, Latencies] = field(default_factory=lambda: {name: Latencies() for name in BACKENDS})
 
     def copy(self) -> "Calls":
-        return Calls(self.outcomes.copy(), deepcopy(self.latencies))
+        latencies = {name: Latencies(one.counts.copy(), one.total) for name, one in self.latencies.items()}
+        return Calls(self.outcomes.copy(), latencies)
 
 
 class Tally:

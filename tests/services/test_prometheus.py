@@ -75,11 +75,12 @@ def test_every_alert_fires_when_it_should_and_only_then():
 def test_prometheus_scrapes_with_the_token_and_has_every_series_that_we_ship_a_query_for(
     standin_host, tmp_path
 ):
-    host = standin_host.start(
-        login=("ada", "a long password"), env=TOKEN_SET, settings={"health_probe_interval_sec": 1}
-    )
-    host.seed("The staging database lives in Oslo.", project='a "quoted" \\ café')
-    host.chat('a "quoted" \\ café').say("Where does the staging database live?")
+    host, odd_name = standin_host, 'a "quoted" \\ café'
+    host.prepare(login=("ada", "a long password"), env=TOKEN_SET, settings={"health_probe_interval_sec": 1})
+    host.write(f"usr/memory/{odd_name}/index.faiss", "damaged")
+    host.boot()
+    host.seed("The staging database lives in Oslo.")
+    host.chat().say("Where does the staging database live?")
     panels = json.loads((MONITORING / "grafana.json").read_text())["panels"]
     expressions = [target["expr"] for panel in panels for target in panel["targets"]]
     expressions = [text.replace("$instance", ".+").replace("$__rate_interval", "1m") for text in expressions]
@@ -92,7 +93,7 @@ def test_prometheus_scrapes_with_the_token_and_has_every_series_that_we_ship_a_q
         assert len(selectors) > 30
         assert [selector for selector in selectors if not query(selector)] == []
         assert all(query(expression) is not None for expression in expressions)
-        (store,) = query("memory_hardening_store_memories == 1")
-        assert store["metric"]["store"] == 'projects/a "quoted" \\ café'
+        sizes = query("memory_hardening_store_index_bytes")
+        assert {one["metric"]["store"]: one["value"][1] for one in sizes}[odd_name] == "7"
 
     promtool("check", "metrics", input=host.client().get("metrics", headers=BEARER).text)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.events import Problem
 from ...core.outcomes import PlainError
-from ...report.metrics import exposition
+from ...report.metrics import Exposition
 from ...report.metrics_library import NAME, Library
 from ...report.metrics_tally import Tally
 from ..area import Area
@@ -18,10 +18,11 @@ class MetricsArea(Area):
     def __init__(self, plugin: "Plugin") -> None:
         super().__init__(plugin)
         self._library = Library(self.runtime.data_dir)
-        self._tally = Tally()
+        tally = Tally()
+        self._exposition = Exposition(tally)
         self._scrapes = 0
         self._scraped_at: float | None = None
-        self.runtime.events.subscribe(self._tally)
+        self.runtime.events.subscribe(tally)
 
     def tick(self) -> None:
         if self.runtime.settings().metrics_enabled:
@@ -40,7 +41,7 @@ class MetricsArea(Area):
                 "Execute button: either puts it under usr/memory_hardening/. No restart is needed."
             )
         self._scrapes, self._scraped_at = self._scrapes + 1, time()
-        return exposition(prometheus, self.plugin.stats(), self._tally)
+        return self._exposition.text(prometheus, self.plugin.stats())
 
     async def answer_install(self) -> dict[str, Any]:
         try:

@@ -1,8 +1,11 @@
+import prometheus_client.core
+
 from helpers.core.events import RecallEnded
 from helpers.core.outcomes import Outcome
-from helpers.report.metrics import METRICS, Reading
+from helpers.report.metrics import METRICS, Exposition, Reading
 from helpers.report.metrics_tally import Tally
 from tests.harness.installation import REPOSITORY
+from tests.scenarios.ops.support import samples
 
 
 def read(name, stats, tally=None):
@@ -17,9 +20,9 @@ def test_the_manual_lists_every_metric_as_it_is():
 
 
 def test_labels_stay_bounded_and_nothing_is_left_uncounted():
-    stores = {f"store{number:03}": {"memories": 2} for number in range(250)}
+    stores = {f"store{number:03}": {"memories": number} for number in range(250)}
     sizes = read("store_memories", {"stores": stores})
-    assert (len(sizes), sum(sizes.values())) == (101, 500)
+    assert (len(sizes), sizes["store249",], sum(sizes.values())) == (21, 249, sum(range(250)))
     lags = {"AgentContext": 0.1, "chat-a1": 3, "chat-b2": 1}
     assert read("loop_lag_seconds", {"health": {"loop_lag_sec": lags}}) == {
         ("AgentContext",): 0.1,
@@ -33,3 +36,19 @@ def test_a_bucket_includes_its_bound_and_skipped_recalls_are_not_timed():
         tally(RecallEnded("native", "default", outcome, seconds))
     buckets = dict(read("recall_duration_seconds", {}, tally)["native",].buckets())
     assert [buckets[bound] for bound in ("0.025", "0.1", "120.0", "+Inf")] == [0, 1, 1, 2]
+
+
+def test_kept_text_is_never_stale():
+    tally, idle = Tally(), {"state": "closed"}
+    stats = {"stores": {}, "status": {"problems": []}, "breaker": idle, "hindsight": {"breakers": {}}}
+    stats |= {"per_subdir_breaker": {}, "utility_breaker": {}, "breakers_opened": {}}
+    stats |= {"health": {"loop_lag_sec": {}}}
+    exposition = Exposition(tally)
+    exposition.text(prometheus_client, stats)
+
+    tally(RecallEnded("native", "default", Outcome.OK, 0.25))
+    idle["state"] = "open"
+
+    found = samples(exposition.text(prometheus_client, stats).decode())
+    assert found["recalls_total", "native", "ok"] == found["breakers", "native", "global", "open"] == 1
+    assert found["recall_duration_seconds_sum", "native"] == 0.25
