@@ -9,7 +9,7 @@ from ...core.settings import Settings
 from ...native.query import keyword_phrases
 from ...native.work import RecallWork, current_work
 from .. import a0
-from ..guards.attempt import Attempt
+from ..guards.attempt import Attempt, note_scores, recall_scores
 from ..guards.search import gather, render
 from ..guards.turn import Turn
 from ..registry import Function, Patch
@@ -46,6 +46,7 @@ class KeywordFallback(Mend):
             found = await _by_words(memory, typed, limit, area_filter, settings)
             return marker.labelled(found) if settings.background_marker_enabled else found
 
+        recall_scores.set(attempt.scores)
         try:
             async with asyncio.timeout(FALLBACK_SECONDS):
                 found = await gather(turn.memory_settings, search)
@@ -99,6 +100,7 @@ async def _by_words(
         for phrase in keyword_phrases(text)
         for hit in await memory.db.asearch_words(phrase, limit, **options)
     ]
+    note_scores(sorted(hits, key=lambda hit: hit[1]))
     best: dict[str, Any] = {}
     for document, _ in sorted(hits, key=lambda hit: -hit[1]):
         best.setdefault(document.metadata["id"], document)
