@@ -13,13 +13,18 @@ class TokenBucket:
         self._tokens = inf  # Full, whatever the burst turns out to be.
         self._rate = self._burst = 0.0
         self._filled_at = clock()
+        self.taken = 0
+        """Counted here, because an event for each pass would cost a quarter of the pass."""
 
     def take(self, rate: float, burst: float) -> bool:
         """`rate` is tokens a second. Both limits come with each call, because settings change live."""
         with self._lock:
             now = self._clock()
-            tokens = min(burst, self._tokens + (now - self._filled_at) * rate)
+            tokens = self._tokens + (now - self._filled_at) * rate
+            if tokens > burst:
+                tokens = burst
             allowed = tokens >= 1
+            self.taken += allowed
             self._tokens, self._filled_at, self._rate, self._burst = tokens - allowed, now, rate, burst
             return allowed
 

@@ -51,22 +51,21 @@ class Permit:
         self._ended = False
 
     def succeed(self) -> None:
-        if self._end():
+        if not self._ended:
+            self._ended = True
             self._pipeline._succeeded(self.scope, self._own, self._global)
 
     def fail(self, fault: Fault) -> None:
         if fault.blames_input:
             self.release()
-        elif self._end():
+        elif not self._ended:
+            self._ended = True
             self._pipeline._failed(self.scope, self.settings, self._own, self._global, fault)
 
     def release(self) -> None:
-        if self._end():
+        if not self._ended:
+            self._ended = True
             self._pipeline._released(self.scope, self._own, self._global)
-
-    def _end(self) -> bool:
-        ended, self._ended = self._ended, True
-        return not ended
 
 
 class Pipeline:
@@ -83,7 +82,6 @@ class Pipeline:
         self._breakers: dict[str, Breaker] = {}
         self._buckets: dict[str, TokenBucket] = {}
         self._faults: dict[str, Fault] = {}
-        self._allowed = Counted(backend.section, "allowed")
         self.holds = Holds(backend.name, events)
         self.drill: Drill | None = None
 
@@ -206,6 +204,7 @@ class Pipeline:
         return {
             "global": shown(None, self._global),
             "breakers": {scope: shown(scope, breaker) for scope, breaker in self._breakers.copy().items()},
+            "allowed": sum(bucket.taken for bucket in self._buckets.copy().values()),
             "buckets": {scope: bucket.snapshot() for scope, bucket in self._buckets.copy().items()},
         }
 
@@ -219,7 +218,8 @@ class Pipeline:
     def _take(self, scope: str, settings: Settings) -> bool:
         bucket = self._buckets.get(scope) or self._buckets.setdefault(scope, TokenBucket(self._clock))
         allowed = bucket.take(settings.rate_limiter_max_per_min / 60, settings.rate_limiter_burst)
-        self._events.emit(self._allowed if allowed else Counted(self.backend.section, "throttled"))
+        if not allowed:
+            self._events.emit(Counted(self.backend.section, "throttled"))
         return allowed or bool(settings.observe_only)
 
     def _paused(self, scope: str, breaker: Breaker) -> Unavailable:

@@ -129,6 +129,7 @@ class Hindsight:
         return {
             "breakers": guards["breakers"],
             "buckets": guards["buckets"],
+            "rate_limiter": {"allowed": guards["allowed"], "throttled": 0},
             "deadline_miss_rate": self.deadlines.miss_rates(),
             "outbox": self._watch.figures,
             "undecided_banks": {route.project: banks for route, banks in undecided.items()},

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable
+from itertools import count
 from threading import Event, RLock, Thread
 from typing import Any
 
@@ -22,6 +23,7 @@ from .registry import PatchRegistry
 from .stores import StoresArea
 
 TICK_SECONDS = 0.5
+TICKS_PER_RECONCILE = 8
 START_WAIT_SECONDS = 0.25
 """How long a turn waits for another thread that is starting or stopping the plugin."""
 
@@ -165,9 +167,11 @@ class Plugin:
             self._stopped = None
 
     def _tick_until(self, stopped: Event) -> None:
-        # Nothing tells a plugin that a file was edited or that its last chat has gone, so look.
+        ticks = count(1)
         while not stopped.wait(TICK_SECONDS):
-            self.reconcile()
+            # Nothing tells a plugin that a file was edited or that its last chat has gone, so look.
+            if next(ticks) % TICKS_PER_RECONCILE == 0:
+                self.reconcile()
             if not stopped.is_set():
                 self._each_area("tick")
 

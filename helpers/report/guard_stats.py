@@ -23,7 +23,7 @@ def guard_sections(runtime: Runtime) -> dict[str, Any]:
         "observe_only": {"breaker_skips": 0, "clamps": 0},
         "rate_limiter": {
             "subdirs_tracked": len(memory["buckets"]),
-            "stats": {"allowed": 0, "throttled": 0},
+            "stats": {"allowed": memory["allowed"], "throttled": 0},
             "buckets": memory["buckets"],
         },
         "bulkhead": {"abandoned": 0, "refused": 0, "lanes": runtime.bulkhead.snapshot()},
