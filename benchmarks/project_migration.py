@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from helpers.core.settings import resolve
-from helpers.hindsight.project.standalone import migrate
+from helpers.hindsight.project.standalone import migrate, read_store
 from helpers.hindsight.workspace import Workspace
 from helpers.store.environment import Environment, Policy
 from helpers.store.records import Record
@@ -21,21 +21,20 @@ from tests.services.hindsight_server import start_apart
 from tests.services.rig import plugin_settings
 
 
-def open_store(root, **options):
-    return closing(Store("default", root / "store", Environment(lambda: Policy.under(root)), **options))
+def place(root):
+    return "default", root / "store", Environment(lambda: Policy.under(root))
 
 
 def run(root, url, bank, **options):
     settings = resolve(plugin_settings(url, bank_scope="explicit", bank_id=bank, retain_timeout_seconds=60))[
         0
     ]
-    with open_store(root, read_only=True) as store:
-        return migrate(store.all().values(), Workspace(settings), root, **options)
+    return migrate(read_store(*place(root)), Workspace(settings), root, **options)
 
 
 def killed_halfway(root, url, bank, count):
     """What the killed run had copied, and the results of the next two."""
-    with open_store(root) as store:
+    with closing(Store(*place(root))) as store:
         metadata = {"area": "main", "timestamp": "2025-03-04 10:00:00"}
         store.commit(
             [Record(f"m{n}", f"Service {n} listens on port {n * 7}.", metadata) for n in range(count)]

@@ -62,12 +62,12 @@ class Conversation:
         if wanted and message:
             self._recall = MessageRecall(self.backend, workspace, message, self._chat, self._agent)
 
-    async def block(self, native: str) -> str:
-        """What Hindsight adds to this step's prompt, given the text of native recall."""
+    async def block(self, native: str, taken: int = 0) -> str:
+        """What Hindsight adds to this step's prompt, given what it holds and the budget that is taken."""
         self._note_recalled(native)
         if not (recall := self._recall):
             return ""
-        block = await recall.block(native)
+        block = await recall.block(native, taken)
         self._note_recalled("\n".join([block, *map(statement, recall.memories)]))
         return block
 

@@ -54,7 +54,7 @@ class MessageRecall:
         answer = self._answer()
         return answer.memories if answer else []
 
-    async def block(self, known: str) -> str:
+    async def block(self, known: str, taken: int = 0) -> str:
         """For this step's prompt. Only the first step waits. `known` is what native recall gave."""
         first, self._waited = not self._waited, True
         if first and not self._future.done():
@@ -62,7 +62,9 @@ class MessageRecall:
             await wait_for(self._future, left)
         settings, answer = self._workspace.settings, self._answer()
         fresh = unknown(answer.memories, known)[: settings.hindsight_max_memories] if answer else []
-        block, count = render(fresh, settings.hindsight_inject_heading, settings.hindsight_max_block_chars)
+        block, count = render(
+            fresh, settings.hindsight_inject_heading, settings.hindsight_max_block_chars - taken
+        )
         if first:
             missed = _Answer(Outcome.TIMEOUT, self._deadline, detail=f"no answer within {self._deadline:g} s")
             self._ended(answer or missed)

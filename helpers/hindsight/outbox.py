@@ -17,6 +17,10 @@ from .banks import Route
 STATES = ("draft", "queued", "sent", "parked")
 _COLUMNS = "route, item, id, state, operation_id, queued_at, sent_at, failures, reason"
 _CHOSEN = "id IN (SELECT value FROM json_each(?))"
+_OF_BANK_AND_KIND = (
+    "json_extract(route, '$[0]') = ?1 AND json_extract(route, '$[1]') = ?2"
+    " AND (?3 IS NULL OR json_extract(item, '$.kind') = ?3)"
+)
 
 
 class OutboxFull(PlainError):
@@ -133,6 +137,19 @@ class Outbox:
             "UPDATE items SET state = 'queued', writer = NULL WHERE state = 'draft' AND due_at <= ?",
             self._now(),
         )
+
+    def release(self, writer: str) -> None:
+        """Queue `writer`'s draft now."""
+        self.retry(self._ids("writer = ?", writer))
+
+    def count(self, route: Route, kind: str | None = None) -> dict[str, int]:
+        """By state, of the items for the route's bank."""
+        query = f"SELECT state, count(*) FROM items WHERE {_OF_BANK_AND_KIND} GROUP BY state"
+        return dict(self._database.execute(query, (route.server, route.bank, kind)))
+
+    def revisions(self, route: Route, kind: str) -> dict[str, str]:
+        documents = (e.item.document for e in self._select(_OF_BANK_AND_KIND, route.server, route.bank, kind))
+        return {document["document_id"]: document["metadata"]["revision"] for document in documents}
 
     def forget_backoff(self) -> None:
         self._change(

@@ -19,6 +19,7 @@ from .hindsight import HindsightArea
 from .live_extensions import guard_live_extensions
 from .mends import MendsArea
 from .metrics import MetricsArea
+from .project_memory import ProjectMemoryArea
 from .registry import PatchRegistry
 from .stores import StoresArea
 
@@ -46,10 +47,19 @@ class Plugin:
         self.stores = StoresArea(self)
         self.mends = MendsArea(self)
         self.hindsight = HindsightArea(self)
+        self.project_memory = ProjectMemoryArea(self)
         self.metrics = MetricsArea(self)
         self.dashboard = DashboardArea(self)
         # Innermost patches first: a mend sees the guarded store, and a guard sees the ledger's.
-        self._areas = (self.stores, self.guards, self.mends, self.hindsight, self.metrics, self.dashboard)
+        self._areas = (
+            self.stores,
+            self.guards,
+            self.mends,
+            self.hindsight,
+            self.project_memory,
+            self.metrics,
+            self.dashboard,
+        )
         patches = [patch for area in self._areas for patch in area.patches()]
         extension_guards = [area.extension_guards() for area in self._areas]
         self.registry = PatchRegistry([guard_live_extensions(self, extension_guards), *patches], self.events)
@@ -112,6 +122,12 @@ class Plugin:
         self._uninstalled = True
         self.reconcile()
         self._forget()
+
+    def chat_closing(self, id: Any) -> None:
+        """The host names the chat by its id when it removes one, and passes the chat itself on a reset."""
+        chat = a0.contexts().get(id) if isinstance(id, str) else id
+        if hasattr(chat, "agent0"):
+            self.dispatch("chat_closed", chat.agent0)
 
     def dispatch(self, event: str, agent: a0.Agent | None, **kwargs: Any) -> Awaitable[None] | None:
         if not (self.running and self.settings_for(agent)):

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Awaitable, Mapping
-from functools import partial
+from collections.abc import Awaitable, Callable, Mapping
+from functools import lru_cache, partial
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from ...core.events import EventStream
@@ -33,6 +34,8 @@ CONVERSATION = "_memory_hardening_hindsight"
 OPENING = "_memory_hardening_hindsight_opening"
 RETIRE_EVERY_SECONDS = 10
 EXTRA = "hindsight_memories"
+PROJECT_EXTRA = "hindsight_project"
+WORKDIR_SECONDS = 30
 _NUDGE = re.compile(r'\W*(?:json\W*)?"system_message"')
 
 
@@ -112,14 +115,21 @@ class HindsightArea(Area):
         workspace = self.workspace(agent) if agent else None
         return bool(workspace and offered(workspace, tool))
 
-    async def run_tool(self, agent: a0.Agent, tool: str, arguments: Mapping[str, object]) -> str:
+    async def run_tool(
+        self,
+        agent: a0.Agent,
+        tool: str,
+        arguments: Mapping[str, object],
+        call: Callable[..., Awaitable[str]] | None = None,
+    ) -> str:
         """Whatever goes wrong, the model gets a sentence and the turn goes on."""
         with self.runtime.events.contained(tool):
             workspace = self.workspace(agent)
             if not (workspace and offered(workspace, tool)):
                 return f"The tool {tool} is switched off. Go on without it."
             try:
-                return await call_tool(self.backend, workspace, agent.context.id, tool, arguments)
+                call = call or partial(call_tool, self.backend)
+                return await call(workspace, agent.context.id, tool, arguments)
             except PlainError as error:
                 hint = error.fault.hint if isinstance(error, Unavailable) and error.fault else ""
                 return f"{tool} did not complete: {str(error).rstrip('.')}. {hint}".rstrip()
@@ -134,7 +144,7 @@ class HindsightArea(Area):
             if action == "import_settings":
                 return {"ok": True, **import_settings(dry_run=arguments.get("dry_run", False))}
             project = arguments.get("project", "")
-            profile = arguments.get("profile", _host_setting("agent_profile"))
+            profile = arguments.get("profile", host_setting("agent_profile"))
             check_scope(project, profile)
             return {"ok": True, **await act(self.backend, self._workspace_of(project, profile), action, body)}
         except PlainError as error:
@@ -144,6 +154,7 @@ class HindsightArea(Area):
         # The host's nudge button poses as the user.
         if (workspace := self.workspace(agent)) and not _NUDGE.match(message[:100]):
             self._conversation(agent).user_said(workspace, message, interrupts=interrupts)
+            self.plugin.project_memory.user_said(agent, workspace, message, interrupts=interrupts)
 
     def workspace(self, agent: a0.Agent) -> Workspace | None:
         """None where Hindsight is off for this agent, or has stood down for another plugin."""
@@ -151,7 +162,7 @@ class HindsightArea(Area):
         if not (settings and settings.hindsight_enabled and self.plugin.running):
             self._neighbours.clash_ended(agent)
             return None
-        if not settings.hindsight_include_subagents and _is_subagent(agent):
+        if not settings.hindsight_include_subagents and is_subagent(agent):
             return None
         workspace = self._build_workspace(settings, *scope_of(agent), a0.secrets(agent))
         return workspace if workspace.is_on and not self._neighbours.in_charge(agent) else None
@@ -187,22 +198,29 @@ class HindsightArea(Area):
 
 async def _inject(conversation: Conversation, loop_data: Any) -> None:
     native = "\n".join(str(loop_data.extras_persistent.get(key, "")) for key in ("memories", "solutions"))
-    if block := await conversation.block(native):
+    project = loop_data.extras_temporary.get(PROJECT_EXTRA, "")
+    if block := await conversation.block(f"{native}\n{project}", len(project)):
         loop_data.extras_temporary[EXTRA] = block
 
 
-def _host_setting(key: str) -> str:
+def host_setting(key: str) -> str:
     return str(a0.module("helpers.settings").get_settings().get(key) or "")
 
 
+@lru_cache(maxsize=1)
+def _workdir(period: float) -> str:
+    """Read once a period: the host's settings are slow to read, and the scope `repo` asks at every step."""
+    return host_setting("workdir_path")
+
+
 def _folders(project: str) -> list[Path]:
-    folders = [_host_setting("workdir_path")]
+    folders = [_workdir(monotonic() // WORKDIR_SECONDS)]
     if project:
         folders.append(a0.module("helpers.projects").get_project_folder(project))
     return [a0.root() / folder for folder in folders if folder]
 
 
-def _is_subagent(agent: a0.Agent) -> bool:
+def is_subagent(agent: a0.Agent) -> bool:
     """One that the tool `parallel` starts is the first agent of a chat of its own."""
     return bool(agent.number or agent.context.get_data("_parallel_parent_context_id"))
 

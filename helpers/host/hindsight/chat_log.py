@@ -58,7 +58,7 @@ class ChatLog:
 def _describe(activity: Activity, outcome: str, seconds: float) -> str:
     figures = [f"bank {activity.bank}"]
     if activity.items:
-        one, many = ("item", "items") if activity.action == "retain" else ("memory", "memories")
+        one, many = ("memory", "memories") if activity.action in ("recall", "reflect") else ("item", "items")
         chars = activity.chars_received or activity.chars_sent
         figures += [f"{activity.items} {one if activity.items == 1 else many}", f"{chars:,} characters"]
     if outcome != "queued":
@@ -67,4 +67,4 @@ def _describe(activity: Activity, outcome: str, seconds: float) -> str:
     if outcome == Outcome.OK and not activity.items:
         word = _GOOD[Outcome.EMPTY]
     reason = f": {activity.detail}" if activity.detail else ""
-    return f"Hindsight {activity.action}: {word} ({', '.join(figures)}){reason}"
+    return f"Hindsight {activity.action.replace('_', ' ')}: {word} ({', '.join(figures)}){reason}"

@@ -20,7 +20,7 @@ async def native_functions(chat_id):
     call_data = {"a0_responses_function_tools": build_responses_function_tools(agent)[0]}
     await call_extensions_async("chat_model_call_before", agent, call_data=call_data)
     functions = call_data["a0_responses_function_tools"]
-    return {f["name"]: list(f["parameters"]["properties"]) for f in functions if "hindsight" in f["name"]}
+    return {f["name"]: list(f["parameters"]["properties"]) for f in functions if "hindsight_re" in f["name"]}
 
 
 def test_each_mode_injects_advertises_and_runs_only_what_it_says(host, connect, proxy, server, bank):

@@ -1,0 +1,135 @@
+"""Looks after the local server while the plugin runs, on threads that no chat waits for."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from ...core.events import Problem, Recovered
+from ...core.outcomes import PlainError
+from ...core.settings import Settings
+from ...guards.bulkhead import Bulkhead
+from ..backend import Hindsight, Parts
+from .server import NOT_INSTALLED, LocalServer
+
+T = TypeVar("T")
+ROUND_SECONDS = 3.0
+OFF = {
+    "state": "off",
+    "message": "The local server is switched off (hindsight_local_enabled).",
+    "url": None,
+    "pid": None,
+    "failures": 0,
+}
+_TITLE = "The local Hindsight server is not running"
+
+
+class Keeper:
+    def __init__(
+        self,
+        backend: Hindsight,
+        threads: Bulkhead,
+        settings: Callable[[], Settings],
+        server: Callable[[], LocalServer],
+    ) -> None:
+        """`server` gives one with the global settings and secrets as they are now."""
+        self._backend, self._threads, self._settings, self._server = backend, threads, settings, server
+        self._events = backend.events
+        self._round: Future[None] | None = None
+        self._next_round = 0.0
+        self._watched: LocalServer | None = None
+        self.status: dict[str, Any] = OFF
+
+    def tick(self) -> None:
+        wanted = self._settings().hindsight_local_enabled or self._watched
+        if wanted and self._backend.clock() >= self._next_round and (not self._round or self._round.done()):
+            self._next_round = self._backend.clock() + ROUND_SECONDS
+            self._round = self._threads.submit("local server watch", "", self._look)
+
+    def close(self) -> None:
+        """A plugin that is switched off leaves no server behind."""
+        if self._round:
+            self._round.result()
+        self._let_go()
+
+    async def act(self, action: str, lines: int = 100) -> dict[str, Any]:
+        """`install` and `start` only begin; `status` tells how they go."""
+        if action in ("start", "stop") and not self._settings().hindsight_local_enabled:
+            raise PlainError(str(OFF["message"]))
+        if action == "logs":
+            return {"log": await self._run(lambda server: server.logs(lines))}
+        if action == "stop":
+            return self._note(await self._run(LocalServer.stop))
+        status = await self._run(LocalServer.status)
+        if action == "status":
+            return self._note(status)
+        if status["state"] == "installing":
+            raise PlainError("Hindsight is being installed.")
+        if action == "start" and status["state"] == "not_installed":
+            raise PlainError(NOT_INSTALLED)
+        if action == "start" and status["state"] in ("running", "external", "starting"):
+            return status
+        if status["pid"]:
+            raise PlainError("Stop the local server before you install it again.")
+        state, message = {
+            "install": ("installing", "Hindsight is being installed, which takes a few minutes."),
+            "start": ("starting", "The local server is starting, which can take a minute."),
+        }[action]
+        self.status = begun = status | {"state": state, "message": message}
+        self._threads.submit("local server", action, lambda: self._finish(action))
+        return begun
+
+    async def _run(self, work: Callable[[LocalServer], T]) -> T:
+        done = self._threads.submit("local server", "", lambda: work(self._server()))
+        return await asyncio.wrap_future(done)
+
+    def _finish(self, action: str) -> None:
+        with self._events.contained("local server"):
+            server = self._server()
+            try:
+                getattr(server, action)()
+                self._note(server.status())
+            except PlainError as error:
+                state = "not_installed" if action == "install" else "crashed"
+                self.status = self.status | {"state": state, "message": str(error)}
+                title = f"The local Hindsight server did not {action}"
+                self._events.emit(Problem(f"hindsight_local_{action}", "", title, str(error), "error", True))
+
+    def _look(self) -> None:
+        with self._events.contained("local server"):
+            settings, server = self._settings(), self._server()
+            moved = self._watched and self._watched.home.path != server.home.path
+            try:
+                if moved or not settings.hindsight_local_enabled:
+                    self._let_go()
+                if settings.hindsight_local_enabled:
+                    self._watched = server
+                    self._note(
+                        server.keep_running() if settings.hindsight_local_auto_start else server.status()
+                    )
+            except PlainError as error:
+                self._note(OFF | {"state": "crashed", "message": str(error)})
+
+    def _let_go(self) -> None:
+        watched, self._watched = self._watched, None
+        if watched:
+            watched.stop(hold=False)
+            self._note(OFF)
+
+    def _note(self, status: dict[str, Any]) -> dict[str, Any]:
+        before, self.status = self.status, status
+        if before["message"] == status["message"]:
+            return status
+        if status["state"] in ("crashed", "not_installed") and self._settings().hindsight_local_enabled:
+            self._events.emit(Problem("hindsight_local", "", _TITLE, status["message"], "error"))
+        elif status["state"] != "starting":
+            self._events.emit(Recovered("hindsight_local", ""))
+        if status["state"] == "running" and before["state"] == "starting":
+            # What failed while it was starting must not wait out a cooldown.
+            self._backend.pipeline.reset()
+            self._backend.submit(_deliver_now)
+        return status
+
+
+async def _deliver_now(parts: Parts) -> None:
+    parts.courier.try_now()

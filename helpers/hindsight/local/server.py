@@ -1,0 +1,229 @@
+"""The local server's life. All state is in its folder, so any number of threads and processes may call."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from ...core.outcomes import PlainError
+from ...core.settings import Settings
+from ..workspace import Workspace
+from . import process
+from .diagnosis import diagnose
+from .home import Account, Home, shorten, tail
+from .install import install, is_installing
+
+FIRST_BACKOFF = 10.0
+MOST_FAILURES = 5
+STEADY_SECONDS = 600
+"""A server that has run this long starts its count of failures anew."""
+POLL_SECONDS = 0.25
+NOT_INSTALLED = "Hindsight is not installed on this machine. Install it from the plugin's dashboard."
+
+
+class Record(BaseModel):
+    """The server that we started, and how the last ones ended."""
+
+    pid: int = 0
+    port: int = 0
+    started_at: float = 0
+    log_start: int = 0
+    setup: str = ""
+    """A digest of what it was started with."""
+    answered: bool = False
+    failures: int = 0
+    failed_at: float = 0
+    reason: str = ""
+    held: bool = False
+    """The user stopped it, so it does not start by itself."""
+
+    @property
+    def next_try(self) -> float:
+        return self.failed_at + FIRST_BACKOFF * 3.0 ** (self.failures - 1) if self.failures else 0
+
+
+class LocalServer:
+    """Every method blocks, and raises `PlainError` when it cannot do what was asked."""
+
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        secrets: Mapping[str, str],
+        key_variable: str = "",
+        now: Callable[[], float] = time.time,
+    ) -> None:
+        self.home = Home((root / settings.hindsight_local_data_dir.replace("\0", "")).resolve())
+        self._settings, self._secrets, self._now = settings, secrets, now
+        self._workspace = Workspace(settings, secrets=secrets, key_variable=key_variable)
+        self._port: int = settings.hindsight_local_port
+
+    def install(self) -> None:
+        settings = self._settings
+        if self._read().pid and self.status()["pid"]:
+            raise PlainError("Stop the local server before you install it again.")
+        account = Account.named(settings.hindsight_local_user)
+        packages, python = settings.hindsight_local_packages, settings.hindsight_local_python
+        with _plain_errors():
+            install(self.home, python, packages, account, self._workspace.clean)
+        with self._locked() as record:
+            record.failures = 0
+
+    def status(self) -> dict[str, Any]:
+        with self._locked() as record:
+            return self._describe(record)
+
+    def start(self) -> dict[str, Any]:
+        """Reuse a healthy server or start one, and wait until it is healthy."""
+        with self._locked() as record:
+            record.held = False
+            if not record.pid and not process.is_healthy(self._port):
+                record.failures = 0
+                self._launch(record)
+        while (status := self.status())["state"] == "starting":
+            time.sleep(POLL_SECONDS)
+        if status["state"] not in ("running", "external"):
+            raise PlainError(status["message"])
+        return status
+
+    def keep_running(self) -> dict[str, Any]:
+        """One round of auto-start. Changed settings take effect, and end a backoff."""
+        with self._locked() as record:
+            if record.held or not self.home.installed:
+                return self._describe(record)
+            shorten(self.home.log)
+            if record.setup != self._setup():
+                self._end(record)
+                record.failures = 0
+            due = record.failures < MOST_FAILURES and self._now() >= record.next_try
+            if due and not record.pid and not process.is_healthy(self._port):
+                self._launch(record)
+            return self._describe(record)
+
+    def stop(self, *, hold: bool = True) -> dict[str, Any]:
+        """Ends only what we started. With `hold`, it stays stopped until the next `start`."""
+        with self._locked() as record:
+            if hold and not record.pid and process.is_healthy(self._port):
+                raise PlainError(
+                    f"The server on port {self._port} was not started here, and is left running."
+                )
+            self._end(record)
+            record.failures, record.held = 0, hold or record.held
+            return self._describe(record)
+
+    def logs(self, lines: int) -> str:
+        """The server's, or until it is installed pip's."""
+        with _plain_errors():
+            text = tail(self.home.log if self.home.installed else self.home.install_log)
+        return "\n".join(self._workspace.clean(text).splitlines()[-lines:])
+
+    @contextmanager
+    def _locked(self) -> Iterator[Record]:
+        """The record, brought up to date. Looking creates no folder."""
+        if not self.home.path.is_dir():
+            yield Record()
+            return
+        with _plain_errors(), FileLock(self.home.lock):
+            record = self._read()
+            before = record.model_copy()
+            try:
+                self._review(record)
+                yield record
+            finally:
+                if record != before:
+                    aside = self.home.record.with_suffix(".new")
+                    aside.write_text(record.model_dump_json())
+                    aside.replace(self.home.record)
+
+    def _read(self) -> Record:
+        try:
+            return Record.model_validate_json(self.home.record.read_bytes())
+        except (FileNotFoundError, NotADirectoryError, ValidationError):
+            return Record()
+
+    def _review(self, record: Record) -> None:
+        if not record.pid:
+            return
+        limit, age = self._settings.hindsight_local_start_timeout_seconds, self._now() - record.started_at
+        if not process.find(record.pid, self.home.program):
+            record.failures = 0 if record.answered and age > STEADY_SECONDS else record.failures
+            self._fail(record, diagnose(self._workspace.clean(tail(self.home.log, record.log_start))))
+        elif not record.answered:
+            record.answered = process.is_healthy(record.port)
+            if not record.answered and age > limit:
+                advice = "See its log, or raise hindsight_local_start_timeout_seconds."
+                self._fail(record, f"It was not healthy within {limit:g} s. {advice}")
+
+    def _fail(self, record: Record, reason: str) -> None:
+        self._end(record)
+        record.failures, record.failed_at, record.reason = record.failures + 1, self._now(), reason
+
+    def _end(self, record: Record) -> None:
+        if record.pid:
+            process.end(process.find(record.pid, self.home.program))
+            process.end_database(self.home)
+        record.pid = 0
+
+    def _setup(self) -> str:
+        settings = vars(self._settings)
+        names = ("port", "user", "variables", "llm_provider", "llm_model", "llm_base_url")
+        keys = self._secrets.get(settings["hindsight_local_llm_key_name"]), self._workspace.server.key
+        chosen = [settings[f"hindsight_local_{name}"] for name in names]
+        return hashlib.sha256(json.dumps([chosen, keys]).encode()).hexdigest()[:8]
+
+    def _launch(self, record: Record) -> None:
+        home, settings = self.home, self._settings
+        if not home.installed:
+            raise PlainError(NOT_INSTALLED)
+        record.setup = self._setup()
+        try:
+            if process.is_taken(self._port):
+                raise PlainError(f"Another program holds port {self._port}: change hindsight_local_port.")
+            account = Account.named(settings.hindsight_local_user)
+            variables = process.variables(home, settings, self._secrets, self._workspace.server.key)
+            process.end_database(home)
+            home.hand_over(account)
+            record.log_start = home.log.stat().st_size if home.log.exists() else 0
+            record.pid = process.spawn(home, self._port, account, variables)
+        except PlainError as error:
+            self._fail(record, str(error))
+        record.port, record.started_at, record.answered = self._port, self._now(), False
+
+    def _describe(self, record: Record) -> dict[str, Any]:
+        url = f"http://{process.HOST}:{record.port if record.pid else self._port}"
+        if record.pid and record.answered:
+            state, message = "running", f"The local server runs at {url}."
+        elif record.pid:
+            state, message = "starting", "The local server is starting."
+        elif process.is_healthy(self._port):
+            state, message = "external", f"A server that was not started here answers at {url}, and is used."
+        elif is_installing(self.home):
+            state, message = "installing", "Hindsight is being installed."
+        elif not self.home.installed:
+            state, message = "not_installed", NOT_INSTALLED
+        elif record.failures >= MOST_FAILURES:
+            state = "crashed"
+            message = (
+                f"The local server failed {record.failures} times in a row, and waits until you start it "
+                f"or change its settings. {record.reason}"
+            )
+        elif record.failures:
+            state, message = "crashed", f"The local server failed. {record.reason}"
+        else:
+            state, message = "stopped", "The local server is stopped."
+        figures = {"url": url, "pid": record.pid or None, "failures": record.failures}
+        return {"state": state, "message": message, **figures}
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PlainError(f"The local server's files cannot be used: {error}.") from None

@@ -1,0 +1,219 @@
+"""One agent's project memory. Called from the host's loop, which it never blocks.
+
+Work on the backend's loop leaves its results in attributes, so a step shows whatever has arrived by then.
+"""
+
+import asyncio
+from collections.abc import MutableMapping
+from concurrent.futures import Future
+from functools import partial
+
+from ...core.outcomes import Outcome
+from ..banks import Route, named_route
+from ..events import Activity
+from ..query import deserves_recall
+from ..recall import reflect_request
+from ..transcript import without_reasoning
+from ..workspace import Workspace
+from .block import Part, render
+from .history import commit_index, wants_history
+from .matching import LONGEST_MESSAGE, Section, SectionIndex, terms
+from .memory import Office, ProjectMemory
+from .pages import Shelf, cited
+from .survey import AskModel
+
+HANDOFF_TURNS = 3
+MOST_SECTIONS = 3
+SHARE_BESIDE_RECALL = 0.6
+REFLECTION = "memory_hardening_reflection"
+HANDOFF_HEADING = "Where it stopped last time (background: re-check it before you rely on it):"
+
+
+class ProjectChat:
+    def __init__(
+        self,
+        memory: ProjectMemory,
+        workspace: Workspace,
+        chat: str,
+        saved: MutableMapping[str, object],
+        ask: AskModel | None = None,
+        *,
+        subagent: bool = False,
+    ) -> None:
+        """`saved` outlives a restart. A sub-agent gets the pages alone."""
+        self.memory = memory
+        self.route: Route = named_route(workspace)
+        self._workspace, self._chat, self._saved, self._ask = workspace, chat, saved, ask
+        self._leads = not subagent
+        self._turn, self._message, self._unstarted, self._unfinished = 0, "", False, False
+        self._awaited: list[Future[None]] = []
+        self._deadline = 0.0
+        self._handoff: list[str] = []
+        self._shelf, self._commits = Shelf(), SectionIndex([])
+        self._shows_index = self._reflecting = False
+        self._matched: tuple[object, list[Part]] = (None, [])
+
+    def user_said(self, workspace: Workspace, message: str, *, interrupts: bool = False) -> None:
+        if deserves_recall(message) or not interrupts:
+            self._workspace, self._message = workspace, message if deserves_recall(message) else ""
+            self._turn, self._unstarted, self._unfinished = self._turn + 1, True, True
+
+    def start(self) -> None:
+        """Before each step. Only the first after a message has anything to fetch."""
+        unstarted, self._unstarted = self._unstarted, False
+        workspace, settings, begin = self._workspace, self._workspace.settings, self.memory.begin
+        if not (unstarted and self._injects):
+            return
+        self._deadline = self.memory.backend.clock() + settings.hindsight_recall_deadline_ms / 1000
+        first, every = self._turn == 1, settings.hindsight_page_refresh_every_turns
+        due = first or bool(every and (self._turn - 1) % every == 0)
+        self._shows_index, self._awaited = due, []
+        if due and settings.hindsight_pages_enabled:
+            self._awaited.append(begin(self._read_pages))
+        if self._leads and first and settings.hindsight_handoff_enabled:
+            self._awaited.append(begin(self._read_handoff))
+        if self._leads and wants_history(workspace) and (first or self._commits):
+            self._awaited.append(begin(self._read_commits))
+        unasked = settings.hindsight_auto_reflect and not self._reflecting and self._reflection is None
+        if self._leads and unasked and len(terms(self._message[:LONGEST_MESSAGE])) > 1:
+            self._reflecting = True
+            self._awaited.append(begin(partial(self._reflect, self._message)))
+
+    async def block(self) -> str:
+        """For this step's prompt. Only a message's first step waits, and no longer than recall does."""
+        awaited, self._awaited = [future for future in self._awaited if not future.done()], []
+        if awaited:
+            left = max(0.0, self._deadline - self.memory.backend.clock())
+            if (await asyncio.wait(map(asyncio.wrap_future, awaited), timeout=left))[1]:
+                detail = "it is used on a later step if it arrives"
+                self._report("project_memory", Outcome.TIMEOUT, self._chat, left, detail=detail)
+        if not self._injects:
+            return ""
+        settings = self._workspace.settings
+        share = SHARE_BESIDE_RECALL if settings.hindsight_recall_enabled else 1
+        return render(self._parts(), int(settings.hindsight_max_block_chars * share))
+
+    def prompt_built(self) -> None:
+        """The turn waits for no more memory, so the backend's loop is free for writing."""
+        unfinished, self._unfinished = self._unfinished, False
+        if not (unfinished and self._leads):
+            return
+        workspace, message, new_chat = self._workspace, self._message, self._turn == 1
+
+        async def work(office: Office) -> None:
+            if message and self._writes_handoff:
+                with office.desk.recorded("handoff_note", workspace, "") as tally:
+                    office.handoffs.note_request(workspace, self._chat, message)
+                    tally.items = 1
+            await office.upkeep(workspace, self._chat, self._ask, new_chat=new_chat)
+
+        self.memory.begin(work)
+
+    def answered(self, answer: str) -> None:
+        workspace = self._workspace
+
+        async def work(office: Office) -> None:
+            with office.desk.recorded("handoff_note", workspace, "") as tally:
+                office.handoffs.note_conclusion(workspace, self._chat, without_reasoning(answer))
+                tally.items = 1
+
+        if answer and self._leads and self._writes_handoff:
+            self.memory.begin(work)
+
+    @property
+    def _injects(self) -> bool:
+        return self._workspace.mode in ("context", "hybrid")
+
+    @property
+    def _writes_handoff(self) -> bool:
+        settings = self._workspace.settings
+        return bool(settings.hindsight_handoff_enabled and settings.hindsight_retain_enabled)
+
+    @property
+    def _reflection(self) -> str | None:
+        kept = self._saved.get(REFLECTION)
+        return str(kept[1]) if isinstance(kept, list) and kept[:1] == [self.route.bank] else None
+
+    def _parts(self) -> list[Part]:
+        settings = self._workspace.settings
+        shelf = self._shelf if settings.hindsight_pages_enabled else Shelf()
+        if self._matched[0] != (asked := (self._turn, shelf.pages, self._commits)):
+            self._matched = asked, self._match(shelf)
+        shows_handoff = settings.hindsight_handoff_enabled and self._turn <= HANDOFF_TURNS
+        reflection = self._reflection if settings.hindsight_auto_reflect else None
+        index = [
+            f"{page.node.name}: {(page.node.description or '')[:100] if page.body else 'not written yet'}"
+            for page in shelf.pages
+        ]
+        return [
+            Part(HANDOFF_HEADING, self._handoff if shows_handoff else []),
+            Part("What memory concluded about this chat's first task:", [reflection] if reflection else []),
+            *self._matched[1],
+            Part("The project's knowledge pages:", index if self._shows_index else []),
+        ]
+
+    def _match(self, shelf: Shelf) -> list[Part]:
+        sections, commits = self._find("page_match", shelf.index), self._find("commit_match", self._commits)
+        return [
+            Part("From the knowledge pages:", [cited(section) for section in sections]),
+            Part("From the git history:", [f"{c.source}: {self._workspace.clean(c.text)}" for c in commits]),
+        ]
+
+    def _find(self, action: str, index: SectionIndex) -> list[Section]:
+        if not (index and self._message):
+            return []
+        clock, floor = self.memory.backend.clock, self._workspace.settings.hindsight_page_min_score
+        started = clock()
+        found = index.match(self._message, floor, MOST_SECTIONS)
+        outcome, chat = (Outcome.OK, self._chat) if found else (Outcome.EMPTY, "")
+        self._report(action, outcome, chat, clock() - started, len(found), sum(len(s.text) for s in found))
+        return found
+
+    def _report(
+        self,
+        action: str,
+        outcome: str,
+        chat: str,
+        seconds: float,
+        items: int = 0,
+        chars: int = 0,
+        detail: str = "",
+    ) -> None:
+        activity = Activity(action, outcome, self.route.bank, chat, seconds, items, 0, chars, detail)
+        self.memory.backend.events.emit(activity)
+
+    async def _read_pages(self, office: Office) -> None:
+        self._shelf = office.pages.known(self._workspace)
+        with office.desk.recorded("pages", self._workspace, self._chat) as tally:
+            self._shelf = shelf = await office.pages.read(self._workspace)
+            tally.items, tally.chars = len(shelf.pages), sum(len(page.body) for page in shelf.pages)
+
+    async def _read_handoff(self, office: Office) -> None:
+        workspace, handoffs = self._workspace, office.handoffs
+        if handoffs.of_chat(workspace, self._chat):
+            return  # Not a new chat, but one that goes on after a restart.
+        with office.desk.recorded("handoff", workspace, self._chat) as tally:
+            if snapshot := handoffs.last_here(workspace):
+                self._handoff, tally.items = snapshot.items(), len(snapshot.items())
+            if snapshot := await handoffs.newer_in_bank(workspace, snapshot):
+                self._handoff = snapshot.items()
+            tally.items, tally.chars = len(self._handoff), sum(map(len, self._handoff))
+
+    async def _read_commits(self, office: Office) -> None:
+        workspace, desk = self._workspace, office.desk
+        if office.ingestion(workspace).complete:
+            self._commits = SectionIndex([])
+        elif not self._commits and (repository := await desk.repository(workspace)):
+            with desk.recorded("commit_index", workspace, "") as tally:
+                self._commits = await desk.blocking(lambda: commit_index(workspace, repository))
+                tally.items = len(self._commits)
+
+    async def _reflect(self, message: str, office: Office) -> None:
+        workspace, parts = self._workspace, office.desk.parts
+        with office.desk.recorded("reflect", workspace, self._chat) as tally:
+            request = reflect_request(workspace.settings) | {"query": message}
+            text = (
+                await parts.recaller.reflect(workspace, parts.banks.route(workspace), request)
+            ).text.strip()
+            self._saved[REFLECTION] = [self.route.bank, text[: workspace.settings.hindsight_max_block_chars]]
+            tally.items, tally.chars = int(bool(text)), len(text)

@@ -1,0 +1,105 @@
+"""What every part of project memory works with. It lives on the backend's loop."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from ...core.outcomes import FaultKind, Outcome, PlainError, Unavailable
+from ...guards.bulkhead import Bulkhead
+from ..backend import Hindsight, Parts
+from ..banks import Route
+from ..events import Activity
+from ..outbox import Item
+from ..workspace import Workspace
+from .layout import Repository, find_repository, working_directory
+
+T = TypeVar("T")
+POLL_SECONDS = 0.5
+
+
+@dataclass
+class Tally:
+    """What a piece of work has to report. With no `outcome` it is ok, or empty if there are no items."""
+
+    items: int = 0
+    chars: int = 0
+    outcome: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Desk:
+    backend: Hindsight
+    parts: Parts
+    threads: Bulkhead
+
+    async def blocking(self, work: Callable[[], T]) -> T:
+        return await self.threads.run("project memory", "", work)
+
+    async def repository(self, workspace: Workspace) -> Repository | None:
+        return await self.blocking(lambda: find_repository(working_directory(workspace), workspace.host_root))
+
+    async def reach(self, workspace: Workspace, *, waited_for: bool = True) -> Route:
+        """The workspace's final route, or `Unavailable` while its breaker is open or the server is busy.
+
+        Like the courier, we obey the breaker and never feed it: a quick listing says nothing about recall,
+        and a slow reranker nothing about work that no turn waits for.
+        """
+        route, server = self.parts.banks.route(workspace), workspace.server
+        refusal = self.backend.pipeline.refusal(route.bank, workspace.settings)
+        if refusal and (waited_for or not refusal.fault or refusal.fault.kind is not FaultKind.TIMEOUT):
+            raise refusal
+        if self.parts.client.pause_left(server):
+            raise Unavailable(Outcome.THROTTLED, "the server is overloaded, and asked for a pause")
+        return await self.parts.banks.settle(route, server, workspace)
+
+    @contextmanager
+    def recorded(self, action: str, workspace: Workspace, chat: str) -> Iterator[Tally]:
+        """Fails open: whatever happens inside becomes one `Activity`, and nothing is raised."""
+        backend, tally, started = self.backend, Tally(), self.backend.clock()
+        try:
+            yield tally
+        except (PlainError, OSError) as error:
+            tally.outcome = error.outcome if isinstance(error, Unavailable) else Outcome.FAILED
+            tally.detail = workspace.clean(str(error))
+        except Exception as error:
+            backend.events.report(f"project memory: {action}", error)
+            tally.outcome, tally.detail = Outcome.FAILED, f"{type(error).__name__} in the plugin"
+        outcome = tally.outcome or (Outcome.OK if tally.items else Outcome.EMPTY)
+        bank, seconds = self.parts.banks.route(workspace).bank, backend.clock() - started
+        backend.events.emit(
+            Activity(action, outcome, bank, chat, seconds, tally.items, 0, tally.chars, tally.detail)
+        )
+
+    def item(
+        self,
+        workspace: Workspace,
+        kind: str,
+        content: str,
+        context: str,
+        tags: Sequence[str],
+        *,
+        chat: str = "",
+        revision: str = "",
+        **fields: str,
+    ) -> Item:
+        """`content` must be clean. `tags` join the usual ones, and `fields` replace the document's."""
+        item = self.parts.retainer.item(workspace, kind, chat, content, context, prefix=f"a0-{kind}")
+        document = {**item.document, **fields}
+        document["tags"] = list(dict.fromkeys([*document["tags"], *map(workspace.clean, tags)]))
+        document["metadata"] |= {"revision": revision} if revision else {}
+        return replace(item, document=document, tag_repos=False)
+
+    async def held(self, workspace: Workspace, route: Route, kind: str, tags: list[str]) -> dict[str, str]:
+        """The revision of each document that the bank has or that is on its way there, by its id."""
+        # The outbox first: an item that leaves it in between is then in the listing.
+        waiting = self.parts.outbox.revisions(route, kind)
+        limit, cleaned = workspace.settings.hindsight_retain_timeout_seconds, [*map(workspace.clean, tags)]
+        return await self.parts.client.revisions(workspace.server, route.bank, cleaned, limit) | waiting
+
+    async def delivered(self, route: Route, kind: str) -> None:
+        """Returns when each item of `kind` is stored or parked."""
+        while self.parts.outbox.count(route, kind).keys() - {"parked"}:
+            await asyncio.sleep(POLL_SECONDS)

@@ -1,0 +1,117 @@
+"""Gives a bank the commits that it lacks, a batch at a time, so that no turn waits behind them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from ...core.outcomes import Outcome, Unavailable
+from ..outbox import Item
+from ..query import REDACTION_MARGIN
+from ..workspace import Workspace
+from .desk import Desk, Tally
+from .git import Commit, Git
+from .layout import Repository
+from .matching import Section, SectionIndex
+
+KIND = "commit"
+TAG = "source:git"
+BATCH = 25
+LONGEST_MESSAGE = 2000
+LONGEST_DIFF = 4000
+SHORTEST_PATCH = 500
+
+
+@dataclass
+class Ingestion:
+    total: int = 0
+    stored: int = 0
+    complete: bool = False
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    commit: Commit
+    with_diff: bool
+
+    @property
+    def document_id(self) -> str:
+        """A rebased commit replaces its own document, which then names the new hash."""
+        return f"a0-{'diff' if self.with_diff else 'commit'}-{self.commit.identity}"
+
+
+def wants_history(workspace: Workspace) -> bool:
+    settings = workspace.settings
+    return bool(settings.hindsight_retain_enabled and settings.hindsight_git_ingest != "none")
+
+
+def commit_index(workspace: Workspace, repository: Repository) -> SectionIndex:
+    """Stands in for the bank until it has the commits. Blocks. What is shown of it must still be redacted."""
+    git = Git(repository)
+    commits = git.commits(git.head(), workspace.settings.hindsight_seed_limit)
+    return SectionIndex(
+        [Section(f"Commit {c.sha[:12]} ({c.date[:10]})", "", c.message[:LONGEST_MESSAGE]) for c in commits]
+    )
+
+
+async def ingest(
+    desk: Desk, workspace: Workspace, repository: Repository, head: str, state: Ingestion, tally: Tally
+) -> None:
+    settings, git, tags = workspace.settings, Git(repository), [TAG, f"repo:{repository.name}"]
+    commits = await desk.blocking(lambda: git.commits(head, settings.hindsight_seed_limit))
+    wanted = [_Wanted(commit, False) for commit in commits]
+    if settings.hindsight_git_ingest == "full":
+        wanted += [_Wanted(commit, True) for commit in commits[: settings.hindsight_git_diff_limit]]
+    state.total, state.complete = len(wanted), False
+    route = await desk.reach(workspace, waited_for=False)
+    await desk.delivered(route, KIND)
+    held = await desk.held(workspace, route, KIND, tags)
+    missing = [each for each in wanted if held.get(each.document_id) != each.commit.sha]
+    state.stored, waiting = len(wanted) - len(missing), iter(missing)
+    while batch := list(islice(waiting, BATCH)):
+        current = desk.backend.workspace_of(workspace.project, workspace.profile)
+        if not (current.is_on and wants_history(current) and desk.parts.banks.route(current) == route):
+            raise Unavailable(Outcome.DISABLED, "the settings changed, so the rest of the commits stay out")
+        items: list[Item] = []
+        for each in batch:
+            if text := await desk.blocking(partial(_text, workspace, repository, each)):
+                commit, context = each.commit, f"A commit in the git repository {repository.name}"
+                fields = {"document_id": each.document_id, "timestamp": commit.date}
+                items.append(desk.item(workspace, KIND, text, context, tags, revision=commit.sha, **fields))
+        desk.parts.retainer.queue(route, items)
+        tally.items += len(items)
+        tally.chars += sum(len(item.document["content"]) for item in items)
+        await desk.delivered(route, KIND)
+        state.stored += len(batch)
+    if parked := desk.parts.outbox.count(route, KIND).get("parked"):
+        state.stored = max(0, state.stored - parked)
+        raise Unavailable(Outcome.FAILED, f"the server refused {parked} commits, which are parked")
+    state.complete = True
+
+
+def _text(workspace: Workspace, repository: Repository, wanted: _Wanted) -> str:
+    commit = wanted.commit
+    heading = f"Commit {commit.sha[:12]} in {repository.name}, by {commit.author[:100]} on {commit.date[:10]}"
+    message = workspace.clean(commit.message[: LONGEST_MESSAGE + REDACTION_MARGIN])[:LONGEST_MESSAGE]
+    if not wanted.with_diff:
+        return f"{workspace.clean(heading)}: {message}"
+    diff = _bounded([_clean_patch(workspace, patch) for patch in Git(repository).patches(commit.sha)])
+    subject = message.partition("\n")[0][:200]
+    return diff and f"{workspace.clean(heading)} ({subject}) made these changes:\n\n{diff}"
+
+
+def _clean_patch(workspace: Workspace, patch: str) -> str:
+    """A diff's signs hide a secret that spans lines or starts one, so they are set apart from the text."""
+    lines = patch.split("\n")
+    if "PRIVATE KEY" in patch:
+        return workspace.clean(f"{lines[0]} holds a private key, and is left out.")
+    bare = "\n".join(line[1:] for line in lines)
+    if any("\n" in secret and secret in bare for secret in workspace.hidden.values()):
+        return workspace.clean(f"{lines[0]} holds a secret, and is left out.")
+    return workspace.clean("\n".join(f"{x[0]} {x[1:]}" if x.startswith(("+", "-")) else x for x in lines))
+
+
+def _bounded(patches: Sequence[str]) -> str:
+    share = max(LONGEST_DIFF // max(len(patches), 1), SHORTEST_PATCH)
+    cut = (patch if len(patch) <= share else f"{patch[: share - 6]}\n[cut]" for patch in patches)
+    return "\n".join(cut)[:LONGEST_DIFF].rstrip()

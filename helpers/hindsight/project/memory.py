@@ -1,0 +1,154 @@
+"""Project memory's state on the backend's loop, and the upkeep that no turn waits for."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from dataclasses import asdict
+from functools import partial
+from typing import Any, TypeVar
+
+from ...guards.bulkhead import Bulkhead
+from ..backend import Hindsight, Parts
+from ..workspace import Workspace
+from .desk import Desk, Tally
+from .git import Git, GitError
+from .handoff import Handoffs
+from .history import Ingestion, ingest, wants_history
+from .layout import Repository
+from .pages import Pages
+from .survey import AskModel, survey
+
+T = TypeVar("T")
+RETRY_SECONDS = 300.0
+"""How long a chore that failed rests, unless a new chat asks for it."""
+Key = tuple[str, str, str]
+"""Server, bank and project."""
+
+
+class Office:
+    """Built anew whenever the backend restarts, and touched only on its loop."""
+
+    def __init__(self, desk: Desk) -> None:
+        self.desk = desk
+        self.handoffs = Handoffs(desk)
+        self.pages = Pages(desk)
+        self.ingestions: dict[Key, Ingestion] = {}
+        self._running: dict[tuple[str, Key], asyncio.Task[None]] = {}
+        self._done: dict[tuple[str, Key], object] = {}
+        self._failed_at: dict[tuple[str, Key], float] = {}
+
+    def key(self, workspace: Workspace) -> Key:
+        route = self.desk.parts.banks.route(workspace)
+        return route.server, route.bank, route.project
+
+    def ingestion(self, workspace: Workspace) -> Ingestion:
+        return self.ingestions.get(self.key(workspace), Ingestion())
+
+    async def upkeep(self, workspace: Workspace, chat: str, ask: AskModel | None, *, new_chat: bool) -> None:
+        """Starts each chore that is due. Without `ask` there is no survey."""
+        settings, desk = workspace.settings, self.desk
+        if new_chat:
+            self._failed_at.clear()
+        if self.pages.wants_starting_set(workspace):
+            self._begin(
+                "page_set_up", workspace, chat, True, lambda tally: self._start_pages(workspace, tally)
+            )
+        surveys = ask if settings.hindsight_survey_enabled and settings.hindsight_retain_enabled else None
+        if not (wants_history(workspace) or surveys) or not (repository := await desk.repository(workspace)):
+            return
+        try:
+            head = await desk.blocking(Git(repository).head)
+        except GitError as error:
+            self._begin("git_history", workspace, chat, object(), partial(_fail, error))
+            return
+        if wants_history(workspace):
+            limits = (
+                settings.hindsight_git_ingest,
+                settings.hindsight_seed_limit,
+                settings.hindsight_git_diff_limit,
+            )
+            work = partial(self._ingest, workspace, repository, head)
+            self._begin("git_history", workspace, chat, (repository, head, limits), work)
+        if surveys and head:
+            work = partial(survey, desk, workspace, repository, head, surveys)
+            self._begin("survey", workspace, chat, (head, settings.hindsight_survey_refresh_commits), work)
+
+    def _begin(
+        self,
+        action: str,
+        workspace: Workspace,
+        chat: str,
+        goal: object,
+        work: Callable[[Tally], Awaitable[None]],
+    ) -> None:
+        """Unless the chore is running, has reached `goal` before, or has just failed."""
+        name, clock = (action, self.key(workspace)), self.desk.backend.clock
+        resting = clock() - self._failed_at.get(name, -math.inf) < RETRY_SECONDS
+        if name in self._running or self._done.get(name) == goal or resting:
+            return
+
+        async def run() -> None:
+            with self.desk.recorded(action, workspace, chat) as tally:
+                await work(tally)
+                self._done[action, self.key(workspace)] = goal
+            if tally.outcome:
+                self._failed_at[action, self.key(workspace)] = clock()
+            del self._running[name]
+
+        self._running[name] = asyncio.create_task(run())
+
+    async def _start_pages(self, workspace: Workspace, tally: Tally) -> None:
+        tally.items = await self.pages.start(workspace)
+
+    async def _ingest(self, workspace: Workspace, repository: Repository, head: str, tally: Tally) -> None:
+        await self.desk.reach(workspace, waited_for=False)  # Settles the bank, which is part of the key.
+        state = Ingestion()
+        self.ingestions = {**self.ingestions, self.key(workspace): state}
+        await ingest(self.desk, workspace, repository, head, state, tally)
+
+
+async def _fail(error: Exception, _: Tally) -> None:
+    raise error
+
+
+class ProjectMemory:
+    def __init__(self, backend: Hindsight, threads: Bulkhead) -> None:
+        self.backend = backend
+        self._threads = threads
+        self._office: Office | None = None
+
+    def submit(self, work: Callable[[Office], Awaitable[T]]) -> Future[T]:
+        """From any thread. Pieces of work start in the order of submission."""
+
+        async def in_office(parts: Parts) -> T:
+            if not self._office or self._office.desk.parts is not parts:
+                self._office = Office(Desk(self.backend, parts, self._threads))
+            return await work(self._office)
+
+        return self.backend.submit(in_office)
+
+    async def run(self, work: Callable[[Office], Awaitable[T]]) -> T:
+        return await asyncio.wrap_future(self.submit(work))
+
+    def begin(self, work: Callable[[Office], Awaitable[None]]) -> Future[None]:
+        """`submit` for work whose result nobody reads."""
+
+        def check(done: Future[None]) -> None:
+            if not done.cancelled() and isinstance(error := done.exception(), Exception):
+                self.backend.events.report("project memory", error)
+
+        future = self.submit(work)
+        future.add_done_callback(check)
+        return future
+
+    def close_chat(self, chat: str) -> None:
+        async def close(office: Office) -> None:
+            office.handoffs.close(chat)
+
+        self.begin(close)
+
+    def ingestions(self) -> dict[str, dict[str, Any]]:
+        """By bank, from memory alone."""
+        states = self._office.ingestions if self._office else {}
+        return {bank: asdict(state) for (_, bank, _), state in states.items()}

@@ -1,0 +1,74 @@
+"""The one migration that runs inside Agent Zero at a time."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import asdict
+from threading import Lock
+from typing import Any
+
+from ...core.events import Problem
+from ...core.outcomes import Outcome, PlainError
+from ...store.records import Record
+from ..workspace import Workspace
+from .memory import Office, ProjectMemory
+from .migration import Migration, Progress, plan
+from .standalone import require_usable
+
+
+class MigrationJob:
+    def __init__(self, memory: ProjectMemory) -> None:
+        self._memory = memory
+        self._lock = Lock()
+        self._last: tuple[str, Progress, Future[str]] | None = None
+
+    def start(
+        self,
+        store: str,
+        records: Callable[[], Iterable[Record]],
+        workspace: Workspace,
+        progress: Progress,
+        *,
+        knowledge: bool,
+    ) -> None:
+        require_usable(workspace, progress.bank)
+
+        async def work(office: Office) -> str:
+            desk, parts = office.desk, office.desk.parts
+            with desk.recorded("migration", workspace, "") as tally:
+                planned = await desk.blocking(lambda: plan(records(), workspace, knowledge=knowledge))
+                await Migration(parts.client, parts.banks, parts.courier.missions, workspace, progress).run(
+                    planned
+                )
+                tally.items = progress.copied
+                if progress.failed:
+                    tally.outcome, tally.detail = (
+                        Outcome.FAILED,
+                        f"The server refused {progress.failed:,} memories.",
+                    )
+            parts.recaller.invalidate(progress.bank)
+            if tally.detail:
+                title = "A migration to Hindsight is incomplete"
+                desk.backend.events.emit(
+                    Problem("hindsight_migration", store, title, tally.detail, passing=True)
+                )
+            return tally.detail
+
+        with self._lock:
+            if self._last and not self._last[2].done():
+                raise PlainError(f"the store {self._last[0]} is being migrated; wait for it, or cancel it")
+            self._last = store, progress, self._memory.submit(work)
+
+    def cancel(self) -> None:
+        if not (self._last and not self._last[2].done() and self._last[2].cancel()):
+            raise PlainError("no migration is running")
+
+    def snapshot(self) -> dict[str, Any] | None:
+        if not self._last:
+            return None
+        store, progress, future = self._last
+        if not future.done() or future.cancelled():
+            state, error = "cancelled" if future.cancelled() else "running", ""
+        else:
+            error = type(future.exception()).__name__ if future.exception() else future.result()
+            state = "failed" if error else "done"
+        return {"store": store, "state": state, "error": error, **asdict(progress)}

@@ -1,0 +1,134 @@
+"""A bank's knowledge pages, kept in memory so that matching them needs no server."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ...core.outcomes import Outcome, Unavailable
+from ..database import Settled
+from ..faults import HindsightError
+from ..replies import PageNode
+from ..transcript import split
+from ..workspace import Workspace
+from .desk import Desk
+from .matching import LONGEST_SECTION, Section, SectionIndex, by_heading
+
+MOST_PAGES = 50
+LONGEST_PAGE = 40_000
+STARTING_SET = {
+    "Architecture": "What are this project's main parts, and how do they work together?",
+    "Decisions": "Which decisions were made in this project and why, and which were later replaced?",
+    "Conventions": "Which conventions, constraints and preferences apply to work on this project?",
+    "Open work": "What is unfinished, planned or known to be broken in this project?",
+}
+_UNWRITTEN = ("", "generating content", "no content yet")
+"""What servers hold in place of a page that their model has not written yet."""
+
+
+@dataclass(frozen=True)
+class Page:
+    node: PageNode
+    body: str
+
+
+@dataclass(frozen=True)
+class Shelf:
+    pages: list[Page] = field(default_factory=list)
+    index: SectionIndex = field(default_factory=lambda: SectionIndex([]))
+
+
+class Pages:
+    def __init__(self, desk: Desk) -> None:
+        self._desk, self._client = desk, desk.parts.client
+        self._started = Settled(desk.parts.database, "pages")
+        self._shelves: dict[tuple[str, str], Shelf] = {}
+
+    def known(self, workspace: Workspace) -> Shelf:
+        """As last read."""
+        route = self._desk.parts.banks.route(workspace)
+        return self._shelves.get((route.server, route.bank), Shelf())
+
+    async def read(self, workspace: Workspace) -> Shelf:
+        """Fetches only the pages that have changed."""
+        route, known = await self._desk.reach(workspace), self.known(workspace)
+        nodes = (await self._nodes(workspace, route.bank))[:MOST_PAGES]
+        if nodes == [page.node for page in known.pages] and all(page.body for page in known.pages):
+            return known
+        bodies = {(page.node.id, page.node.timestamp): page.body for page in known.pages}
+        limit, few = workspace.settings.hindsight_recall_http_timeout_seconds, asyncio.Semaphore(4)
+
+        async def fetch(node: PageNode) -> Page:
+            if not (body := bodies.get((node.id, node.timestamp))):
+                async with few:
+                    body = (await self._client.page(workspace.server, route.bank, node.id, limit)).strip()
+            return Page(node, "" if body.lower().rstrip(".") in _UNWRITTEN else body[:LONGEST_PAGE])
+
+        pages = await asyncio.gather(*map(fetch, nodes))
+        index = await self._desk.blocking(lambda: SectionIndex([*sections_of(pages)]))
+        shelf = self._shelves[route.server, route.bank] = Shelf(pages, index)
+        return shelf
+
+    async def create(self, workspace: Workspace, name: str, question: str) -> bool:
+        """False if the bank has a page of that name."""
+        route, settings = await self._desk.reach(workspace, waited_for=False), workspace.settings
+        await self._desk.parts.courier.missions.apply(workspace.server, route.bank, settings)
+        limit, texts = (
+            settings.hindsight_retain_timeout_seconds,
+            (workspace.clean(name), workspace.clean(question)),
+        )
+        try:
+            await self._client.create_page(workspace.server, route.bank, *texts, limit)
+        except HindsightError as error:
+            if str(error).startswith("HTTP 409"):
+                return False
+            raise _explained(error) from None
+        return True
+
+    def wants_starting_set(self, workspace: Workspace) -> bool:
+        settings, route = workspace.settings, self._desk.parts.banks.route(workspace)
+        scope = settings.hindsight_bank_scope
+        of_project = scope == "repo" or (scope == "project" and bool(workspace.project))
+        allowed = settings.hindsight_pages_enabled and settings.hindsight_retain_enabled
+        return allowed and of_project and self._started.values.get((route.server, route.bank)) != "done"
+
+    async def start(self, workspace: Workspace) -> int:
+        """Once for each bank, and only if it has no page of someone else's. Deleted pages stay so."""
+        route = await self._desk.reach(workspace, waited_for=False)
+        names = {node.name for node in await self._nodes(workspace, route.bank)}
+        created = 0
+        if not names or self._started.values.get((route.server, route.bank)) == "begun":
+            self._started.keep(route.server, route.bank, "begun")
+            for name, question in STARTING_SET.items():
+                created += name not in names and await self.create(workspace, name, question)
+        self._started.keep(route.server, route.bank, "done")
+        return created
+
+    async def _nodes(self, workspace: Workspace, bank: str) -> list[PageNode]:
+        limit = workspace.settings.hindsight_recall_http_timeout_seconds
+        try:
+            return [*_pages_in(await self._client.page_tree(workspace.server, bank, limit))]
+        except HindsightError as error:
+            raise _explained(error) from None
+
+
+def sections_of(pages: Iterable[Page]) -> Iterator[Section]:
+    for page in pages:
+        for heading, text in by_heading(page.body):
+            for piece in split(text, LONGEST_SECTION):
+                yield Section(page.node.name, heading, piece)
+
+
+def cited(section: Section) -> str:
+    heading = section.heading and f", {section.heading[:100]}"
+    return f'Page "{section.source[:100]}"{heading}: {section.text}'
+
+
+def _pages_in(nodes: Iterable[PageNode]) -> Iterator[PageNode]:
+    for node in nodes:
+        yield from [node] if node.kind == "page" else _pages_in(node.children)
+
+
+def _explained(error: HindsightError) -> Exception:
+    if str(error).startswith(("HTTP 404", "HTTP 405", "HTTP 501")):
+        return Unavailable(Outcome.DISABLED, "this server has no knowledge pages")
+    return error

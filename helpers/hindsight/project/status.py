@@ -1,0 +1,47 @@
+"""How a project's memory is doing."""
+
+from typing import Any
+
+from ..faults import HindsightError, explain
+from ..workspace import Workspace
+from .history import wants_history
+from .memory import Office
+from .shared_banks import rule_of
+
+
+async def status(office: Office, workspace: Workspace) -> dict[str, Any]:
+    parts, server, settings = office.desk.parts, workspace.server, workspace.settings
+    healthy, health = False, "Hindsight is off here, so the server was not asked."
+    if workspace.is_on:
+        limit = settings.hindsight_bank_config_timeout_seconds
+        try:
+            version = await parts.client.version(server, limit)
+            await parts.client.check(server, limit)
+            healthy, health = True, f"Hindsight {version[:20]} answers."
+        except HindsightError as error:
+            health = explain(error.fault)
+    route = parts.banks.route(workspace)
+    if refusal := office.desk.backend.pipeline.refusal(route.bank, settings):
+        health += f" Recall is paused: {refusal}."
+    outbox = parts.outbox.count(route)
+    complete, message = await _ingestion(office, workspace, outbox)
+    return {
+        "server": server.url,
+        "healthy": healthy,
+        "health": health,
+        "bank": route.bank,
+        "rule": rule_of(workspace),
+        "mode": workspace.mode if settings.hindsight_enabled else "off",
+        "outbox": outbox,
+        "ingestion": {"complete": complete, "message": message},
+    }
+
+
+async def _ingestion(office: Office, workspace: Workspace, outbox: dict[str, int]) -> tuple[bool, str]:
+    state = office.ingestion(workspace)
+    if wants_history(workspace) and not state.complete and await office.desk.repository(workspace):
+        progress = f"{state.stored} of {state.total} items are stored" if state.total else "not checked yet"
+        return False, f"Git history: {progress}."
+    if waiting := sum(count for name, count in outbox.items() if name != "draft"):
+        return False, f"Items in the outbox that are not stored yet: {waiting}."
+    return True, "Everything that was sent is stored."

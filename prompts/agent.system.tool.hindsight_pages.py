@@ -1,0 +1,9 @@
+from typing import Any
+
+from helpers.files import VariablesPlugin
+from usr.plugins.memory_hardening.helpers.host import entry
+
+
+class OfferPages(VariablesPlugin):
+    def get_variables(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return {"offered": entry.plugin().hindsight.offers(kwargs.get("_agent"), "hindsight_pages")}

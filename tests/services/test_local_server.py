@@ -1,0 +1,203 @@
+import os
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+import pytest
+
+from helpers.core.outcomes import PlainError
+from helpers.core.settings import resolve
+from helpers.hindsight.local.server import LocalServer, Record
+from tests.harness import eventually
+
+from . import hindsight_server
+from .bank import Inspector
+from .hindsight_server import KEY, Embeddings, QuietServer, free_port
+from .local import SYSTEM_PYTHON, open_folder, processes_in, tiny_wheel
+from .rig import prefixed
+
+PROVIDER_KEY = "provider-key-81c7"
+
+
+class Machine:
+    def __init__(self, root):
+        self.root, self.ahead = root, 0
+        self.saved = {"data_dir": "data", "port": free_port(), "python": SYSTEM_PYTHON}
+        self.url = f"http://127.0.0.1:{self.saved['port']}"
+
+    def server(self, **changes):
+        self.saved |= changes
+        settings, complaints = resolve(prefixed(**{f"local_{k}": v for k, v in self.saved.items()}))
+        assert not complaints
+        secrets = {
+            "HINDSIGHT_API_LLM_API_KEY": PROVIDER_KEY,
+            "HINDSIGHT_API_KEY": KEY,
+            "OTHER": "other-value",
+        }
+        return LocalServer(self.root, settings, secrets, now=lambda: time.time() + self.ahead)
+
+    def link(self, environment):
+        (self.root / "data").mkdir(mode=0o755)
+        (self.root / "data/environment").symlink_to(environment)
+
+    def starts(self):
+        return self.server().logs(1000).count("started with")
+
+    def health(self):
+        return httpx.get(f"{self.url}/health", trust_env=False).json()
+
+
+@pytest.fixture(scope="module")
+def tiny_environment():
+    with open_folder() as root, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PIP_NO_INDEX", "1")
+        server = Machine(root).server(packages=[tiny_wheel(root)])
+        server.install()
+        yield server.home.environment
+
+
+@pytest.fixture
+def bare():
+    with open_folder() as root:
+        machine = Machine(root)
+        yield machine
+        machine.server().stop(hold=False)
+        assert not processes_in(root)
+
+
+@pytest.fixture
+def machine(bare, tiny_environment):
+    bare.link(tiny_environment)
+    return bare
+
+
+def test_nothing_is_installed_or_created_unasked(bare):
+    assert bare.server().keep_running()["state"] == "not_installed"
+    with pytest.raises(PlainError, match="not installed"):
+        bare.server().start()
+    assert not list(bare.root.iterdir())
+
+
+def test_a_failed_installation_says_why_and_counts_as_none(bare, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    with pytest.raises(PlainError, match="hindsight_local_python"):
+        bare.server(python=str(bare.root / "missing")).install()
+    with pytest.raises(PlainError, match="installation failed: ERROR"):
+        bare.server(python=SYSTEM_PYTHON, packages=[str(bare.root / "gone-1-py3-none-any.whl")]).install()
+
+    assert bare.server().status()["state"] == "not_installed"
+    assert "gone-1" in bare.server().logs(10)
+
+
+def test_it_runs_detached_unprivileged_on_loopback_and_with_only_its_own_secrets(machine, monkeypatch):
+    monkeypatch.setenv("API_KEY_OPENAI", "the-hosts-own")
+    pid = machine.server(llm_provider="groq", variables={"EXTRA": "§§secret(OTHER)"}).start()["pid"]
+
+    health = machine.health()
+    assert health["uid"] != 0
+    assert os.getsid(pid) == pid
+    assert psutil.Process(pid).cmdline()[2:4] == ["--host", "127.0.0.1"]
+    expected = {
+        "HINDSIGHT_API_LLM_PROVIDER": "groq",
+        "HINDSIGHT_API_LLM_API_KEY": PROVIDER_KEY,
+        "HINDSIGHT_API_WORKER_ID": "memory-hardening-local",
+        "HF_HOME": str(machine.root / "data/home/models"),
+        "HF_HUB_OFFLINE": "0",
+        "EXTRA": "other-value",
+    }
+    assert expected.items() <= health["variables"].items()
+    assert "the-hosts-own" not in str(health)
+    assert machine.server().logs(5) == "started with §§secret(HINDSIGHT_API_LLM_API_KEY)"
+    with pytest.raises(PlainError, match="Stop the local server"):
+        machine.server().install()
+
+
+def test_a_downloaded_model_is_used_offline(machine):
+    (models := machine.server().home.models).mkdir(parents=True)
+    for name in ("model.onnx", "tokenizer.json"):
+        (models / name).touch()
+    machine.server().start()
+    assert machine.health()["variables"]["HF_HUB_OFFLINE"] == "1"
+
+
+def test_a_stopped_server_stays_stopped_until_it_is_started(machine):
+    server = machine.server()
+    server.start()
+    assert server.stop()["state"] == server.keep_running()["state"] == "stopped"
+    assert not processes_in(machine.root)
+    assert server.start()["state"] == "running"
+
+
+def test_anothers_server_is_used_and_never_stopped(machine, tiny_environment):
+    with open_folder() as root:
+        other = Machine(root)
+        other.link(tiny_environment)
+        pid = other.server(port=machine.saved["port"]).start()["pid"]
+        try:
+            machine.server().home.record.write_text(Record(pid=pid).model_dump_json())
+            assert machine.server().start()["state"] == "external"
+            with pytest.raises(PlainError, match="not started here"):
+                machine.server().stop()
+            assert (machine.starts(), other.server().status()["pid"]) == (0, pid)
+        finally:
+            other.server().stop()
+
+
+def test_a_taken_port_and_a_slow_start_are_named(machine):
+    with socket.create_server(("127.0.0.1", machine.saved["port"])) as holder:
+        threading.Thread(target=lambda: holder.accept()[0].close(), daemon=True).start()
+        with pytest.raises(PlainError, match="Another program holds port"):
+            machine.server().start()
+    with pytest.raises(PlainError, match=r"not healthy within 0\.5 s"):
+        machine.server(variables={"DELAY": "600"}, start_timeout_seconds=0.5).start()
+    assert not processes_in(machine.root)
+
+
+def test_a_crash_loop_backs_off_gives_up_and_is_diagnosed(machine):
+    server = machine.server(variables={"CRASH": "LLM API key is required"})
+    for failures, wait in enumerate((10, 30, 90, 270, 10_000), 1):
+        server.keep_running()
+        eventually(lambda failures=failures: server.status()["failures"] == failures)
+        machine.ahead += wait / 2
+        assert (server.keep_running()["state"], machine.starts()) == ("crashed", failures)
+        machine.ahead += wait / 2
+
+    message = server.keep_running()["message"]
+    assert "5 times in a row" in message
+    assert "hindsight_local_llm_key_name" in message
+    eventually(lambda: machine.server(variables={}).keep_running()["state"] == "running")
+
+
+@pytest.mark.timeout(600)
+def test_ten_starts_yield_one_real_server_which_survives_a_kill_and_a_move(bare):
+    if not hindsight_server.installed():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("No Hindsight server: run `make hindsight`.")
+    bare.link(hindsight_server.ENVIRONMENT)
+    (bare.root / ".env").write_text("HINDSIGHT_API_LLM_PROVIDER=nonsense\n")
+    with QuietServer(("127.0.0.1", 0), Embeddings) as embedder, ThreadPoolExecutor(10) as threads:
+        threading.Thread(target=embedder.serve_forever, daemon=True).start()
+        own = {"PROVIDER": "openai", "OPENAI_BASE_URL": f"http://127.0.0.1:{embedder.server_port}/v1"}
+        own |= {"OPENAI_API_KEY": "unused", "OPENAI_MODEL": "words"}
+        bare.server(
+            llm_provider="mock", variables={f"HINDSIGHT_API_EMBEDDINGS_{k}": v for k, v in own.items()}
+        )
+
+        (pid,) = {status["pid"] for status in threads.map(lambda _: bare.server().start(), range(10))}
+
+        assert [p.pid for p in processes_in(bare.server().home.program)] == [pid]
+        assert httpx.get(f"{bare.url}/v1/default/banks", trust_env=False).status_code == 401
+        with Inspector(bare.url) as inspector:
+            inspector.seed("kept", "The kiln runs at 1240 degrees.")
+        psutil.Process(pid).kill()
+        eventually(lambda: bare.server().status()["state"] == "crashed")
+        assert not processes_in(bare.root)
+        (bare.root / "data").rename(bare.root / "moved")
+        for path in [bare.root / "moved/home", *(bare.root / "moved/home").rglob("*")]:
+            os.lchown(path, os.getuid(), os.getgid())
+        bare.server(data_dir="moved").start()
+        with Inspector(bare.url) as inspector:
+            assert inspector.memories("kept") == ["The kiln runs at 1240 degrees."]
+        embedder.shutdown()
