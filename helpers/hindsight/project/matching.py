@@ -3,9 +3,12 @@
 import heapq
 import math
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from ...core.text import head_and_tail
 
@@ -66,7 +69,7 @@ class SectionIndex:
     def __init__(self, sections: Sequence[Section]) -> None:
         self._sections = sections
         self._headings = [terms(section.heading) for section in sections]
-        self._holding: dict[str, list[int]] = defaultdict(list)
+        self._holding: dict[str, array[int]] = defaultdict(lambda: array("i"))
         for number, section in enumerate(sections):
             for term in terms(section.text) | self._headings[number]:
                 self._holding[term].append(number)
@@ -77,13 +80,11 @@ class SectionIndex:
     def match(self, message: str, floor: float, most: int) -> list[Section]:
         """Best first. A word counts 1 if one section holds it, and less the more do."""
         asked, count = terms(head_and_tail(message, LONGEST_MESSAGE)), len(self._sections)
-        weights, hits = [0.0] * count, [0] * count
-        for term in asked & self._holding.keys():
-            holding = self._holding[term]
-            weight = math.log1p(count / len(holding)) / math.log1p(count)
-            for number in holding:
-                weights[number] += weight
-                hits[number] += 1
+        if not (holding := [self._holding[term] for term in asked & self._holding.keys()]):
+            return []
+        numbers, sizes = np.frombuffer(b"".join(holding), np.intc), np.array([*map(len, holding)])
+        rarity = np.repeat(np.log1p(count / sizes) / math.log1p(count), sizes)
+        weights, hits = np.bincount(numbers, rarity).tolist(), np.bincount(numbers).tolist()
         # No section matches most of a long message, so each further word asks for less.
         whole = min(len(asked), SHORT_MESSAGE_TERMS) + math.sqrt(max(0, len(asked) - SHORT_MESSAGE_TERMS))
         fitting = [

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ..plugin import Plugin
 
 MOST_FOLLOWED = 1000
+_WRITES = ("git_history", "survey", "page_set_up", "ingest")
 _GOOD = {
     Outcome.OK: "found",
     Outcome.EMPTY: "nothing new",
@@ -64,7 +65,9 @@ def _describe(activity: Activity, outcome: str, seconds: float) -> str:
     if outcome != "queued":
         figures.append(f"{seconds * 1000:,.0f} ms")
     word = _GOOD.get(outcome) or outcome.replace("_", ", ")
-    if outcome == Outcome.OK and not activity.items:
+    if outcome == Outcome.OK and activity.action in _WRITES:
+        word = "done"
+    elif outcome == Outcome.OK and not activity.items:
         word = _GOOD[Outcome.EMPTY]
     reason = f": {activity.detail}" if activity.detail else ""
     return f"Hindsight {activity.action.replace('_', ' ')}: {word} ({', '.join(figures)}){reason}"
