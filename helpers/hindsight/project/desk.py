@@ -16,7 +16,7 @@ from ..workspace import Workspace
 from .layout import Repository, find_repository, working_directory
 
 T = TypeVar("T")
-POLL_SECONDS = 0.5
+SHORTEST_POLL, LONGEST_POLL = 0.25, 5.0
 
 
 @dataclass
@@ -101,5 +101,7 @@ class Desk:
 
     async def delivered(self, route: Route, kind: str) -> None:
         """Returns when each item of `kind` is stored or parked."""
+        pause = SHORTEST_POLL
         while self.parts.outbox.count(route, kind).keys() - {"parked"}:
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.2, LONGEST_POLL)

@@ -92,7 +92,8 @@ class ProjectMemoryArea(Area):
     def _open_chat(self, agent: a0.Agent) -> ProjectChat | None:
         """None where Hindsight's area has let go of the agent, because it is off."""
         chat: ProjectChat | None = agent.data.get(CHAT) if CONVERSATION in agent.data else None
-        return chat if chat and chat.memory is self.memory else None
+        current = chat and chat.memory is self.memory and chat.route.project == a0.project_of(agent)
+        return chat if current else None
 
     def _chat(self, agent: a0.Agent, workspace: Workspace) -> ProjectChat:
         """A chat that moves to another project or bank starts afresh there."""
