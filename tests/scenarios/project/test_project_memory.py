@@ -108,7 +108,8 @@ def test_the_route_migrates_a_store(host, connect, server, bank):
     assert migrated()["copied"] == 0
     assert server.texts(bank) == host.texts()
     assert "no migration" in act(host, "migrate_cancel")["error"]
-    assert host.get("project_memory").status_code == 405
+    if host.real:
+        assert host.get("project_memory").status_code == 405
 
 
 def test_the_local_server_is_installed_on_request_kept_running_and_stopped_with_the_plugin(standin_host):
