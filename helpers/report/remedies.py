@@ -41,7 +41,9 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
         return _for_hindsight(kind, scope, stats) or [_card("hindsight"), dismiss]
     if kind == "settings":
         return [{"label": "Show the settings", "invalid_settings": True}]
-    card = {"embedder_refuses": "query_fit", "file_log": "file_log"}.get(kind)
+    card = {"embedder_refuses": "query_fit", "recall_extension": "recall_patch", "file_log": "file_log"}.get(
+        kind
+    )
     return [_card(card), dismiss] if card else [dismiss]
 
 

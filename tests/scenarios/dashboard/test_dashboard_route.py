@@ -1,0 +1,136 @@
+"""What is behind the dashboard's buttons, without a browser."""
+
+import json
+
+from helpers.core.settings import MASK
+from tests.harness import eventually
+
+FACT = "The staging database lives in Oslo."
+QUESTION = "Where does the staging database live?"
+KEY = "in-the-file-93c1d7"
+
+
+def ask(host, action, **fields):
+    return host.post("dashboard", {"action": action, **fields}).json()
+
+
+def press(host, kind):
+    """The first button of the open problem of this kind."""
+    (problem,) = [found for found in ask(host, "overview")["problems"] if found["kind"] == kind]
+    return host.post(problem["remedies"][0]["route"], problem["remedies"][0]["body"]).json()
+
+
+def settings_page(host, action, **fields):
+    request = {"action": action, "plugin_name": "memory_hardening", "project_name": "", **fields}
+    return host.post("/api/plugins", request).json()
+
+
+def test_trying_again_asks_the_embedder_and_believes_only_its_answer(standin_host):
+    host = standin_host.start()
+    host.seed(FACT)
+    host.provider.fail("embedding", 401)
+    host.chat().say(QUESTION)
+
+    assert "still does not answer" in press(host, "memory_failing")["error"]
+    assert ask(host, "overview")["verdict"] == "degraded"
+    host.provider.heal()
+    assert press(host, "memory_failing")["ok"]
+    assert ask(host, "overview")["verdict"] == "healthy"
+
+
+def test_a_slow_drill_misses_the_deadline_spares_the_store_and_ends_by_itself(standin_host):
+    host = standin_host.start(settings={"recall_deadline_sec": 0.3})
+    host.seed(FACT)
+    ask(host, "drill", backend="memory", fault="slow", seconds=900, delay=900)
+
+    assert host.chat().say(QUESTION).clean
+    assert ask(host, "recalls")["recalls"][0]["outcome"] == "timeout"
+    host.configure({"recall_deadline_sec": 30})
+    ask(host, "drill", backend="memory", fault="failing", seconds=1)
+    eventually(lambda: ask(host, "overview")["verdict"] == "healthy")
+    host.chat().say(QUESTION)
+    assert ask(host, "recalls")["recalls"][0]["outcome"] == "ok"
+    assert host.texts() == [FACT]
+
+
+def test_recalled_text_reaches_only_its_own_answer_and_not_after_a_purge_or_when_off(standin_host):
+    server = "http://memory.corp.invalid:8888"
+    host = standin_host.start(settings={"hindsight_api_key": KEY, "hindsight_base_url": server})
+    ids = host.seed(FACT)
+    host.chat().say(QUESTION)
+
+    (recall,) = ask(host, "recalls")["recalls"]
+    assert (recall["backend"], recall["question"], recall["memories"][0]["text"]) == (
+        "native",
+        QUESTION,
+        FACT,
+    )
+    diagnostics = json.dumps(ask(host, "diagnostics")["diagnostics"])
+    assert "recall_succeeded" in diagnostics
+    assert "corp.invalid" not in diagnostics
+    for shown in (diagnostics, json.dumps([host.stats(), ask(host, "overview"), ask(host, "catalog")])):
+        assert "staging" not in shown
+        assert KEY not in shown
+
+    host.post("stores", {"action": "purge", "ids": ids})
+    assert ask(host, "recalls")["recalls"] == []
+    host.configure({"dashboard_enabled": False})
+    host.chat().say(QUESTION)
+    assert ask(host, "recalls")["recalls"] == []
+    host.toggle(False)
+    eventually(lambda: ask(host, "overview")["verdict"] == "off")
+
+
+def test_the_settings_page_gets_defaults_and_masks_and_saving_keeps_the_keys(host):
+    variables = {"PROVIDER": "openai", "LLM_API_KEY": KEY}
+    host.start(
+        settings={"hindsight_api_key": KEY, "hindsight_local_variables": variables, "breaker_window_sec": "x"}
+    )
+
+    shown = settings_page(host, "get_config")["data"]
+    assert (shown["recall_deadline_sec"], shown["breaker_window_sec"]) == (5, "x")
+    assert shown["hindsight_local_variables"] == {"PROVIDER": "openai", "LLM_API_KEY": MASK}
+    assert KEY not in json.dumps(shown)
+    host.toggle(False)
+    settings_page(host, "save_config", settings=shown)
+    saved = json.loads(host.config_path().read_text())
+    assert (saved["hindsight_api_key"], saved["hindsight_local_variables"]) == (KEY, variables)
+
+    host.toggle(True)
+    host.write(host.config_path(), "{")
+    assert "cannot be read" in settings_page(host, "get_config")["error"]
+
+
+def test_only_the_keys_among_typed_variables_go_to_the_secrets_store(real_host):
+    host = real_host.start()
+
+    stored = ask(host, "store_secret", key="hindsight_local_variables", value={"A": "openai", "B_KEY": KEY})
+
+    assert stored["setting"] == {"A": "openai", "B_KEY": "§§secret(HINDSIGHT_LOCAL_VARIABLES_B_KEY)"}
+    assert (host.usr / "secrets.env").read_text().split() == [f"HINDSIGHT_LOCAL_VARIABLES_B_KEY='{KEY}'"]
+
+
+def test_bad_requests_are_named_and_change_nothing(standin_host):
+    host = standin_host.start()
+    host.seed(FACT)
+    refused = {
+        "action": {"action": "other"},
+        "no memory store": {"action": "repair", "store": "../memory/default"},
+        "No memory breaker": {"action": "hold", "backend": "memory", "scope": "other"},
+        "seconds": {"action": "drill", "backend": "memory", "fault": "slow", "seconds": 901},
+        "no project": {"action": "store_secret", "key": "hindsight_api_key", "value": KEY, "project": ".."},
+        "ASCII": {"action": "store_secret", "key": "hindsight_api_key", "value": "a\nOTHER=b"},
+        "Send one of": {"action": "store_secret", "key": "file_log_dir", "value": KEY},
+    }
+
+    for complaint, request in refused.items():
+        assert complaint in host.post("dashboard", request).json()["error"]
+    assert "no memory store" in host.post("export_memories", {"store": "../memory"}).json()["error"]
+    upload = {
+        "files": {"file": b'{"id": "a", "text": "New."}'},
+        "data": {"store": "default", "previw": "true"},
+    }
+    assert "Send a form" in host.post("import_memories", **upload).json()["error"]
+    assert ask(host, "overview")["verdict"] == "healthy"
+    assert host.texts() == [FACT]
+    assert not list(host.usr.rglob("secrets.env"))
