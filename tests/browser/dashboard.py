@@ -11,7 +11,7 @@ ALPINE = REPOSITORY / "build/browser/node_modules/alpinejs/dist/module.esm.js"
 PLUGIN_FILES = "/plugins/memory_hardening/"
 # Without a graphics card, the host's blur and animations cost more than everything that is tested.
 STILL = "*, ::before, ::after { backdrop-filter: none !important; animation: none !important; }"
-PATIENCE_MS = 60_000
+PATIENCE_MS = 45_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

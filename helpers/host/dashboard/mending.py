@@ -43,6 +43,9 @@ def repair(stores: StoresArea, name: str) -> str:
         raise PlainError(str(refusal))
     store.checkpoint()
     check_stores(stores)
+    # Each load that the damage refused has counted against its breaker.
+    if name not in (pipeline := stores.runtime.memory).holds.scopes:
+        pipeline.reset(name)
     return f"The store {name} is sound. Memories in it: {len(store):,}."
 
 
