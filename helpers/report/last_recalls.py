@@ -47,9 +47,10 @@ class LastRecalls:
 
     def note(self, recall: Recall) -> None:
         """Again at each step of a turn, because a late answer reaches a later prompt."""
-        shown = self._shown(recall)
+        key, shown = (recall.started_at, recall.backend, recall.chat), self._shown(recall)
         with self._lock:
-            self._recalls[recall.started_at, recall.backend, recall.chat] = shown
+            # A message such as "go on" starts no recall, and keeps the memories of the one before it.
+            self._recalls[key] = shown | {"question": self._recalls.get(key, shown)["question"]}
             if len(self._recalls) > KEPT:
                 del self._recalls[min(self._recalls)]
 
