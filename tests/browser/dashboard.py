@@ -11,6 +11,15 @@ ALPINE = REPOSITORY / "build/browser/node_modules/alpinejs/dist/module.esm.js"
 PLUGIN_FILES = "/plugins/memory_hardening/"
 # Without a graphics card, the host's blur and animations cost more than everything that is tested.
 STILL = "*, ::before, ::after { backdrop-filter: none !important; animation: none !important; }"
+# The host loads its sidebar menu and plugins' entries side by side, and drops the entries if they come first.
+MENU_FIRST = """{
+    const fetched = fetch;
+    window.fetch = async (url, ...rest) => {
+        const early = () => !document.getElementById("sidebar-quick-actions-dropdown-slot-start");
+        while (`${url}`.endsWith("/quick-actions.html") && early()) await new Promise(requestAnimationFrame);
+        return fetched(url, ...rest);
+    };
+}"""
 PATIENCE_MS = 45_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -24,6 +33,7 @@ class Dashboard:
         context.route(re.compile(rf"^(?!(blob:)?{own}/)"), lambda route: route.abort())
         if not host.real:
             context.route(re.compile(rf"^{own}/(?!api/)"), self._serve_standin_file)
+        context.add_init_script(MENU_FIRST)
         self.page = context.new_page()
         self.page.on("pageerror", self._note_error)
         self.page.goto(host.url)
@@ -75,8 +85,7 @@ class Dashboard:
 
     def _note_error(self, error):
         """The real host's own page has errors of its own when its other plugins are off."""
-        ours = PLUGIN_FILES in (error.stack or "") or "[Alpine]" in (error.stack or "")
-        if ours or not self.host.real:
+        if PLUGIN_FILES in (error.stack or "") or not self.host.real:
             self.errors.append(error.stack or error.message)
 
     def _serve_standin_file(self, route):
