@@ -116,7 +116,7 @@ query_fit_enabled: true
 
 # Keyword fallback
 keyword_fallback_enabled: true
-keyword_fallback_floor: 0.3
+keyword_fallback_floor: 0.2
 
 # Background marker
 background_marker_enabled: true

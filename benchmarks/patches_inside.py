@@ -100,7 +100,6 @@ async def filtered_search(conditions, rounds):
     import time
 
     import faiss
-    import models
     import numpy as np
     from plugins._memory.helpers.memory import Memory
 
@@ -108,8 +107,12 @@ async def filtered_search(conditions, rounds):
     vectors = np.random.default_rng(1).standard_normal((len(memory.db.get_all_docs()), 384), dtype=np.float32)
     index, query = faiss.IndexFlatIP(384), vectors[:1] / np.linalg.norm(vectors[0])
     index.add(vectors)
-    working, as_list = models.LocalSentenceTransformerWrapper.embed_query, query[0].tolist()
-    models.LocalSentenceTransformerWrapper.embed_query = lambda model, text: as_list
+    embedder, as_list = memory.db.embedding_function, query[0].tolist()
+
+    async def known_vector(text):
+        return as_list
+
+    embedder.aembed_query = known_vector
     seconds = {name: [] for name in ("bare", *conditions)}
     for _ in range(rounds):
         for name, samples in seconds.items():
@@ -120,5 +123,5 @@ async def filtered_search(conditions, rounds):
             else:
                 assert len(await memory.search_similarity_threshold("query", 12, 0, name)) == 12
             samples.append(time.perf_counter() - started)
-    models.LocalSentenceTransformerWrapper.embed_query = working
+    del embedder.aembed_query
     return {name: statistics.median(samples) for name, samples in seconds.items()}

@@ -24,16 +24,16 @@ def score_block(block: Vectors, used: int, query: Vectors, into: Vectors) -> Non
 
 
 def descending(values: Vectors, expected: int) -> Iterator[int]:
-    """Positions from the best value down. The bulk is sorted only if `expected` were not enough."""
-    runs = len(values) // _SAMPLED_RUN
+    """Positions from the best value down. Each further band is sorted only if the last was not enough."""
+    runs, given = len(values) // _SAMPLED_RUN, np.zeros(len(values), np.bool_)
     if 0 < expected <= runs:
-        # At least `expected` values reach the weakest of that many runs' best.
-        bar = np.sort(values[: runs * _SAMPLED_RUN].reshape(runs, -1).max(axis=1))[-expected]
-        top = values >= bar
-        yield from _in_order(values, np.flatnonzero(top))
-        yield from _in_order(values, np.flatnonzero(~top))
-    else:
-        yield from _in_order(values, np.arange(len(values)))
+        # At least N values reach the Nth best of the runs' best.
+        bars = np.sort(values[: runs * _SAMPLED_RUN].reshape(runs, -1).max(axis=1))
+        for bar in (bars[-expected], bars[0]):
+            top = values >= bar
+            yield from _in_order(values, np.flatnonzero(top & ~given))
+            given = top
+    yield from _in_order(values, np.flatnonzero(~given))
 
 
 def _in_order(values: Vectors, positions: NDArray[np.intp]) -> list[int]:

@@ -28,7 +28,7 @@ FEATURES = (
         "keyword_fallback",
         "Keyword fallback",
         "Recall and memory_load search by keyword while vectors cannot answer.",
-        Setting("keyword_fallback_floor", 0.3, "Least share of the query's words that a hit holds.", 0.01, 1),
+        Setting("keyword_fallback_floor", 0.2, "Least share of the query's words in a short hit.", 0.01, 1),
     ),
     _patch(
         "background_marker",

@@ -129,6 +129,7 @@ class Attempt:
         work = RecallWork(
             turn.scope, settings, message=message, question=message.output_text() if message else ""
         )
+        work.history = self._agent.history.output
         work.prepares_query = bool(turn.memory_settings.get("memory_recall_query_prep"))
         current_work.set(work)
         recall_scores.set(self.scores)

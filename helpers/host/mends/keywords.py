@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core.outcomes import Outcome, Unavailable
 from ...core.settings import Settings
-from ...native.query import keyword_phrases
+from ...native.query import keyword_phrases, keyword_relevance, spoken_text
 from ...native.work import RecallWork, current_work
 from .. import a0
 from ..guards.attempt import Attempt, note_scores, recall_scores
@@ -16,8 +16,10 @@ from ..registry import Function, Patch
 from .filters import ledger_filters
 from .marker import BackgroundMarker
 from .mend import Mend, has_ledger, memory_class
+from .search import in_turns
 from .tool_call import tool_running
 
+CANDIDATES = 100
 FALLBACK_SECONDS = 0.5
 """What a turn that has already waited its deadline may spend on top."""
 BY_KEYWORD = (
@@ -40,7 +42,10 @@ class KeywordFallback(Mend):
             or attempt.reported is Outcome.CANCELLED
         ):
             return
-        memory, typed = memory_class()(db, turn.scope), _typed_text(agent.last_user_message)
+        memory, typed = (
+            memory_class()(db, turn.scope),
+            spoken_text(getattr(agent.last_user_message, "content", "")),
+        )
 
         async def search(limit: int, area_filter: str) -> list[Any]:
             found = await _by_words(memory, typed, limit, area_filter, settings)
@@ -77,15 +82,15 @@ class KeywordFallback(Mend):
                 return await _by_words(memory, query, limit, filter, self.settings)
             if not memory.db.store.waiting:
                 return found
-            text = _typed_text(work.message) if isinstance(work, RecallWork) else query
+            text = (
+                spoken_text(getattr(work.message, "content", "")) if isinstance(work, RecallWork) else query
+            )
             waiting = await _by_words(memory, text, limit, filter, self.settings, waiting_only=True)
             if waiting:
                 self.count()
                 if tool:
                     tool.notes.append(WAITING)
-            # They are the newest memories, and their scores cannot be compared: alternate the two lists.
-            ranked = sorted([*enumerate(found), *enumerate(waiting)], key=lambda entry: entry[0])
-            return [document for _, document in ranked[:limit]]
+            return in_turns([found, waiting], limit)
 
         return search
 
@@ -96,19 +101,13 @@ async def _by_words(
     options = {"floor": settings.keyword_fallback_floor, "waiting_only": waiting_only}
     options |= ledger_filters(memory, condition)
     hits = [
-        hit
+        (document, relevance)
         for phrase in keyword_phrases(text)
-        for hit in await memory.db.asearch_words(phrase, limit, **options)
+        for document, share in await memory.db.asearch_words(phrase, max(limit, CANDIDATES), **options)
+        if (relevance := keyword_relevance(share, document.page_content)) >= settings.keyword_fallback_floor
     ]
     note_scores(sorted(hits, key=lambda hit: hit[1]))
     best: dict[str, Any] = {}
     for document, _ in sorted(hits, key=lambda hit: -hit[1]):
         best.setdefault(document.metadata["id"], document)
     return list(best.values())[:limit]
-
-
-def _typed_text(message: Any) -> str:
-    """The host wraps what the user typed in a dictionary, whose keys are no part of the question."""
-    content = getattr(message, "content", "")
-    parts = content.values() if isinstance(content, dict) else [content]
-    return "\n".join(part for part in parts if isinstance(part, str))
