@@ -1,12 +1,15 @@
 """What the guards cost when nothing is wrong."""
 
+import os
 import time
 import timeit
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib.metadata import version
 from random import Random
 from statistics import mean, median
 
+import psutil
 import pybreaker
 
 from helpers.guards.breaker import Breaker
@@ -19,13 +22,13 @@ CALLS = 20_000
 
 
 def healthy_turn(lend, repeats):
-    """The two hosts take each turn at the same moment, so that both meet the same machine."""
+    """The two hosts take each turn at the same moment on one core, so that both meet the same machine."""
     with lend() as first, lend() as second:
-        stock, plugin = _pairs(start(first, plugin=False), start(second, plugin=True), repeats(60))
+        stock, plugin = _pairs(start(first, plugin=False), start(second, plugin=True), repeats(25))
         idle = _idle_milliseconds(first, second)
     # The pool lends its launchers in the order that they came back, which swaps the sides.
     with lend() as second, lend() as first:
-        more = _pairs(start(second, plugin=False), start(first, plugin=True), repeats(60))
+        more = _pairs(start(second, plugin=False), start(first, plugin=True), repeats(25))
     stock, plugin = stock + more[0], plugin + more[1]
     ratio, margin = paired_ratio(plugin, stock)
     print_table(
@@ -54,7 +57,16 @@ def _turn_cpu(host):
     return host.call(_process_time) - before
 
 
+def _share_one_core(*hosts):
+    core = {min(os.sched_getaffinity(0))}
+    for host in hosts:
+        for thread in psutil.Process(host.pid).threads():
+            with suppress(ProcessLookupError):  # It has just ended.
+                os.sched_setaffinity(thread.id, core)
+
+
 def _pairs(stock, plugin, count):
+    _share_one_core(stock, plugin)
     with ThreadPoolExecutor(2) as both:
         pairs = [list(both.map(_turn_cpu, (stock, plugin))) for _ in range(count)]
     return [off for off, _ in pairs], [on for _, on in pairs]
