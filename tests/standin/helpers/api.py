@@ -29,6 +29,16 @@ class ApiHandler:
     def requires_csrf(cls):
         return cls.requires_auth()
 
+    async def handle_request(self, request):
+        body = request.get_json(silent=True)
+        try:
+            output = await self.process({} if body is None else body, request)
+            if isinstance(output, Response):
+                return output
+            return Response(json.dumps(output), mimetype="application/json")
+        except (Exception, asyncio.CancelledError) as error:
+            return Response(errors.format_error(error), 500)
+
 
 def _handler(path):
     """A plugin's routes answer whether it is on or off."""
@@ -60,13 +70,4 @@ def register_api_route(app):
         handler = _handler(path)
         if refusal := _refusal(handler):
             return refusal
-        body = request.get_json(silent=True)
-        try:
-            output = asyncio.run(handler(app, None).process({} if body is None else body, request))
-            return (
-                output
-                if isinstance(output, Response)
-                else Response(json.dumps(output), mimetype="application/json")
-            )
-        except (Exception, asyncio.CancelledError) as error:
-            return Response(errors.format_error(error), 500)
+        return asyncio.run(handler(app, None).handle_request(request=request))

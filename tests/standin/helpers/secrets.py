@@ -33,7 +33,7 @@ def get_default_secrets_manager():
     return _manager(None)
 
 
-def get_project_secrets_manager(project_name, merge_with_global):
+def get_project_secrets_manager(project_name, merge_with_global=False):
     return _manager(project_name)
 
 
