@@ -51,7 +51,7 @@ def command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
             except (PlainError, OSError) as error:
                 result, code = _failure(str(error), as_json), 1
             for line in [json.dumps({"ok": result.ok, **result.data})] if as_json else result.lines:
-                click.echo(_printable(line), err=result.to_stderr)
+                click.echo(printable(line), err=result.to_stderr)
             raise SystemExit(code or int(not result.ok))
 
         return click.command(name)(_ROOT(_JSON(run)))
@@ -73,7 +73,7 @@ def _failure(message: str, as_json: bool) -> Result:
     return Result([f"Error: {message}"], {"error": message}, ok=False, to_stderr=not as_json)
 
 
-def _printable(line: str) -> str:
+def printable(line: str) -> str:
     """A memory or a store's name must not steer the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 

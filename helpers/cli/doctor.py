@@ -132,9 +132,12 @@ async def _hindsight(installation: Installation) -> list[Finding]:
             subject = " ".join(filter(None, ("hindsight", *scope)))
             limit = workspace.settings.hindsight_bank_config_timeout_seconds
             servers.setdefault(workspace.server, (subject, limit))
-    if servers and local_port(installation.settings()) and not installation.pid:
-        return [Finding("hindsight", "note", "The local server is checked only while Agent Zero runs.")]
-    found = await asyncio.gather(*(_check_server(server, *use) for server, use in servers.items()))
+    port = None if installation.pid else local_port(installation.settings())
+    resting = [server for server in servers if port and server.url == f"http://127.0.0.1:{port}"]
+    checks = (_check_server(server, *use) for server, use in servers.items() if server not in resting)
+    found = list(await asyncio.gather(*checks))
+    if resting:
+        found.append(Finding("hindsight", "note", "The local server is checked only while Agent Zero runs."))
     return found or [Finding("hindsight", "note", "Switched off, so it was not checked.")]
 
 

@@ -9,10 +9,12 @@ from datetime import datetime
 
 import click
 
+from ..store.environment import Environment
 from ..store.history import Past
+from ..store.purge import copies as find_copies
 from ..store.records import Record
 from ..store.store import Store
-from .command import DRY_RUN, STORE, Result, command, memories, preview
+from .command import DRY_RUN, STORE, Result, command, memories, preview, printable
 from .installation import Installation
 from .opening import changing, reading
 
@@ -115,7 +117,7 @@ def restore(
 @command("purge")
 @click.argument("ids", nargs=-1)
 @STORE
-@click.option("--containing", metavar="TEXT", help="Every memory that holds, or once held, this exact text.")
+@click.option("--containing", metavar="TEXT", help="Memories and earlier versions with this exact text.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @DRY_RUN
 def purge(
@@ -133,22 +135,37 @@ def purge(
         raise click.UsageError("A purge cannot be undone. Look with --dry-run, then confirm with --yes.")
     folder = installation.store(name)
     with (reading if dry_run else changing)(installation, folder) as opened:
-        doomed = _matching(opened.store, set(ids), containing)
-        if doomed and not (yes or dry_run):
-            click.confirm(f"Erase {memories(len(doomed))} for good?", abort=True, err=True)
-        copies = opened.store.purge(doomed).copies if doomed and not dry_run else []
-    unknown = sorted(set(ids) - set(doomed))
-    lines = [f"{'Would erase' if dry_run else 'Erased'} {memories(len(doomed))}."]
-    lines += [f"    - {key}  {preview(record.text)}" for key, record in doomed.items() if dry_run]
-    lines += [f"No memory has or had the id {key}." for key in unknown]
-    lines += [f"This copy still holds the text, and is yours to delete: {path}" for path in copies]
-    data = {"purged": list(doomed), "unknown": unknown, "copies": [*map(str, copies)]}
+        whole, outdated = _matching(opened.store, set(ids), containing)
+        listed = [f"    - {key}  {preview(record.text)}" for key, record in whole.items()]
+        listed += [
+            f"    - {key}  (earlier versions only) {preview(old.text)}" for key, old in outdated.items()
+        ]
+        if listed and not (yes or dry_run):
+            for line in listed:
+                click.echo(printable(line), err=True)
+            click.confirm("Erase these for good?", abort=True, err=True)
+        # What was typed is searched for too: quarantine can hold what the ledger no longer knows.
+        typed = [*ids, containing] if containing else ids
+        copies = set(find_copies(folder, Environment(lambda: installation.policy), typed, {}))
+        for doomed, history_only in ((whole, False), (outdated, True)):
+            if doomed and not dry_run:
+                copies.update(opened.store.purge(doomed, history_only=history_only).copies)
+    unknown, paths = sorted(set(ids) - set(whole)), sorted(map(str, copies))
+    also = f", and earlier versions of {len(outdated):,}" if outdated else ""
+    lines = [f"{'Would erase' if dry_run else 'Erased'} {memories(len(whole))}{also}.", *listed * dry_run]
+    lines += [f"The store and its history hold no memory with the id {key}." for key in unknown]
+    lines += [f"This copy still holds it, and is yours to delete: {path}" for path in paths]
+    data = {"purged": list(whole), "history_only": list(outdated), "unknown": unknown, "copies": paths}
     result = Result(
-        lines, {"store": folder.name, "dry_run": dry_run, **data}, ok=bool(doomed) and not unknown
+        lines, {"store": folder.name, "dry_run": dry_run, **data}, ok=bool(listed) and not unknown
     )
     return result.with_notices(opened.found)
 
 
-def _matching(store: Store, ids: set[str], text: str | None) -> dict[str, Record]:
+def _matching(store: Store, ids: set[str], text: str | None) -> tuple[dict[str, Record], dict[str, Record]]:
+    """The memories to erase whole, and those that live on because they no longer hold the text."""
     held = (record for record, _ in store.everything_held())
-    return {record.id: record for record in held if record.id in ids or (text and text in record.text)}
+    found = {record.id: record for record in held if record.id in ids or (text and text in record.text)}
+    spared = [live.id for live in store.get(found) if live.id not in ids and text and text not in live.text]
+    outdated = {key: found.pop(key) for key in spared}
+    return found, outdated

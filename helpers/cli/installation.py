@@ -54,6 +54,7 @@ class Installation:
         for parent, folders, files in os.walk(top):
             if {HOME, INDEX, PICKLE} & {*folders, *files}:
                 paths[Path(parent).relative_to(top).as_posix()] = Path(parent)
+            folders[:] = [folder for folder in folders if folder != HOME]
         paths = {name: path for name, path in paths.items() if name.split("/")[0] not in (".", "projects")}
         paths |= {f"projects/{name}": meta / "memory" for name, meta in self.projects().items()}
         return {name: Folder(name, path) for name, path in sorted(paths.items())}

@@ -1,15 +1,18 @@
 """`export` and `import`."""
 
+import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
+from ..store.errors import InvalidMemory
 from ..store.folder import write_synced
+from ..store.records import MAX_METADATA_CHARS, Record, checked
 from ..store.transfer import export_lines, import_file
 from .command import DRY_RUN, STORE, Result, command, memories
 from .installation import Installation, project_of
@@ -26,18 +29,36 @@ def export(installation: Installation, file: str, name: str, force: bool) -> Res
     if target:
         _check_target(installation, target, force)
     with reading(installation, folder) as opened:
-        count, lines = len(opened.store), export_lines(opened.store)
+        oversized: list[str] = []
+        count, lines = len(opened.store), _noting_oversized(export_lines(opened.store), oversized)
+        losses = [problem.message for problem in opened.found if problem.severity == "error"]
+        if losses and target and target.exists():
+            raise click.ClickException(
+                f"{losses[0]} {target} may hold more, so it was kept. Name a new file."
+            )
         if target:
             _write_whole(target, lines)
         else:
             sys.stdout.buffer.writelines(lines)
             sys.stdout.buffer.flush()
     return Result(
-        [f"Exported {memories(count)} from '{folder.name}'."],
-        {"store": folder.name, "exported": count},
-        ok=all(problem.severity != "error" for problem in opened.found),
+        [f"Exported {memories(count)} from '{folder.name}'.", *oversized],
+        {"store": folder.name, "exported": count, "oversized": oversized},
+        ok=not (losses or oversized),
         to_stderr=not target,
     ).with_notices(opened.found)
+
+
+def _noting_oversized(lines: Iterable[bytes], notes: list[str]) -> Iterator[bytes]:
+    """Stock stores what our limits refuse, and the day that a backup is needed is too late to learn it."""
+    for number, line in enumerate(lines, 1):
+        try:
+            # As stored, with everything but ASCII escaped, metadata takes up to three times the room.
+            if len(line) > MAX_METADATA_CHARS // 3:
+                checked(Record(**json.loads(line)))
+        except InvalidMemory as error:
+            notes.append(f"`import` will refuse line {number} until it is shortened. {error}")
+        yield line
 
 
 def _check_target(installation: Installation, target: Path, force: bool) -> None:

@@ -99,16 +99,17 @@ def _record(value: Any, line: int) -> Record:
     text_key = "text" if "text" in value else "content"
     key, text, metadata = value.pop("id", None), value.pop(text_key, None), value.pop("metadata", None)
     if not isinstance(text, str):
-        raise BadRecord(line, 'a memory needs "text", which must be a string')
+        raise BadRecord(line, 'a memory needs "text" (or "content") as a string')
     if not isinstance(metadata, dict | None):
         raise BadRecord(line, '"metadata" must be an object')
     repeated = _SHOWN_BY_DASHBOARD if metadata and text_key == "content" else ()
     metadata = metadata or {}
     metadata |= {name: item for name, item in value.items() if name not in metadata and name not in repeated}
-    # Recall searches by area, so a memory without one would never be found.
-    metadata["area"] = metadata.get("area") or "main"
-    if not isinstance(metadata["area"], str):
-        raise BadRecord(line, '"area" must be a string, such as "main"')
+    # Recall searches by area, so a typed memory needs one. An exported one comes back as it was.
+    if not metadata.get("id"):
+        metadata["area"] = metadata.get("area") or "main"
+        if not isinstance(metadata["area"], str):
+            raise BadRecord(line, '"area" must be a string, such as "main"')
     if key in (None, ""):
         # Derived from the content, so that importing the file again adds nothing.
         key = metadata.get("id") or hashlib.sha256(to_bytes(f"{metadata['area']}\0{text}")).hexdigest()[:16]

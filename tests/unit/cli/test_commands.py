@@ -146,3 +146,40 @@ def test_a_folder_that_is_no_agent_zero_is_refused(tmp_path, command):
     result = CliRunner().invoke(main, [command], env={"A0_ROOT": str(tmp_path)})
     assert (result.exit_code, "is not an Agent Zero" in result.stderr) == (2, True)
     assert len(list(tmp_path.rglob("*"))) == 2
+
+
+def test_a_damaged_store_never_replaces_the_last_good_export(stocked, tmp_path):
+    file = tmp_path / "backup.jsonl"
+    stocked.json("export", file)
+    good = file.read_bytes()
+    (stocked.default / "index.pkl").write_bytes(b"")
+    assert "was kept" in stocked.json("export", file, "--force", code=1)["error"]
+    assert file.read_bytes() == good
+
+
+def test_export_names_a_memory_that_import_would_refuse(a0, tmp_path):
+    a0.save_as_stock(tea="Prefers tea.", long="x" * 1_000_001)
+    (note,) = a0.json("export", tmp_path / "out.jsonl", code=1)["oversized"]
+    assert "refuse line 2" in note
+
+
+def test_odd_areas_of_an_export_come_back_as_they_were(a0):
+    records = [{"id": "a", "text": "A", "metadata": {"id": "a", "area": [1]}}]
+    records.append({"id": "b", "text": "B", "metadata": {"id": "b"}})
+    a0.run("import", "-", input=json.dumps(records))
+    assert [*map(json.loads, a0.run("export", "-").stdout.splitlines())] == records
+
+
+def test_purge_by_text_spares_a_memory_that_no_longer_holds_it_and_finds_copies(stocked):
+    with stocked.plugin_store() as store:
+        store.commit([Record("oslo", "Lives in Bergen.")])
+    copy = stocked.write("usr/memory_hardening/quarantine/old/index.pkl", "Once lived in Oslo.")
+    assert stocked.json("purge", "--containing", "Oslo", "--yes")["history_only"] == ["oslo"]
+    assert stocked.read_as_stock()["oslo"] == "Lives in Bergen."
+    assert "Oslo" not in stocked.run("history").output
+    assert stocked.json("purge", "--containing", "Oslo", "--yes", code=1)["copies"] == [str(copy)]
+
+
+def test_half_a_checkpoint_is_no_store(edited):
+    edited.write("usr/memory/default/.hardening/scratch/ab12/index.faiss", "half")
+    assert [report["store"] for report in edited.json("repair")["stores"]] == ["default"]
