@@ -1,23 +1,35 @@
 """Saved values merged over the declared defaults. No saved value can make this raise."""
 
+import re
 from collections.abc import Mapping
 from copy import deepcopy
 from types import SimpleNamespace
 from typing import Any
 
 from .features import SETTINGS
-from .redaction import redact_data
+from .redaction import REDACTED, redact_data
 
 MASK = "********"
+_USERINFO = re.compile(r"(?<=://)[^/\s]+(?=@)")
 
 
 class Settings(SimpleNamespace):
     """Every declared key as an attribute, with a valid value."""
 
+    __slots__ = ("_public",)  # A slot, so that it is not among the settings.
+
     def public(self) -> dict[str, Any]:
-        """Keys can also hide in a URL or in a bank's overrides."""
-        shown, _ = redact_data(vars(self))
-        return {key: MASK if value and SETTINGS[key].secret else value for key, value in shown.items()}
+        """Keys can also hide in a URL or in a bank's overrides. Kept, because `stats` asks at every call."""
+        if not hasattr(self, "_public"):
+            shown, _ = redact_data(vars(self))
+            shown = {
+                key: _USERINFO.sub(REDACTED, value) if isinstance(value, str) else value
+                for key, value in shown.items()
+            }
+            self._public = {
+                key: MASK if value and SETTINGS[key].secret else value for key, value in shown.items()
+            }
+        return dict(self._public)
 
 
 def resolve(saved: Mapping[str, object]) -> tuple[Settings, list[str]]:

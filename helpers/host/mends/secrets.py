@@ -78,5 +78,5 @@ def secrets_of(subdir: str) -> dict[str, str]:
     secrets = a0.secrets()
     of_project = getattr(a0.module("helpers.secrets"), "get_project_secrets_manager", None)
     if of_project and subdir.startswith("projects/"):
-        secrets |= of_project(subdir.removeprefix("projects/")).load_secrets()
+        secrets |= of_project(subdir.removeprefix("projects/"), merge_with_global=False).load_secrets()
     return secrets

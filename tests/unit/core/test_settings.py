@@ -48,7 +48,7 @@ def test_an_invalid_value_falls_back_alone_and_is_named(bad):
 
 def test_a_password_inside_a_value_is_not_shown():
     settings, _ = resolve({"hindsight_base_url": "http://bob:hunter2pass@memory.test"})
-    assert settings.public()["hindsight_base_url"] == "http://bob:[redacted]@memory.test"
+    assert settings.public()["hindsight_base_url"] == "http://[redacted]@memory.test"
 
 
 def test_retired_keys_are_ignored():
