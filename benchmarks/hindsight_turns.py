@@ -11,7 +11,13 @@ from tests.services.fault_proxy import FaultProxy
 from tests.services.hindsight_server import start_apart
 from tests.services.rig import plugin_settings, prefixed
 
-DEADLINE = 2.2
+DEADLINE_MS = 2200
+PROJECTS = {
+    "off": prefixed(enabled=False),
+    "retains": prefixed(recall_enabled=False, memory_mode="context"),
+    "pauses": {"per_subdir_breaker_cooldown_sec": 3600},
+    "waits": {"per_subdir_breaker_enabled": False},
+}
 ANSWER = "The firing schedule is set, and here is why each of its steps is there. " * 12
 
 
@@ -40,7 +46,7 @@ def time_our_hooks():
 
         return call
 
-    for name in ("turn_starting", "history_added", "turn_ended"):
+    for name in ("turn_starting", "history_added", "tool_finished", "turn_ended"):
         setattr(area, f"on_{name}", timed(name, getattr(area, f"on_{name}")))
 
 
@@ -52,8 +58,8 @@ def take_times():
     return spent
 
 
-def turn(host, number):
-    chat = host.chat()
+def turn(host, project, number):
+    chat = host.chat(project)
     result = chat.say(f"Plan firing number {number} for the stoneware, please.", answer(ANSWER))
     assert result.clean
     host.wait_for_memorize()
@@ -62,53 +68,37 @@ def turn(host, number):
 
 
 def retain(stock, host, rounds):
-    host.configure(prefixed(recall_enabled=False, memory_mode="context"))
-    plain, hooks, without, retaining = [], [], [], []
+    plain, retaining, hooks = [], [], []
     for number in range(rounds):
-        plain.append(turn(stock, number))
-        host.configure(prefixed(enabled=False))
-        without.append(turn(host, number))
-        host.configure(prefixed(enabled=True))
+        plain.append(turn(stock, "off", number))
         host.call(take_times)
-        retaining.append(turn(host, number))
-        spent = host.call(take_times)
-        hooks.append(sum(spent.values()))
+        retaining.append(turn(host, "retains", number))
+        hooks.append(host.call(take_times))
         eventually(lambda: not host.post("hindsight", {"action": "list"}).json()["items"])
     show("stock turn", plain)
-    show("turn with the plugin, Hindsight off", without)
-    show("turn that retains", retaining)
-    show("inside retain's hooks", hooks)
-    print(f"retain adds {median(hooks) / median(plain):.2%} of a stock turn")
+    show("turn with the plugin, retaining", retaining)
+    for name in hooks[0]:
+        show(f"  in {name}", [spent[name] for spent in hooks])
+    added = median(sum(spent.values()) for spent in hooks)
+    print(f"retain holds the turn for {added * 1000:.1f} ms, {added / median(plain):.2%} of a stock turn")
 
 
 def hang(host, proxy, rounds):
-    host.configure(
-        prefixed(recall_enabled=True, memory_mode="hybrid") | {"per_subdir_breaker_enabled": False}
-    )
     proxy.hang()
-    without, hanging = compare(host, max(3, rounds // 4))
-    show("turn while the server hangs", hanging)
-    print(f"the slowest is {max(hanging) - median(without):.3f} s later than without (deadline {DEADLINE} s)")
-
-    host.configure({"per_subdir_breaker_enabled": True, "per_subdir_breaker_cooldown_sec": 3600})
     for number in range(2):
-        turn(host, number)
-    before = len(proxy.seen("/recall"))
-    without, paused = compare(host, rounds)
-    assert len(proxy.seen("/recall")) == before
-    show("turn with Hindsight off", without)
-    show("turn with the breaker open", paused)
-    print(f"breaker open: {median(paused) / median(without):.3f}x")
-
-
-def compare(host, rounds):
-    times = {False: [], True: []}
+        turn(host, "pauses", number)
+    before, times = len(proxy.seen("/recall")), {"off": [], "pauses": []}
     for number in range(rounds):
-        for enabled in (False, True) if number % 2 else (True, False):
-            host.configure(prefixed(enabled=enabled))
-            times[enabled].append(turn(host, number))
-    host.configure(prefixed(enabled=True))
-    return times[False], times[True]
+        for project in sorted(times, reverse=bool(number % 2)):
+            times[project].append(turn(host, project, number))
+    assert len(proxy.seen("/recall")) == before
+    show("turn with Hindsight off", times["off"])
+    show("turn with the breaker open", times["pauses"])
+    print(f"breaker open: {median(times['pauses']) / median(times['off']):.3f}x")
+
+    hanging = [turn(host, "waits", number) for number in range(max(3, rounds // 4))]
+    show("turn while the server hangs", hanging)
+    print(f"the slowest is {max(hanging) - median(times['off']):.2f} s later than with Hindsight off")
 
 
 def show(name, seconds):
@@ -127,10 +117,12 @@ def main():
     ):
         stock.start(plugin=False)
         host.allow_port(proxy.port)
-        host.start(settings=plugin_settings(proxy.url, recall_deadline_ms=int(DEADLINE * 1000)))
-        for number in range(2):
-            turn(stock, number)
-            turn(host, number)
+        host.start()
+        for project, changes in PROJECTS.items():
+            settings = plugin_settings(proxy.url, bank_scope="agent", recall_deadline_ms=DEADLINE_MS)
+            host.configure(settings | changes, project=project)
+            turn(host, project, "zero")
+        turn(stock, "off", "zero")
         host.call(time_our_hooks)
         retain(stock, host, rounds)
         hang(host, proxy, rounds)

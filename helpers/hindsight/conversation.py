@@ -28,6 +28,7 @@ class Conversation:
         self._unsearched = ""
         self._recall: MessageRecall | None = None
         self._has_message = False
+        self._answer: tuple[str | None, Future[None] | None] = None, None
         self._recalled: set[str] = set()
 
     def user_said(self, workspace: Workspace, message: str, *, interrupts: bool = False) -> None:
@@ -36,7 +37,7 @@ class Conversation:
             self._forget_recall()
             self._unsearched = message if wanted else ""
         if message.strip():
-            self._has_message = True
+            self._has_message, self._answer = True, (None, None)
             self._retain(workspace, Line("Delegating agent" if self._agent else "User", message))
 
     def tool_returned(self, workspace: Workspace, tool: str, result: str) -> None:
@@ -45,12 +46,18 @@ class Conversation:
         else:
             self._retain(workspace, Line(f"Tool {tool}", result, True, frozenset(self._recalled)))
 
+    def answering(self, workspace: Workspace, answer: str) -> None:
+        """Begin the last write early: once native memorizing runs, each of its steps waits for the GIL."""
+        line = Line("Assistant", without_reasoning(answer), False, frozenset(self._recalled))
+        self._answer = answer, self._retain(workspace, line, ends_turn=True)
+
     async def answered(self, workspace: Workspace, answer: str) -> None:
         """Returns once the turn is on disk. A disk that hangs is not waited for."""
-        line = Line("Assistant", without_reasoning(answer), False, frozenset(self._recalled))
-        written = self._retain(workspace, line, ends_turn=True)
+        if self._answer[0] != answer:
+            self.answering(workspace, answer)
+        written, self._answer = self._answer[1], (None, None)
         self._has_message, self._recalled = False, set()
-        if written:
+        if written and not written.done():
             await wait_for(written, LONGEST_DISK_WAIT)
 
     def start_recall(self, workspace: Workspace) -> None:

@@ -106,6 +106,10 @@ class HindsightArea(Area):
         conversation = agent.data.get(CONVERSATION)
         return _inject(conversation, loop_data) if conversation else None
 
+    def on_tool_finished(self, agent: a0.Agent, response: Any) -> None:
+        if response.break_loop and (workspace := self.workspace(agent)):
+            self._conversation(agent).answering(workspace, str(response.message))
+
     def on_turn_ended(self, agent: a0.Agent, result: object) -> Awaitable[None] | None:
         """A turn that failed has no text for a result, and what came before it is retained all the same."""
         workspace, answer = self.workspace(agent), result if isinstance(result, str) else ""
