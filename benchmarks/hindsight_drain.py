@@ -4,7 +4,9 @@ import argparse
 import os
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
@@ -15,14 +17,24 @@ from tests.services.hindsight_server import start_apart
 from tests.services.rig import Rig
 
 MEGABYTE = 2**20
+MOST_GROWTH_MB = 10
+
+
+def queue(folder, url, saved, count):
+    with closing(Rig(folder, url)) as rig:
+        rig.configure(saved, enabled=False)
+        for number in range(count):
+            rig.chat().tell(f"Turn {number}: " + "the kiln is hot. " * 55)
+            rig.seen.clear()
 
 
 def drain(rig, count, forget=lambda: None):
     rig.tool("retain", content="The first item opens the connection.", async_mode=False)
+    rig.backend.stop()
+    # In another process, so that memory freed after queueing cannot hide what draining takes.
+    with ProcessPoolExecutor(1, get_context("spawn")) as other:
+        other.submit(queue, rig.folder, rig.settings.hindsight_base_url, rig.saved, count).result()
     rig.configure(enabled=False)
-    for number in range(count):
-        rig.chat().tell(f"Turn {number}: " + "the kiln is hot. " * 55)
-        rig.seen.clear()
     rig.restart()
     while not (figures := rig.backend.snapshot()["outbox"]):
         time.sleep(0.05)
@@ -46,6 +58,7 @@ def drain(rig, count, forget=lambda: None):
     print(
         f"resident MB: {memory[0]:.1f} at the start, peak {half:.1f} by half time, {max(memory):.1f} in all"
     )
+    assert max(memory) - memory[0] < MOST_GROWTH_MB
 
 
 def against_real_server(folder, count):

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import time
 from contextlib import closing
 from statistics import median
 
@@ -68,15 +67,18 @@ def turn(host, project, number):
 
 
 def retain(stock, host, rounds):
-    plain, retaining, hooks = [], [], []
+    plain, without, retaining, hooks = [], [], [], []
     for number in range(rounds):
         plain.append(turn(stock, "off", number))
+        without.append(turn(host, "off", number))
         host.call(take_times)
         retaining.append(turn(host, "retains", number))
         hooks.append(host.call(take_times))
         eventually(lambda: not host.post("hindsight", {"action": "list"}).json()["items"])
     show("stock turn", plain)
+    show("turn with the plugin, Hindsight off", without)
     show("turn with the plugin, retaining", retaining)
+    print(f"end to end, retaining adds {(median(retaining) - median(without)) / median(plain):.1%}")
     for name in hooks[0]:
         show(f"  in {name}", [spent[name] for spent in hooks])
     added = median(sum(spent.values()) for spent in hooks)
@@ -96,6 +98,7 @@ def hang(host, proxy, rounds):
     show("turn with the breaker open", times["pauses"])
     print(f"breaker open: {median(times['pauses']) / median(times['off']):.3f}x")
 
+    turn(host, "waits", "zero")
     hanging = [turn(host, "waits", number) for number in range(max(3, rounds // 4))]
     show("turn while the server hangs", hanging)
     print(f"the slowest is {max(hanging) - median(times['off']):.2f} s later than with Hindsight off")
@@ -107,26 +110,30 @@ def show(name, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
-    rounds, started = parser.parse_args().rounds, time.monotonic()
+    parser.add_argument("case", choices=("retain", "hang"))
+    parser.add_argument("--rounds", type=int, default=16)
+    options = parser.parse_args()
+    retains = options.case == "retain"
     with (
-        FaultProxy(start_apart(os.getpid())) as proxy,
+        # A server that hangs never gets a request, so that case needs none behind the proxy.
+        FaultProxy(start_apart(os.getpid()) if retains else None) as proxy,
         closing(HostPool(lean=False)) as pool,
-        pool.lend(real_installation()) as stock,
         pool.lend(real_installation()) as host,
     ):
-        stock.start(plugin=False)
         host.allow_port(proxy.port)
         host.start()
         for project, changes in PROJECTS.items():
             settings = plugin_settings(proxy.url, bank_scope="agent", recall_deadline_ms=DEADLINE_MS)
             host.configure(settings | changes, project=project)
-            turn(host, project, "zero")
-        turn(stock, "off", "zero")
-        host.call(time_our_hooks)
-        retain(stock, host, rounds)
-        hang(host, proxy, rounds)
-    print(f"took {time.monotonic() - started:.0f} s")
+        turn(host, "off", "zero")
+        if not retains:
+            hang(host, proxy, options.rounds)
+            return
+        with pool.lend(real_installation()) as stock:
+            turn(stock.start(plugin=False), "off", "zero")
+            turn(host, "retains", "zero")
+            host.call(time_our_hooks)
+            retain(stock, host, options.rounds)
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ class Banks:
         taken = {bank for (server, _), bank in self._choices.values.items() if server == route.server}
         if route.bank in banks or not older:
             self.choose(route, route.bank)
-        elif len(older) == 1 and older[0] not in taken:
+        elif len(older) == 1 and older[0] not in taken and older[0].startswith(f"{prefix}:v2:"):
             self.choose(route, older[0])
             message = f"The project {route.project} goes on with a0hindsight's bank {older[0]}."
             title = "An existing Hindsight bank was adopted"

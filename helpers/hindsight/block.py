@@ -52,10 +52,10 @@ def render(memories: Sequence[Memory], heading: str, budget: int) -> tuple[str, 
     return ("\n".join([*lines, closing]), count) if count else ("", 0)
 
 
-def without_blocks(text: str, tags: str = _TAGS) -> str:
+def without_blocks(text: str) -> str:
     """`text` without each `<tag>...</tag>`. A tag that is only mentioned, and never closed, stays."""
     kept, start, opened = [], 0, None
-    for mark in re.finditer(rf"<(/?)({tags})>", text):
+    for mark in re.finditer(rf"<(/?)({_TAGS})>", text):
         if not mark[1]:
             opened = opened or mark
         elif opened:

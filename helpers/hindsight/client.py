@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..core.clock import Clock
 from ..core.outcomes import FaultKind
-from ..core.redaction import redact
+from ..core.redaction import REDACTED, redact
 from .faults import HindsightError, NoBank, not_hindsight, refusal
 from .replies import (
     Accepted,
@@ -41,6 +41,7 @@ LARGEST_REPLY = 4_000_000
 LONGEST_ID_BYTES = 192
 LONGEST_PAUSE = 3600.0
 BANKS_PER_PAGE = 500
+NEVER_PROXIED = ("localhost", "127.0.0.1", "[::1]", "host.docker.internal")
 DOCUMENTS_PER_PAGE = 500
 
 
@@ -55,6 +56,7 @@ def server_url(typed: str) -> str:
     """One spelling for each server, fit to store and show. A request says whether it is usable."""
     url = typed.strip()
     url = redact(url if "://" in url else f"http://{url}").text.rstrip("/")
+    url = re.sub(r"//[^/]*@", f"//{REDACTED}@", url, count=1)
     return re.sub(r"^[^/]*//[^/]*", lambda origin: origin[0].lower(), url)
 
 
@@ -187,7 +189,10 @@ class Client:
     @cached_property
     def _http(self) -> httpx.AsyncClient:
         # Idle connections go before the server's own 5 s, so none is reused just as the server closes it.
-        return httpx.AsyncClient(timeout=None, limits=httpx.Limits(max_connections=64, keepalive_expiry=4))
+        limits = httpx.Limits(max_connections=64, keepalive_expiry=4)
+        return httpx.AsyncClient(
+            timeout=None, limits=limits, mounts={f"all://{host}": None for host in NEVER_PROXIED}
+        )
 
     async def _call(
         self, server: Server, method: str, path: str, shape: type[Reply], limit: float, body: object = None

@@ -31,14 +31,20 @@ class Conversation:
         self._answer: tuple[str | None, Future[None] | None] = None, None
         self._recalled: set[str] = set()
 
-    def user_said(self, workspace: Workspace, message: str, *, interrupts: bool = False) -> None:
+    def user_said(
+        self, workspace: Workspace, message: str, *, interrupts: bool = False, speaker: str = "User"
+    ) -> None:
+        """`message` is empty when only an attachment was sent."""
         wanted = deserves_recall(message)
         if wanted or not interrupts:  # "Yes, go on" in the middle of a task leaves the task its memories.
             self._forget_recall()
             self._unsearched = message if wanted else ""
-        if message.strip():
-            self._has_message, self._answer = True, (None, None)
-            self._retain(workspace, Line("Delegating agent" if self._agent else "User", message))
+        self.resume()
+        self._retain(workspace, Line(speaker, message))
+
+    def resume(self) -> None:
+        """The agent goes on with a request, perhaps one from before a failure or a restart."""
+        self._has_message, self._answer = True, (None, None)
 
     def tool_returned(self, workspace: Workspace, tool: str, result: str) -> None:
         if carries_memories(tool, result):
@@ -46,10 +52,13 @@ class Conversation:
         else:
             self._retain(workspace, Line(f"Tool {tool}", result, True, frozenset(self._recalled)))
 
+    def assistant_said(self, workspace: Workspace, text: str) -> None:
+        """A reply to the user that does not end the turn."""
+        self._retain(workspace, self._own_line(text))
+
     def answering(self, workspace: Workspace, answer: str) -> None:
         """Begin the last write early: once native memorizing runs, each of its steps waits for the GIL."""
-        line = Line("Assistant", without_reasoning(answer), False, frozenset(self._recalled))
-        self._answer = answer, self._retain(workspace, line, ends_turn=True)
+        self._answer = answer, self._retain(workspace, self._own_line(answer), ends_turn=True)
 
     async def answered(self, workspace: Workspace, answer: str) -> None:
         """Returns once the turn is on disk. A disk that hangs is not waited for."""
@@ -81,6 +90,9 @@ class Conversation:
     @property
     def shown(self) -> Shown | None:
         return self._recall.shown if self._recall else None
+
+    def _own_line(self, text: str) -> Line:
+        return Line("Assistant", without_reasoning(text), False, frozenset(self._recalled))
 
     def _forget_recall(self) -> None:
         if self._recall:

@@ -103,7 +103,8 @@ class Courier:
         """One batch. Returns how long the lane should rest."""
         workspace = self.workspace_of(route.project, route.profile)
         if not workspace.is_on:
-            lane.trouble = ""
+            where = f"the project {route.project}" if route.project else "their profile"
+            lane.trouble = f"Hindsight is off for {where}: switch it on, or drop its items."
             return HELD_SECONDS
         # The key in the settings belongs to the server in the settings.
         current = workspace.server.url == route.server

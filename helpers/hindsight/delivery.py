@@ -42,7 +42,7 @@ class Delivery:
             else:
                 await self._send(entry, server, workspace, limit)
         except HindsightError as error:
-            if error.fault.kind is FaultKind.OVERLOADED:
+            if error.fault.kind is FaultKind.OVERLOADED or self._client.pause_left(server):
                 raise
             await self._client.check(server, limit)
             self._failed(entry, str(error), for_good=error.fault.blames_input)
@@ -52,6 +52,8 @@ class Delivery:
         if entry.item.tag_repos:
             repositories = await self._repositories.tags(workspace, document["content"])
             document = document | {"tags": [*document["tags"], *repositories]}
+            if self._outbox.get(entry.id) != entry:  # Dropped or moved during the search.
+                return
         await self._client.retain(server, entry.route.bank, document, entry.operation_id, limit)
         self._outbox.update(entry, state="sent", sent_at=self._now(), wait=SHORTEST_POLL)
 

@@ -12,7 +12,7 @@ class Activity(Event):
     action: str
     """recall, reflect, retain or set_up."""
     outcome: str
-    """An `Outcome`, late for a recall, or queued, stored, retrying or parked for a retain."""
+    """An `Outcome`, late for a recall, or held, queued, stored, retrying or parked for a retain."""
     bank: str
     chat: str = ""
     seconds: float = 0.0

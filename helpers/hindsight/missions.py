@@ -51,7 +51,7 @@ class Missions:
             if wanted:
                 await self._client.configure(server, bank, wanted, limit)
         except HindsightError as error:
-            if error.fault.kind in _PASSING:
+            if error.fault.kind in _PASSING or self._client.pause_left(server):
                 raise
             await self._client.check(server, limit)
             self._refused.add((server.url, bank, mark))

@@ -31,7 +31,7 @@ def is_searchable(text: str) -> bool:
 
 
 def deserves_recall(message: str) -> bool:
-    if _COMMAND.match(message) or not is_searchable(message):
+    if not is_searchable(message) or (_COMMAND.match(message) and not asks_about_memory(message)):
         return False
     if len(message) > 80:
         return True

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..core.clock import Clock
@@ -67,7 +68,7 @@ class Recaller:
         self._clock = clock
         self._events = events
         self._cache: dict[tuple[Server, str, str], tuple[float, list[Memory]]] = {}
-        self._tried: dict[tuple[str, Server], Route] = {}
+        self._tried: dict[Route, Server] = {}
 
     async def for_message(self, workspace: Workspace, query: str, deadline: float) -> list[Memory]:
         """Missing `deadline` counts against the breaker, but the call goes on, for the turn's next step."""
@@ -95,12 +96,12 @@ class Recaller:
 
     def retire_unused(self, workspace_of: Callable[[str, str], Workspace]) -> None:
         """Close the breaker, and so the notice, of each bank that is no longer asked."""
-        for (bank, server), route in list(self._tried.items()):
+        for route in list(self._tried):
             workspace = workspace_of(route.project, route.profile)
             named = (self._banks.route(workspace).bank, *workspace.settings.hindsight_tool_banks)
-            if not (workspace.is_on and bank in named):
-                del self._tried[bank, server]
-                self._pipeline.reset(bank)
+            if not (workspace.is_on and route.bank in named):
+                del self._tried[route]
+                self._pipeline.reset(route.bank)
 
     async def recall(
         self, workspace: Workspace, route: Route, request: Mapping[str, Any], deadline: float | None = None
@@ -140,9 +141,10 @@ class Recaller:
             raise Unavailable(
                 Outcome.THROTTLED, f"the server is overloaded, and asked for {pause:.0f} s more"
             )
-        if (route.bank, server) not in self._tried:
+        asker = replace(route, server="")
+        if self._tried.setdefault(asker, server) != server:
             # A corrected address or key must not wait out the cooldown that the wrong one earned.
-            self._tried[route.bank, server] = route
+            self._tried[asker] = server
             self._pipeline.reset(route.bank)
 
         async def call() -> T:

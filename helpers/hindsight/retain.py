@@ -20,7 +20,8 @@ from .transcript import COLLAPSED, Line, pack, split, written
 from .workspace import Workspace
 
 UNFINISHED_TURN_SECONDS = 3600.0
-SHORT_TURN_SECONDS = 600.0
+BATCH_SECONDS = 600.0
+SHORT_TURN_SECONDS = 30.0
 """How long a turn waits for the next before it is sent alone."""
 TURN_CONTEXT = "A conversation between a user and their assistant, Agent Zero"
 _HIDDEN = re.compile(rf"{re.escape(REDACTED)}|§§secret\(")
@@ -55,13 +56,21 @@ class Retainer:
         shortest = settings.hindsight_retain_min_chars if settings.hindsight_retain_policy_enabled else 0
         if not ends_turn:
             hold = UNFINISHED_TURN_SECONDS
-        elif progress["turns"] < settings.hindsight_retain_every_turns or progress["chars"] < shortest:
+        elif progress["turns"] < settings.hindsight_retain_every_turns:
+            hold = BATCH_SECONDS
+        elif progress["chars"] < shortest:
             hold = SHORT_TURN_SECONDS
         else:
             hold = 0.0
         items = [self.item(workspace, "turn", chat, content, TURN_CONTEXT) for content in contents]
         items[-1] = replace(items[-1], progress=progress)
-        self.queue(self._banks.route(workspace), items, writer=writer, hold=hold)
+        route = self._banks.route(workspace)
+        ids = self.queue(route, items, writer=writer, hold=hold)
+        if ends_turn and hold:
+            chars, detail = len(contents[-1]), f"it waits up to {hold:.0f} s for the next turn"
+            self._events.emit(
+                Activity("retain", "held", route.bank, chat, 0, 1, chars, 0, detail, (ids[-1],))
+            )
 
     def item(
         self,

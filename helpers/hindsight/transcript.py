@@ -47,14 +47,18 @@ def written(line: Line, workspace: Workspace) -> str:
     limit = settings.hindsight_retain_max_tool_result_chars if line.is_tool_result and collapses else None
     if limit is not None:
         text = text[: limit + REDACTION_MARGIN]
+    text = workspace.clean(text)  # First: a recalled line may be what marks the next as a secret.
     for statement in sorted(line.recalled, key=len, reverse=True):
-        text = text.replace(statement, RECALLED)
-    text = workspace.clean(text)
+        if statement in text:
+            # Only as a whole sentence. One that goes on may be correcting the memory.
+            text = re.sub(
+                rf"(?m)(?<!\w){re.escape(statement)}(?=[.!]?[\"'*]*(?:$|(?<=[.!\"*]) ))", RECALLED, text
+            )
     return f"{text[:limit]} {COLLAPSED}".lstrip() if limit is not None and len(text) > limit else text
 
 
 def without_reasoning(answer: str) -> str:
-    return without_blocks(answer, "think|thinking|reasoning")
+    return re.sub(r"(?s)\A\s*<(think|thinking|reasoning)>.*?</\1>", "", answer)
 
 
 def split(text: str, limit: int, label: str = "") -> Iterator[str]:

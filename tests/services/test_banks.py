@@ -19,8 +19,8 @@ def project():
     return unique("Clay_Studio ")
 
 
-def older_bank(project, digest):
-    return f"a0:v2:project:{project.lower().replace(' ', '-')}-{digest}"
+def older_bank(rig, project, digest):
+    return f"{rig.settings.hindsight_bank_id_prefix}:v2:project:{project.lower().replace(' ', '-')}-{digest}"
 
 
 @pytest.mark.parametrize("name", ["a/b 100% Керамика?#", "陶" * 300, ".."])
@@ -56,9 +56,9 @@ def test_an_unusable_explicit_id_is_reported_and_its_turns_are_kept(rig, proxy, 
 
 
 def test_the_one_older_bank_is_adopted_and_remembered(rig, proxy, server, project):
-    adopted = older_bank(project, "9f3a1c")
+    adopted = older_bank(rig, project, "9f3a1c")
     server.seed(adopted, FACT)
-    server.configure(older_bank(f"{project} web", "77aa01"), reflect_mission="Another project's.")
+    server.configure(older_bank(rig, f"{project} web", "77aa01"), reflect_mission="Another project's.")
     chat = rig.chat(project)
 
     assert FACT in chat.ask("kiln degrees")
@@ -66,7 +66,7 @@ def test_the_one_older_bank_is_adopted_and_remembered(rig, proxy, server, projec
     rig.drain()
     assert len(server.documents(adopted)) == 2
 
-    server.configure(older_bank(project, "000000"), reflect_mission="A second one, later.")
+    server.configure(older_bank(rig, project, "000000"), reflect_mission="A second one, later.")
     rig.restart()
     proxy.cut(lists_banks)
     assert FACT in rig.chat(project).ask("kiln degrees")
@@ -74,7 +74,7 @@ def test_the_one_older_bank_is_adopted_and_remembered(rig, proxy, server, projec
 
 
 def test_an_outage_does_not_start_a_second_bank(rig, proxy, server, project):
-    adopted = older_bank(project, "9f3a1c")
+    adopted = older_bank(rig, project, "9f3a1c")
     server.seed(adopted, FACT)
     proxy.answer(lists_banks, {"detail": "database is down"}, status=500)
     chat = rig.chat(project)
@@ -90,7 +90,7 @@ def test_an_outage_does_not_start_a_second_bank(rig, proxy, server, project):
 
 
 def test_two_older_banks_wait_for_the_users_choice(rig, server, project):
-    first, second = older_bank(project, "111111"), older_bank(project, "222222")
+    first, second = older_bank(rig, project, "111111"), older_bank(rig, project, "222222")
     server.seed(first, "The kiln is cold.")
     server.seed(second, FACT)
     chat = rig.chat(project)
@@ -111,10 +111,17 @@ def test_two_older_banks_wait_for_the_users_choice(rig, server, project):
 
 
 def test_two_projects_never_adopt_the_same_bank_unasked(rig, server, project):
-    server.seed(older_bank(project, "9f3a1c"), FACT)
+    server.seed(older_bank(rig, project, "9f3a1c"), FACT)
 
     assert FACT in rig.chat(project).ask("kiln degrees")
     assert rig.chat(project.upper()).ask("kiln degrees") == ""
+    assert "hindsight_bank_ambiguous" in rig.open_problems()
+
+
+def test_a_bank_under_another_prefix_is_never_adopted_unasked(rig, server, project):
+    server.seed(f"a0:v2:project:{project.lower().replace(' ', '-')}-9f3a1c", FACT)
+
+    assert rig.chat(project).ask("kiln degrees") == ""
     assert "hindsight_bank_ambiguous" in rig.open_problems()
 
 

@@ -252,6 +252,7 @@ def test_switching_hindsight_off_holds_the_outbox(rig, proxy):
     for _ in range(5):
         rig.skip(60)
     assert not proxy.requests
+    assert "is off" in eventually(lambda: rig.open_problems().get("hindsight_unreachable"))
 
     rig.configure(enabled=True)
     rig.hurry(lambda: not rig.items())

@@ -139,6 +139,7 @@ def test_an_outage_is_not_an_empty_bank_and_opens_only_that_banks_breaker(rig, p
 
 def test_a_corrected_key_does_not_wait_for_the_cooldown(rig, seeded):
     right = rig.settings.hindsight_api_key
+    rig.chat().ask("It worked before the key was mistyped")
     rig.configure(api_key="not-the-key-123")
     for number in range(3):
         rig.chat().ask(f"Question {number}")

@@ -6,6 +6,7 @@ import pytest
 
 from helpers.core.outcomes import PlainError
 from helpers.hindsight.database import FILE_NAME
+from tests.harness import eventually
 
 from .bank import unique
 from .hindsight_server import KEY
@@ -81,6 +82,8 @@ def test_a_short_or_unfinished_last_turn_is_sent_in_the_end(rig, server):
     rig.chat().tell("I am Ada.", "Hello.")
     rig.chat().ask("I was stopped before any answer.")
 
+    rig.skip(31)
+    eventually(lambda: rig.outcomes("retain") == ["held", "stored"])
     rig.hurry(lambda: not rig.items(), step=600)
     assert len(server.documents(rig.bank())) == 2
 

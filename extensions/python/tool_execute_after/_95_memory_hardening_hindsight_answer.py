@@ -5,5 +5,5 @@ from usr.plugins.memory_hardening.helpers.host import entry
 
 
 class HindsightAnswer(Extension):
-    def execute(self, response: Any, **kwargs: Any) -> None:
-        entry.dispatch("tool_finished", self.agent, response=response)
+    def execute(self, response: Any, tool_name: str = "", **kwargs: Any) -> None:
+        entry.dispatch("tool_finished", self.agent, tool=tool_name, response=response)

@@ -84,17 +84,30 @@ class HindsightArea(Area):
         message = agent.last_user_message
         if message is not agent.data.get(OPENING):
             agent.data[OPENING] = message
-            if isinstance(message.content, dict) and "user_intervention" not in message.content:
-                self._user_said(agent, str(message.content.get("user_message", "")), interrupts=False)
+            content = message.content
+            if (
+                isinstance(content, dict)
+                and content.keys() & {"user_message", "attachments"}
+                and "user_intervention" not in content
+            ):
+                speaker = "Delegating agent" if _is_subagent(agent) else "User"
+                self._user_said(agent, str(content.get("user_message", "")), speaker=speaker)
 
     def on_history_added(self, agent: a0.Agent, content: object) -> None:
         if not isinstance(content, dict):
             return
         if "user_intervention" in content:
-            self._user_said(agent, str(content["user_intervention"]), interrupts=True)
+            # It goes to the agent that is running, which may be a sub-agent that takes no part.
+            hearer = agent if self.workspace(agent) else agent.context.agent0
+            self._user_said(hearer, str(content["user_intervention"]), interrupts=True)
         elif "tool_result" in content and (workspace := self.workspace(agent)):
             tool, result = str(content.get("tool_name")), str(content["tool_result"])
-            self._conversation(agent).tool_returned(workspace, tool, result)
+            conversation, delegated = self._conversation(agent), tool == "call_subordinate"
+            if delegated:
+                conversation.resume()
+            # A sub-agent that takes part has retained its answer itself.
+            if tool != "response" and not (delegated and workspace.settings.hindsight_include_subagents):
+                conversation.tool_returned(workspace, tool, result)
 
     def on_prompt_starting(self, agent: a0.Agent) -> None:
         if workspace := self.workspace(agent):
@@ -106,9 +119,16 @@ class HindsightArea(Area):
         conversation = agent.data.get(CONVERSATION)
         return _inject(conversation, loop_data) if conversation else None
 
-    def on_tool_finished(self, agent: a0.Agent, response: Any) -> None:
-        if response.break_loop and (workspace := self.workspace(agent)):
+    def on_tool_finished(self, agent: a0.Agent, tool: str, response: Any) -> None:
+        if not ((response.break_loop or tool == "response") and (workspace := self.workspace(agent))):
+            return
+        if response.break_loop:
             self._conversation(agent).answering(workspace, str(response.message))
+        else:  # An active goal or a messaging plugin has put its own words in the reply's place.
+            arguments = agent.loop_data.current_tool.args
+            self._conversation(agent).assistant_said(
+                workspace, str(arguments.get("text") or arguments.get("message") or "")
+            )
 
     def on_turn_ended(self, agent: a0.Agent, result: object) -> Awaitable[None] | None:
         """A turn that failed has no text for a result, and what came before it is retained all the same."""
@@ -154,10 +174,15 @@ class HindsightArea(Area):
         except PlainError as error:
             return {"ok": False, "error": str(error)}
 
-    def _user_said(self, agent: a0.Agent, message: str, *, interrupts: bool) -> None:
-        # The host's nudge button poses as the user.
-        if (workspace := self.workspace(agent)) and not _NUDGE.match(message[:100]):
-            self._conversation(agent).user_said(workspace, message, interrupts=interrupts)
+    def _user_said(
+        self, agent: a0.Agent, message: str, *, interrupts: bool = False, speaker: str = "User"
+    ) -> None:
+        if not (workspace := self.workspace(agent)):
+            return
+        if _NUDGE.match(message[:100]):  # The host's nudge button poses as the user.
+            self._conversation(agent).resume()
+        else:
+            self._conversation(agent).user_said(workspace, message, interrupts=interrupts, speaker=speaker)
             self.plugin.project_memory.user_said(agent, workspace, message, interrupts=interrupts)
 
     def workspace(self, agent: a0.Agent) -> Workspace | None:

@@ -17,6 +17,7 @@ _GOOD = {
     Outcome.OK: "found",
     Outcome.EMPTY: "nothing new",
     "late": "found late",
+    "held": "queued",
     "queued": "queued",
     "stored": "stored",
 }
@@ -62,7 +63,7 @@ def _describe(activity: Activity, outcome: str, seconds: float) -> str:
         one, many = ("memory", "memories") if activity.action in ("recall", "reflect") else ("item", "items")
         chars = activity.chars_received or activity.chars_sent
         figures += [f"{activity.items} {one if activity.items == 1 else many}", f"{chars:,} characters"]
-    if outcome != "queued":
+    if outcome not in ("held", "queued"):
         figures.append(f"{seconds * 1000:,.0f} ms")
     word = _GOOD.get(outcome) or outcome.replace("_", ", ")
     if outcome == Outcome.OK and activity.action in _WRITES:

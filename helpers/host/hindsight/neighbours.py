@@ -78,7 +78,8 @@ class Neighbours:
     async def _run(self, scope: str, agent: a0.Agent, settings: Settings, theirs: Any) -> None:
         """It stays on the chat's loop, with its own sessions. So if it blocks, only the breaker helps."""
         runtime, deadline = self._plugin.runtime, settings.hindsight_recall_deadline_ms / 1000
-        started, step = runtime.clock(), agent.loop_data.params_temporary
+        started, waited = runtime.clock(), agent.loop_data.params_persistent
+        step = f"{WAITED}_{max(agent.loop_data.iteration, 0)}"  # The turn's start counts with its first step.
 
         async def timed() -> None:
             try:
@@ -98,9 +99,9 @@ class Neighbours:
 
         task = runtime.watchdog.start(guarded(), settings, chat=agent.context.id, iteration=0).task
         # All of its extensions share one deadline in a step.
-        await asyncio.wait([task], timeout=max(deadline - step.get(WAITED, 0.0), 0.01))
+        await asyncio.wait([task], timeout=max(deadline - waited.get(step, 0.0), 0.01))
         seconds = runtime.clock() - started
-        step[WAITED] = step.get(WAITED, 0.0) + seconds
+        waited[step] = waited.get(step, 0.0) + seconds
         missed = Unavailable(Outcome.TIMEOUT, f"no answer within {deadline:g} s")
         if refusal := task.result() if task.done() and not task.cancelled() else missed:
             chat = agent.context.id

@@ -1,4 +1,4 @@
-"""Copies each of a0hindsight's saved settings files into ours for the same project and profile."""
+"""Copies a0hindsight's settings, and whether it is on, into ours for each project and profile."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 from ...core.outcomes import PlainError
 from ...hindsight.older_settings import translate
 from .. import a0
+from ..config import GLOBAL, Scope
 
 OLDER_PLUGIN = "a0hindsight"
 
@@ -14,26 +15,42 @@ OLDER_PLUGIN = "a0hindsight"
 def import_settings(*, dry_run: bool) -> dict[str, Any]:
     """Every file is read before any is written, so a damaged one changes nothing."""
     host = a0.plugins()
-    found = host.find_plugin_assets("config.json", plugin_name=OLDER_PLUGIN)
-    if not found:
+    if not (configured := _scopes(OLDER_PLUGIN, "config.json")):
         raise PlainError(f"{OLDER_PLUGIN} is not installed, or has no saved settings")
+    toggles = dict.fromkeys(_scopes(OLDER_PLUGIN, ".toggle-1"), True) | dict.fromkeys(
+        _scopes(OLDER_PLUGIN, ".toggle-0"), False
+    )
+    if not any(toggles.values()):
+        toggles.pop(GLOBAL, None)  # Off everywhere: the user has switched it off in order to change over.
     plans, report = [], []
-    for file in found:
-        project, profile = file["project_name"], file["agent_profile"]
-        translation = translate(_read(file["path"]))
+    for project, profile in sorted({*configured, *toggles, *_scopes(a0.NAME, "config.json")}, reverse=True):
+        nearest = ((project, profile), (project, ""), ("", profile), GLOBAL)
+        enabled = next((toggles[scope] for scope in nearest if scope in toggles), True)
+        theirs = _applying(OLDER_PLUGIN, project, profile)
+        if theirs is None:
+            continue
+        translation = translate(theirs)
+        enabled = enabled and bool(translation.values.get("hindsight_enabled", True))
         # A file replaces those above it, so a new one starts from the one that applies now.
-        ours = host.find_plugin_asset(a0.NAME, "config.json", project_name=project, agent_profile=profile)
-        saved = _read(ours["path"]) if ours else host.get_plugin_config(a0.NAME) or {}
-        plans.append((project, profile, saved | {"hindsight_enabled": True} | translation.values))
-        imported = sorted(translation.values)
-        report.append(
-            {"project": project, "profile": profile, "imported": imported, "skipped": translation.skipped}
-        )
+        saved = _applying(a0.NAME, project, profile) or host.get_plugin_config(a0.NAME) or {}
+        plans.append((project, profile, saved | translation.values | {"hindsight_enabled": enabled}))
+        outcome = {"enabled": enabled, "imported": sorted(translation.values), "skipped": translation.skipped}
+        report.append({"project": project, "profile": profile, **outcome})
     if dry_run:
         return {"message": "Nothing was changed.", "scopes": report}
     for project, profile, settings in plans:
         host.save_plugin_config(a0.NAME, project, profile, settings)
     return {"message": f"Imported. Switch {OLDER_PLUGIN} off to change over.", "scopes": report}
+
+
+def _scopes(plugin: str, file: str) -> list[Scope]:
+    found = a0.plugins().find_plugin_assets(file, plugin_name=plugin)
+    return [(asset["project_name"], asset["agent_profile"]) for asset in found]
+
+
+def _applying(plugin: str, project: str, profile: str) -> dict[str, Any] | None:
+    found = a0.plugins().find_plugin_asset(plugin, "config.json", project_name=project, agent_profile=profile)
+    return _read(found["path"]) if found else None
 
 
 def _read(path: str) -> dict[str, Any]:

@@ -102,6 +102,7 @@ def test_settings_are_imported_for_each_scope_and_the_key_is_not_shown(real_host
     theirs = {"base_url": proxy.url, "api_key": KEY, "max_memories": "5", "recall_budget": "vast"}
     host.write("usr/plugins/a0hindsight/config.json", json.dumps(theirs))
     host.write("usr/projects/studio/.a0proj/plugins/a0hindsight/config.json", '{"bank_scope": "agent"')
+    host.write("usr/projects/private/.a0proj/plugins/a0hindsight/.toggle-0", "")
     host.boot()
     before = host.config_path().read_text()
 
@@ -114,6 +115,10 @@ def test_settings_are_imported_for_each_scope_and_the_key_is_not_shown(real_host
 
     assert KEY not in reply.text
     assert reply.json()["scopes"][-1]["skipped"] == {"recall_budget": "must be one of low, mid, high"}
+    enabled = {scope["project"]: scope["enabled"] for scope in reply.json()["scopes"]}
+    assert enabled == {"": True, "studio": True, "private": False}
+    private = host.usr / "projects/private/.a0proj/plugins/memory_hardening/config.json"
+    assert json.loads(private.read_text())["hindsight_enabled"] is False
     config = host.stats()["config"]
     assert (config["hindsight_enabled"], config["hindsight_max_memories"]) == (True, 5)
     assert host.post("hindsight", {"action": "test"}).json()["ok"]

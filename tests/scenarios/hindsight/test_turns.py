@@ -153,6 +153,26 @@ def test_a_stopped_turn_and_an_interruption_are_retained_but_a_nudge_is_not(real
     assert [request.json["query"] for request in proxy.seen("/recall")] == ["Fire the kiln.", "Use cone six."]
 
 
+def test_a_nudge_after_a_restart_and_a_reply_under_a_goal_are_retained(real_host, connect, server, bank):
+    def set_goal(chat_id):
+        from plugins._goal.tools import goal
+
+        goal.create_goal(chat_id, "Fire the kiln.")
+
+    host = connect(real_host, options={"bundled": ["_goal"]}).boot()
+    chat = host.chat()
+    chat.say("Warm up.", NOTED)
+    host.restart()
+    host.call(set_goal, chat.id)
+    finish = tool("goal", action="update", status="complete")
+    host.provider.script(chat.id, [answer("Halfway there."), finish, NOTED])
+    host.post("/api/nudge", {"ctxid": chat.id}).raise_for_status()
+
+    text = eventually(lambda: next((text for text in server.texts(bank) if "Halfway" in text), None))
+    assert text.startswith("Assistant: Halfway there.\n\nTool goal: ")
+    assert text.endswith(f"Assistant: {LONG_ANSWER}")
+
+
 def test_sub_agents_take_part_unless_switched_off(real_host, connect, server, bank):
     server.seed(bank, FACT)
     host = connect(real_host).boot()
@@ -167,6 +187,7 @@ def test_sub_agents_take_part_unless_switched_off(real_host, connect, server, ba
     assert "hindsight_" not in delegate(f"Again: {QUESTION}")
 
     wait_until_stored(host)
+    assert " ".join(server.texts(bank)).count("Tool call_subordinate") == 1  # Only where it took no part.
     assert [text[:26] for text in server.texts(bank) if "Delegating" in text] == [
         "Delegating agent: How many"
     ]

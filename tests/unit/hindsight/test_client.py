@@ -112,6 +112,16 @@ def test_only_the_given_limit_applies_and_not_the_librarys_five_seconds(client, 
     assert set(limits) == {None}
 
 
+def test_a_server_on_this_machine_is_never_reached_through_a_proxy(client, script, monkeypatch):
+    script.answer(body={"results": []})
+    with FaultProxy() as corporate:
+        monkeypatch.setenv("http_proxy", corporate.url)
+        monkeypatch.setenv("no_proxy", "")
+
+        assert recall(client, script.url) == []
+        assert not corporate.requests
+
+
 def test_a_redirect_is_not_followed(client, script):
     with FaultProxy() as elsewhere:
         script.answer(status=307, headers={"Location": f"{elsewhere.url}/v1"})
@@ -176,6 +186,7 @@ def test_an_address_as_people_type_it(typed):
         "",
         "ftp://{}",
         "http://ada:hunter22@{}",
+        "http://hunter22@{}",
         "http://{}?x=1",
         "http://{}#x",
         "http://{}0",

@@ -10,7 +10,7 @@ from helpers.core.settings import resolve
 from helpers.hindsight.block import render, unknown, without_blocks
 from helpers.hindsight.query import asks_about_memory, build_query, deserves_recall
 from helpers.hindsight.replies import Memory
-from helpers.hindsight.transcript import Line, carries_memories, pack, split, written
+from helpers.hindsight.transcript import Line, carries_memories, pack, split, without_reasoning, written
 from helpers.hindsight.workspace import Workspace
 
 TOKEN = "ghp_" + "4fT9xQ2mV7bN1cZ8kL3pR6wY"
@@ -34,7 +34,15 @@ def test_messages_that_are_not_searched(message):
 
 
 @pytest.mark.parametrize(
-    "message", ["ok, which port?", "/etc/hosts is broken", "kiln", "No glaze", "窑温是多少"]
+    "message",
+    [
+        "ok, which port?",
+        "/etc/hosts is broken",
+        "/tmp is full, as last time",
+        "kiln",
+        "No glaze",
+        "窑温是多少",
+    ],
 )
 def test_messages_that_are_searched(message):
     assert deserves_recall(message)
@@ -118,6 +126,21 @@ def test_a_tag_that_is_only_mentioned_takes_no_text_with_it():
 )
 def test_tool_results_collapse(saved, expected):
     assert written(Line("Tool", "0123456789", is_tool_result=True), workspace(**saved)) == expected
+
+
+def test_a_recalled_line_is_removed_only_as_a_whole_sentence_and_unmasks_no_secret():
+    header, fact = "-----BEGIN RSA PRIVATE KEY-----", "The API server listens on port 80"
+    text = f"{fact}. {fact}80 now. {fact} no more. {fact}.5 is odd.\n{fact}\n{header}\n{'Ab1' * 21}"
+
+    assert written(Line("Assistant", text, recalled=frozenset({header, fact})), workspace()) == (
+        f"[recalled]. {fact}80 now. {fact} no more. {fact}.5 is odd.\n[recalled]\n[redacted]"
+    )
+
+
+def test_only_reasoning_that_opens_an_answer_is_removed():
+    answer = "Strip `<think>` first. Keep port 80. Then strip `</think>`."
+
+    assert without_reasoning(f"<think>musing</think>{answer}") == without_reasoning(answer) == answer
 
 
 def test_only_memory_tools_carry_memories():
