@@ -90,7 +90,7 @@ class HindsightArea(Area):
                 and content.keys() & {"user_message", "attachments"}
                 and "user_intervention" not in content
             ):
-                speaker = "Delegating agent" if _is_subagent(agent) else "User"
+                speaker = "Delegating agent" if is_subagent(agent) else "User"
                 self._user_said(agent, str(content.get("user_message", "")), speaker=speaker)
 
     def on_history_added(self, agent: a0.Agent, content: object) -> None:
