@@ -88,6 +88,8 @@ def _for_hindsight(kind: str, scope: str, stats: Mapping[str, Any]) -> list[Reme
             return [
                 _post(f"Use {b}", "hindsight", action="choose_bank", project=scope, bank=b) for b in banks
             ]
+        case "hindsight_local":
+            return [_post("Start it", "project_memory", action="local_start"), _card("hindsight_local")]
         case "hindsight_neighbour":
             copy = _post("Import its settings", "hindsight", action="import_settings")
             return [copy | {"confirm": "a0hindsight's saved settings replace the Hindsight settings here."}]
