@@ -18,12 +18,12 @@ LIBRARIES = ("faiss-cpu", "numpy", "langchain-community", "litellm", "pydantic",
 MANIFEST = Path(__file__).parents[2] / "plugin.yaml"
 _ADDRESS = re.compile(r"(?<=://)[^/\s'\"]+")
 _LOCAL = re.compile(r"(?:localhost|127\.0\.0\.1|host\.docker\.internal)(?::\d+)?\W*")
-_PROSE = re.compile(r"_(?:mission|instructions|heading)$")
+_PERSONAL = re.compile(r"_(?:mission|instructions|heading|url|overrides|path_banks)$")
 
 
 def diagnostics(stats: Mapping[str, Any], last_hour: object, secrets: Mapping[str, str]) -> dict[str, Any]:
     config = {
-        key: "(changed)" if _PROSE.search(key) and value != SETTINGS[key].default else value
+        key: "(changed)" if _PERSONAL.search(key) and value != SETTINGS[key].default else value
         for key, value in stats["config"].items()
     }
     document = {"made_at": time(), "versions": _versions(), **stats, "config": config, "last_hour": last_hour}

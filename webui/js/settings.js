@@ -81,7 +81,7 @@ export const form = createStore("mhSettings", {
     await this.check();
     if (this.revealInvalid()) throw new Error("Mend the settings that are marked in red.");
     const { settings } = this.context;
-    for (const { key, control } of this.features.flatMap(fieldsOf).filter((field) => field.secret)) {
+    for (const { key, control } of this.features.filter((feature) => !this.locked(feature)).flatMap(fieldsOf).filter((field) => field.secret)) {
       const value = control === "secret" ? this.typed[key]?.trim() : settings[key];
       if (!value || !Object.keys(value).length) continue;
       try {

@@ -65,8 +65,8 @@ export const stores = createStore("mhStores", {
 
   async purge(chosen) {
     const store = this.name;
-    const text = "Purging erases a memory and its whole history. It cannot be undone.";
-    const lists = [{ title: "Erased", count: chosen.length, memories: chosen }];
+    const text = "Every version with this id is erased, including the one in use now, whose text may differ from this. It cannot be undone.";
+    const lists = [{ title: "Erased", count: chosen.length, memories: chosen.map(({ id, text }) => ({ text: id === text ? id : `${id}: ${text}` })) }];
     if (!(await dialog.ask({ title: "Purge for good?", text, lists, yes: "Purge" }))) return;
     await this.change("Purging", async () => {
       const { purged, unknown, copies } = await post("stores", { action: "purge", store, ids: chosen.map(({ id }) => id) });

@@ -11,9 +11,13 @@ const toast = (show, text, seconds) => show(asHtml(text), "Memory Hardening", se
 export const work = createStore("mhWork", {
   jobs: [],
 
-  /** Gives the task's answer, or {ok: false, error}. A second press while it runs does nothing. */
+  /** Gives the task's answer, or {ok: false, error}. A second press while it runs is refused. */
   async run(label, task) {
-    if (this.jobs.some((job) => job.label === label)) return { ok: false, error: "It is still running." };
+    if (this.jobs.some((job) => job.label === label)) {
+      const error = `Not started, because "${label}" is still running. Try again when it has ended.`;
+      toast(toastFrontendError, error, 15);
+      return { ok: false, error };
+    }
     this.jobs.push({ label, share: null });
     try {
       const answer = await task(this.jobs.at(-1));

@@ -53,7 +53,9 @@ class _Validate(_Request):
     settings: dict[str, Any]
 
     async def run(self, area: "DashboardArea") -> Answer:
-        return {"invalid": settings_page.complaints(self.settings)}
+        return {
+            "invalid": settings_page.misplaced_keys(self.settings) | settings_page.complaints(self.settings)
+        }
 
 
 class _StoreSecret(_Request):

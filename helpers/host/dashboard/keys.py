@@ -6,15 +6,17 @@ each key is replaced by its placeholder.
 
 import json
 import re
+import shutil
 from collections.abc import Mapping
 from os import environ
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ...core.features import SETTINGS
 from ...core.outcomes import PlainError
 from ...core.redaction import redact
-from ...core.settings import MASK, resolve
+from ...core.settings import MASK
 from .. import a0
 
 SECRET_KEYS = [key for key, setting in SETTINGS.items() if setting.secret]
@@ -37,10 +39,14 @@ def without_masks(settings: dict[str, Any], project: str, profile: str) -> dict[
         return settings
     host = a0.plugins()
     found = host.find_plugin_asset(a0.NAME, "config.json", project_name=project, agent_profile=profile)
-    saved = resolve(
-        json.loads(Path(found["path"]).read_bytes()) if found else host.get_plugin_config(a0.NAME)
-    )[0]
-    return settings | {key: _unmasked(settings[key], getattr(saved, key)) for key in returned}
+    saved = json.loads(Path(found["path"]).read_bytes()) if found else host.get_plugin_config(a0.NAME)
+    restored = {key: _unmasked(settings[key], saved.get(key, "")) for key in returned}
+    if project and not (found and found["project_name"]):
+        # A project's folder is often a git repository, so a global key is not copied into its settings.
+        for key, value in restored.items():
+            is_one_key = isinstance(value, str) and isinstance(SETTINGS[key].default, str)
+            restored[key] = put_away(key, value, project) if is_one_key else SETTINGS[key].default
+    return settings | restored
 
 
 def sources(project: str) -> dict[str, str]:
@@ -88,13 +94,20 @@ def _store(secrets: Mapping[str, str], project: str) -> None:
     if project and not _exists(project):
         raise PlainError(f"There is no project {project!r:.100}.")
     folder = Path(a0.module("helpers.projects").get_project_meta(project)) if project else a0.root() / "usr"
-    path, dotenv = folder / "secrets.env", a0.module("dotenv")
+    path, dotenv = (folder / "secrets.env").resolve(), a0.module("dotenv")
     try:
-        for name, text in secrets.items():
-            if text:
-                dotenv.set_key(path, name, text)
-            elif path.exists():
-                dotenv.unset_key(path, name)
+        # dotenv moves its result in from /tmp, which across volumes truncates the file first.
+        with TemporaryDirectory(dir=path.parent) as aside:
+            draft = Path(aside, path.name)
+            if path.exists():
+                shutil.copy2(path, draft)
+            draft.touch(mode=0o600)
+            for name, text in secrets.items():
+                if text:
+                    dotenv.set_key(draft, name, text)
+                else:
+                    dotenv.unset_key(draft, name)
+            draft.replace(path)
     except (OSError, UnicodeError) as error:
         raise PlainError(f"The key was not stored: {type(error).__name__} on {path}.") from None
     a0.module("helpers.secrets").SecretsManager._invalidate_all_caches()

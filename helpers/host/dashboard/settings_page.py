@@ -1,10 +1,11 @@
 """What the host's settings page is shown. It reads saved files raw."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ...core.features import SETTINGS
-from ...core.settings import resolve
+from ...core.settings import MASK, resolve
 from .. import a0
 from .keys import SECRET_KEYS, masked
 
@@ -26,9 +27,16 @@ def show(data: dict[str, Any]) -> None:
 
 def _merged(saved: Mapping[str, Any]) -> dict[str, Any]:
     """An invalid value stays as it is, so that its owner sees and mends it."""
-    invalid = {key: saved[key] for key in complaints(saved) if key not in SECRET_KEYS}
+    invalid = {key: MASK if key in SECRET_KEYS else saved[key] for key in complaints(saved)}
     values = vars(resolve(saved)[0])
-    return {**saved, **values, **invalid, **{key: masked(values[key]) for key in SECRET_KEYS}}
+    return {**saved, **values, **{key: masked(values[key]) for key in SECRET_KEYS}, **invalid}
+
+
+def misplaced_keys(values: Mapping[str, Any]) -> dict[str, str]:
+    """By key, the plain settings that hold a credential, which would be saved as it is."""
+    signs = {"hindsight_base_url": r":[^/@]*@", "hindsight_bank_overrides": r"api_?key['\"]\s*:"}
+    advice = "Must not hold a key or password. Type it in the API key field of the Hindsight card."
+    return {key: advice for key, sign in signs.items() if re.search(sign, str(values.get(key))[:10_000])}
 
 
 def complaints(values: Mapping[str, Any]) -> dict[str, str]:
