@@ -11,7 +11,7 @@ from pathlib import Path
 from ..core.events import Counted, Problem
 from .copies import copy_aside, copy_synced
 from .environment import Environment
-from .folder import HOME, PICKLE, STOCK_FILES, Folder, stamp, sync
+from .folder import HOME, PICKLE, Folder, stamp, sync
 
 
 def put_away(folder: Folder, env: Environment) -> None:
@@ -59,7 +59,7 @@ def bring_back(folder: Folder, env: Environment) -> None:
         return
     restarted = stamp(folder.path / PICKLE) is not None
     for path in sorted(Folder(folder.name, source).contents(), key=lambda path: path.name == PICKLE):
-        if not (restarted and path.name in STOCK_FILES):
+        if not (restarted and path.parent == source):
             copy_synced(path, folder.scratch / path.name)
             (folder.scratch / path.name).replace(folder.path / path.relative_to(source))
     sync(folder.path)

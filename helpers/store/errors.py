@@ -55,7 +55,9 @@ def plain_errors(store: str) -> Iterator[None]:
         yield
     except (OSError, sqlite3.Error) as error:
         if isinstance(error, sqlite3.Error) and is_damage(error):
-            raise Damaged(f"The ledger of memory store '{store}' is damaged ({error}).") from error
+            raise Damaged(
+                f"The ledger of memory store '{store}' is damaged. It is repaired at its next use."
+            ) from error
         reason = getattr(error, "strerror", None) or str(error)
         raise DiskFault(
             f"The disk refused memory store '{store}': {reason}. What was saved before is intact. "

@@ -18,8 +18,9 @@ class Health:
     written_at: float | None = None
     hash_ok: bool | None = None
     damage: str | None = None
-    # The ledger has changes that the host's files lack, or the other way round.
+    # The ledger has changes that the host's files lack.
     behind: bool = False
+    changed_outside: bool = False
     newer_format: bool = False
     archived: bool = False
     memories: int | None = None
@@ -61,7 +62,8 @@ def examine(folder: Folder) -> Health:
     behind = not saved.sound or saved.change != ledger.head or state.staged is not None or state.scrub
     return Health(
         *(bool(index), size, written, hash_ok, damage),
-        behind=behind or files != saved.files,
+        behind=behind,
+        changed_outside=files != saved.files,
         memories=ledger.total,
         model=str(state.space.model) if state.space.model else None,
         checkpoint_at=saved.at,

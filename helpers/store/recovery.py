@@ -272,7 +272,7 @@ class Loader:
             parts.append(f"The files as they were found are kept in {self.quarantined}.")
         lossy = any("history" not in loss for loss in self.losses)
         kind, title = (
-            ("store_lost", "Memories were lost") if lossy else ("store_repaired", "Memory was repaired")
+            ("store_lost", "Memories may be lost") if lossy else ("store_repaired", "Memory was repaired")
         )
         severity = "error" if lossy else "warning"
         self.env.events.emit(Problem(kind, name, title, " ".join(parts), severity, passing=not lossy))  # type: ignore[arg-type]

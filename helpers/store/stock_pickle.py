@@ -127,7 +127,7 @@ class _Reader(pickle._Unpickler):
     def __init__(self, file: io.BufferedReader) -> None:
         super().__init__(file)
         self._result = Unpickled()
-        self._foreign: set[str] = set()
+        self._foreign = False
         # Each document joins this list as it is parsed, so a cut file gives up all before the cut.
         documents: list[_Inert] = []
 
@@ -144,8 +144,7 @@ class _Reader(pickle._Unpickler):
             return self._document_class
         if name == "Memory.Area":  # Older hosts stored the enum in place of its value.
             return str
-        if (module, name) not in _ALLOWED:
-            self._foreign.add(f"{module}.{name}"[:60])
+        self._foreign |= (module, name) not in _ALLOWED
         return _ALLOWED.get((module, name), _Inert)
 
     def read_documents(self) -> Iterable[tuple[Any, _Inert]]:
@@ -178,7 +177,7 @@ class _Reader(pickle._Unpickler):
         if odd:
             result.faults.append(f"index.pkl holds {odd:,} malformed entries")
         if self._foreign:
-            result.faults.append(f"index.pkl names a class that is not allowed ({min(self._foreign)!r})")
+            result.faults.append("index.pkl names a class that is not allowed")
         self._release()
         return result
 

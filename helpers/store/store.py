@@ -223,6 +223,7 @@ class Store:
     def purge(self, ids: Collection[str], *, history_only: bool = False) -> Purged:
         """Erase memories and their history for good. With `history_only`, the live version stays."""
         with self.residence.in_use():
+            self.residence.refresh()  # Or an outside change could bring the memories back.
             with self.residence.locked(to_write=True) as session:
                 texts = purge.erase(session, ids, history_only=history_only)
             self.checkpoint()

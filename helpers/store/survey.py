@@ -43,7 +43,11 @@ class Survey:
     def _examine(self, store: Store) -> Health:
         try:
             health = self._look(store)
-            if health.behind and not health.damage and not store.residence.session:
+            if (
+                (health.behind or health.changed_outside)
+                and not health.damage
+                and not store.residence.session
+            ):
                 self._stores.settle(store)
                 health = self._look(store)
         except StoreError as error:

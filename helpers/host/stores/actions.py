@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, TypeAdapter, ValidationError
 
+from ...core.events import Recovered
 from ...core.outcomes import PlainError
 from ...store.store import Reverted, Store
 
@@ -88,7 +89,15 @@ class _Swap(_Request):
         return {}
 
 
-_Any = _History | _Undo | _UndoChat | _Restore | _Purge | _MassLoss | _Swap
+class _DismissLoss(_Request):
+    action: Literal["dismiss_loss"]
+
+    def run(self, store: Store) -> dict[str, Any]:
+        store.env.events.emit(Recovered("store_lost", store.name))
+        return {}
+
+
+_Any = _DismissLoss | _History | _Undo | _UndoChat | _Restore | _Purge | _MassLoss | _Swap
 _REQUEST: TypeAdapter[_Any] = TypeAdapter(Annotated[_Any, Field(discriminator="action")])
 
 

@@ -31,6 +31,8 @@ class Handles:
         self.models = SharedModels(_build_model)
         self._handles: dict[Store, Handle] = {}
         self._index_seen: object = None
+        # For each store that we took out of `Memory.index`, the dictionary that it was in.
+        self._taken_from: dict[Store, object] = {}
 
     def open(self, subdir: str, config: Any) -> Handle:
         """Blocks while the store and its model load."""
@@ -40,6 +42,10 @@ class Handles:
             self.models.forget_remote()
         store = self._stores.get(subdir, path_of(subdir))
         handle = self._handles.get(store) or self._handles.setdefault(store, self._make(store))
+        if self._taken_from.pop(store, None) is index:
+            # Stock would have kept it loaded, so whoever opens it next must not change its model.
+            store.open()
+            return handle
         model, options = Model(config.provider, config.name), config.build_kwargs()
         shared = self.models.get(model, options)
         try:
@@ -71,10 +77,13 @@ class Handles:
         """Take the store out of `Memory.index`, unless the host is in the middle of loading it."""
         if self._plugin.guards.loading.loader.under_way(store.name):
             return False
-        _drop_where(lambda db: isinstance(db, Handle) and db.store is store)
+        index = a0.memory().Memory.index
+        if _drop_where(lambda db: isinstance(db, Handle) and db.store is store):
+            self._taken_from[store] = index
         return True
 
     def let_go_of_all(self) -> None:
+        self._taken_from.clear()
         _drop_where(lambda db: isinstance(db, Handle))
 
     def displace_stock(self) -> None:

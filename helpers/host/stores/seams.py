@@ -78,7 +78,7 @@ class Seams:
             store = Store(memory_subdir, path_of(memory_subdir), self._area.stores.env)
             with self._area.handover, plain_errors(memory_subdir):
                 health = examine(store.residence.folder)
-                if health.damage and not health.newer_format:
+                if (health.damage or health.behind or health.archived) and not health.newer_format:
                     store.open()
                     store.close()
             return original(log_item, model_config, memory_subdir, *args, **kwargs)

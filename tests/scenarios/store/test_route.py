@@ -51,6 +51,19 @@ def test_a_wipe_while_the_plugin_was_off_is_offered_back(host):
     assert not host.stats()["status"]["problems"]
 
 
+def test_the_notice_of_a_loss_stays_until_it_is_dismissed(standin_host):
+    host = standin_host.start(False)
+    host.seed(OSLO)
+    host.kill()
+    (host.store_dir() / "index.pkl").write_bytes(b"")
+    assert host.start().texts() == []
+    assert "store_lost" in [problem["kind"] for problem in host.stats()["status"]["problems"]]
+
+    ask(host, "dismiss_loss")
+
+    assert "store_lost" not in [problem["kind"] for problem in host.stats()["status"]["problems"]]
+
+
 def test_the_hosts_dashboard_lists_edits_and_deletes(real_host):
     host = real_host.start()
     _, miso = host.seed(OSLO, MISO)
