@@ -58,11 +58,9 @@ def opener():
 
 
 async def contents(memory):
-    """The texts by id, and how many have a vector that is not their own."""
+    """The texts by id, and how many lack their own vector."""
     texts = {key: doc.page_content for key, doc in memory.db.get_all_docs().items()}
     if store := getattr(memory.db, "store", None):
-        while store.residence.backfill and store.residence.backfill.step():
-            pass
         index = store.residence.session.index
         stored = {key: index.find(key, with_vector=True).vector for key in texts}
     else:
@@ -163,7 +161,7 @@ def failing_io(plugin, _):
 
     async def adopt(say):
         memory = open_store("adopted")
-        await contents(memory)
+        memory.db.store.residence.backfill.step()
         memory.db.store.close()
 
     async def change(say):

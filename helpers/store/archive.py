@@ -11,7 +11,7 @@ from pathlib import Path
 from ..core.events import Counted, Problem
 from .copies import copy_aside, copy_synced
 from .environment import Environment
-from .folder import HOME, PICKLE, Folder, stamp, sync
+from .folder import HOME, PICKLE, Folder, digest, stamp, sync
 
 
 def put_away(folder: Folder, env: Environment) -> None:
@@ -22,6 +22,7 @@ def put_away(folder: Folder, env: Environment) -> None:
         target = copy_aside(folder, files, env.policy().archive_dir, env.now())
         marker = os.path.relpath(target, folder.path).encode()
         (target / HOME / "archived").write_bytes(marker)
+        (target / HOME / "origin").write_bytes(os.fsencode(folder.path))
         sync(target / HOME / "archived")
         folder.replace(folder.archived, marker)
         sync(folder.home)
@@ -44,6 +45,13 @@ def _locate(folder: Folder, env: Environment) -> Path | None:
     return None
 
 
+def _still_needed(archived: Folder) -> bool:
+    """True when a copy of the store's folder was opened, and the original still points here."""
+    origin = archived.home / "origin"
+    marker = Path(os.fsdecode(origin.read_bytes()), HOME, "archived") if stamp(origin) else None
+    return bool(marker and stamp(marker) and marker.read_bytes() == archived.archived.read_bytes())
+
+
 def bring_back(folder: Folder, env: Environment) -> None:
     """For the folder's owner. A store that stock has since begun here becomes an outside change."""
     if not stamp(folder.archived):
@@ -57,13 +65,22 @@ def bring_back(folder: Folder, env: Environment) -> None:
         env.events.emit(Problem("store_lost", folder.name, "An archived store is missing", message, "error"))
         folder.archived.unlink()
         return
-    restarted = stamp(folder.path / PICKLE) is not None
-    for path in sorted(Folder(folder.name, source).contents(), key=lambda path: path.name == PICKLE):
+    restarted, archived = stamp(folder.path / PICKLE) is not None, Folder(folder.name, source)
+    if stamp(folder.ledger) and not (
+        stamp(archived.ledger) and digest(folder.ledger) == digest(archived.ledger)
+    ):
+        # A Restore has put the marker beside a live store, and the user wants what the backup had.
+        copy_aside(folder, folder.contents(), env.policy().quarantine_dir, env.now())
+        for path in (folder.head, *folder.contents()):
+            path.unlink(missing_ok=True)
+        restarted = False
+    for path in sorted(archived.contents(), key=lambda path: path.name == PICKLE):
         if not (restarted and path.parent == source):
             copy_synced(path, folder.scratch / path.name)
             (folder.scratch / path.name).replace(folder.path / path.relative_to(source))
     sync(folder.path)
     folder.archived.unlink()
     sync(folder.home)
-    shutil.rmtree(source)
+    if not _still_needed(archived):
+        shutil.rmtree(source)
     env.events.emit(Counted("quarantine", "brought_back_total"))

@@ -49,13 +49,8 @@ class Backfill:
         state = self.session.ledger.state
         building = state.target is not None and state.target != self._parked
         unchecked = not state.space.checked and state.space.model in (None, self._reindex.wanted)
-        refused = sum(self._still_waits(key, text) for (_, key), text in self._refused.copy().items())
-        pending = building or unchecked or self.session.index.waiting > refused
+        pending = building or unchecked or self.session.index.waiting > len(self.session.refused_slots())
         return pending and self._reindex.embedders is not None and not self.session.refusal
-
-    def _still_waits(self, key: str, text: str) -> bool:
-        index = self.session.index
-        return (slot := index.slot(key)) is not None and index.is_waiting(slot) and index.texts[slot] == text
 
     def hurry(self) -> None:
         """The embedder has just answered someone else."""
@@ -116,6 +111,7 @@ class Backfill:
                 self._embed_and_store(model, [entry])
         elif embedded is None:
             self._refused[model, entries[0].id] = entries[0].text
+            self._share_refused()
             self._tell(f"The embedding model refuses the text of memory {entries[0].id}; edit or delete it.")
         else:
             with self.session.writing:
@@ -125,6 +121,10 @@ class Backfill:
                     filled = [entry._replace(vector=row.tobytes()) for entry, row in rows]
                     self.session.fill(filled, target=place == "target")
                     self._reindex.done += len(entries) * (place == "target")
+
+    def _share_refused(self) -> None:
+        in_use = self.session.view.space.model
+        self.session.refused = {key: text for (model, key), text in self._refused.items() if model == in_use}
 
     def _batch(self, model: Model, entries: list[Entry | None]) -> list[Entry]:
         batch, room = list[Entry](), BATCH_CHARS
@@ -144,6 +144,7 @@ class Backfill:
         model = view.space.model
         if model is None or model != self._reindex.serving(self.session) or not view.index.waiting:
             return False
+        self._share_refused()
         slots = view.index.slots_in(WAITING)[: BATCH + len(self._refused)]
         if batch := self._batch(model, [view.index.entry(slot) for slot in slots]):
             self._embed_and_store(model, batch)

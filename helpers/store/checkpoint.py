@@ -1,6 +1,7 @@
 """Writing the host's own files from the index, while writers go on."""
 
 import uuid
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,8 @@ class Overtaken(StoreError):
 def is_behind(session: Session) -> bool:
     state, index = session.ledger.state, session.index
     saved, space = state.saved, state.space
-    now = (session.ledger.head, space.generation, index.ready, space.model, True, None)
+    rows = index.ready + len(session.refused_slots())
+    now = (session.ledger.head, space.generation, rows, space.model, True, None)
     had = (saved.change, saved.generation, saved.vectors, saved.model, saved.sound, state.staged)
     return not session.refusal and now != had
 
@@ -37,7 +39,10 @@ def write(session: Session) -> None:
                 return
             index, space, change = session.index, session.view.space, session.ledger.head
             states, _ = index.view()
+            # Stock could not embed these either, and would fail at every load. They get rows of zeros.
+            refused = session.refused_slots()
         live, ready = np.flatnonzero(states != DEAD), np.flatnonzero(states == READY)
+        indexed = ready.tolist() + refused
         session.folder.scratch.mkdir(exist_ok=True)
         with temporary(session.folder.scratch / uuid.uuid4().hex) as aside:
             vectors = (
@@ -45,24 +50,24 @@ def write(session: Session) -> None:
                 for block, rows in index.by_block(ready)
                 for start in range(0, len(rows), _ROWS_AT_ONCE)
             )
-            pickled = stock_pickle.chunks(
-                map(index.entry, live.tolist()), (index.ids[at] for at in ready.tolist())
-            )
+            zeros = [bytes(4 * (space.dimension or 1))] * len(refused)
+            pickled = stock_pickle.chunks(map(index.entry, live.tolist()), (index.ids[at] for at in indexed))
             files = {
                 INDEX: write_synced(
-                    aside / INDEX, stock_files.index_chunks(space.dimension, len(ready), vectors)
+                    aside / INDEX,
+                    stock_files.index_chunks(space.dimension, len(indexed), chain(vectors, zeros)),
                 ),
                 PICKLE: write_synced(aside / PICKLE, pickled),
             }
             if session.env.policy().write_checksum:
                 files[CHECKSUM] = write_synced(aside / CHECKSUM, [files[INDEX].encode()])
             # Without this file, stock embeds every document again, so it also finds those that wait.
-            if space.model and space.dimension and len(ready) == len(live):
+            if space.model and space.dimension and len(indexed) == len(live):
                 files[MODEL] = write_synced(aside / MODEL, [stock_files.model_file(space.model)])
             saved = Saved(
                 change=change,
                 generation=space.generation,
-                vectors=len(ready),
+                vectors=len(indexed),
                 model=space.model,
                 files=files,
                 at=session.env.now(),
@@ -90,7 +95,8 @@ def _install(session: Session, aside: Path, saved: Saved) -> None:
             session.stamps = session.folder.stamps()
     with session.writing:
         _check(session)
-        session.set_state(saved=saved, staged=None)
+        purged = {key: change for key, change in session.ledger.state.purged.items() if change > saved.change}
+        session.set_state(saved=saved, staged=None, purged=purged)
         session.unsaved = {key: change for key, change in session.unsaved.items() if change > saved.change}
         with session.touching_ledger():
             session.ledger.db.execute("PRAGMA wal_checkpoint(PASSIVE)")

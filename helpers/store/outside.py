@@ -33,7 +33,7 @@ def judge(session: Session) -> Verdict:
     stock = stock_files.read(session.folder, files)
     # A re-index by stock can leave the pickle as it was.
     rewritten = {INDEX, PICKLE} <= changed or ({INDEX, MODEL} <= changed and not stock.faults)
-    if rewritten and PICKLE in files:
+    if rewritten and (PICKLE in files or INDEX in files):
         return Verdict(stock.faults, stock, changed=True)
     if changed <= {PICKLE, CHECKSUM, MODEL} and PICKLE in changed and not stock.faults:
         add, remove = _difference(session, stock)
@@ -48,12 +48,14 @@ def judge(session: Session) -> Verdict:
 
 
 def _difference(session: Session, stock: StockStore) -> tuple[list[Entry], list[str]]:
-    """What the files have that their checkpoint had not. Ledger writes since then stand."""
-    index = session.index
+    """What the files have that their checkpoint had not. Ledger writes since then stand, unless edited."""
+    index, state = session.index, session.ledger.state
+    replaced = {v.entry[:3] for v in session.ledger.versions("v.removed > ?", state.saved.change)}
     add = [
         entry
         for key, entry in stock.entries.items()
-        if key not in session.unsaved and ((ours := index.find(key)) is None or ours.content != entry.content)
+        if entry[:3] not in replaced and key not in state.purged
+        if (ours := index.find(key)) is None or ours.content != entry.content
     ]
     remove = [key for key in index.slots_by_id() if key not in stock.entries and key not in session.unsaved]
     return add, remove
@@ -61,6 +63,7 @@ def _difference(session: Session, stock: StockStore) -> tuple[list[Entry], list[
 
 def never_seen(session: Session, entries: list[Entry]) -> list[Entry]:
     seen = {key for (key,) in session.ledger.db.execute("SELECT id FROM versions")}
+    seen.update(map(to_bytes, session.ledger.state.purged))
     return [entry._replace(vector=None) for entry in entries if to_bytes(entry.id) not in seen]
 
 
@@ -76,7 +79,7 @@ def take_in(session: Session, stock: StockStore) -> bool:
         remove,
         saved=state.saved.but(files=dict(session.files), sound=False),
         staged=None,
-        mass_loss=session.ledger.head + 1 if wiped else state.mass_loss,
+        mass_losses=(*state.mass_losses, session.ledger.head + 1) if wiped else state.mass_losses,
     )
     _take_vectors(session, stock)
     if change.id and not wiped:
@@ -110,16 +113,19 @@ def _take_vectors(session: Session, stock: StockStore) -> None:
 
 
 def mass_loss_notice(session: Session) -> Problem | None:
-    change = session.ledger.state.mass_loss
-    row = session.ledger.db.execute("SELECT removed FROM changes WHERE id = ?", (change,)).fetchone()
-    if row is None:
+    changes = session.ledger.state.mass_losses
+    if not changes:
         return None
+    listed = ", ".join(map(str, changes))
+    (count,) = session.ledger.db.execute(
+        f"SELECT sum(removed) FROM changes WHERE id IN ({listed})"
+    ).fetchone()
     return Problem(
         "store_mass_loss",
         session.folder.name,
         "Almost all memories disappeared",
-        f"{row[0]:,} memories vanished from store '{session.folder.name}' through a change made outside "
+        f"{count:,} memories vanished from store '{session.folder.name}' through a change made outside "
         "this plugin. Agent Zero does that to a store whose checksum does not match. They are in the history "
-        f"(change {change}): restore them, or dismiss this notice if you meant to remove them.",
+        f"(change {listed}): restore them, or dismiss this notice if you meant to remove them.",
         "error",
     )

@@ -40,7 +40,8 @@ def erase(session: Session, ids: Collection[str], *, history_only: bool) -> dict
     with session.transaction() as ledger:
         ledger.append(session.why("purge"), (), [(number, False) for number, _, live in doomed if live])
         ledger.erase(number for number, _, _ in doomed)
-        ledger.set_state(scrub=True)
+        ledger.set_state(scrub=True, purged=ledger.state.purged | dict.fromkeys(texts, ledger.head))
+    session.unsaved |= session.ledger.state.purged
     session.rebuild_index()
     session.env.count("purged", len(texts))
     return texts

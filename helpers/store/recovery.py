@@ -10,11 +10,11 @@ from pathlib import Path
 from filelock import BaseFileLock
 
 from ..core.events import Noted, Problem, Recovered
-from . import archive, checkpoint, knowledge, outside, salvage, stock_files
+from . import archive, checkpoint, knowledge, outside, salvage, stock_files, stock_pickle
 from .copies import copy_aside
 from .environment import Environment
 from .errors import Damaged, DiskFault, StoreBusy, StoreError, is_damage, plain_errors
-from .folder import MANIFEST, Folder, stamp
+from .folder import MANIFEST, PICKLE, Folder, stamp
 from .ledger import Ledger, Stamped
 from .session import Session
 from .state import Saved
@@ -88,8 +88,9 @@ class Loader:
             stamps = self.folder.stamps()
             session = self._open_ledger(None)
             if session is None:
-                stock = stock_files.read(self.folder, self.folder.fingerprints())
-                entries, space = salvage.merge(stock, salvage.read_remains(self.folder))
+                files = self.folder.fingerprints()
+                stock = stock_files.read(self.folder, files)
+                entries, space = salvage.merge(stock, salvage.read_remains(self.folder), files)
                 ledger = salvage.build(
                     None, Stamped(self.env.now(), "adopted"), entries, space, Saved(change=1)
                 )
@@ -165,12 +166,10 @@ class Loader:
         if had_ledger or stock.faults:
             self._quarantine(stock.faults, folder.contents())
         remains = salvage.read_remains(folder)
-        entries, space = salvage.merge(stock, remains)
+        entries, space = salvage.merge(stock, remains, files)
         if had_ledger:
             self.losses.append("the history of changes")
-        self.text_lost = bool(self.faults) and (
-            not stock.whole or any("malformed" in f for f in stock.faults)
-        )
+        self.text_lost = bool(self.faults) and not stock.whole
         if remains.total is not None and len(entries) < remains.total:
             self.losses.append(f"{remains.total - len(entries):,} memories")
         elif remains.total is None and self.text_lost:
@@ -206,18 +205,20 @@ class Loader:
 
     def _reconcile_files(self, session: Session) -> None:
         verdict = outside.judge(session)
-        if verdict.theirs and not verdict.faults:
-            self.reimport = outside.take_in(session, verdict.theirs)
+        theirs, folder = verdict.theirs, self.folder
+        if verdict.faults:
+            ours = (folder.ledger, folder.wal)
+            self._quarantine(verdict.faults, [path for path in folder.contents() if path not in ours])
+        # Stock may have run for months before it damaged its files.
+        by_stock = theirs and not (
+            PICKLE in session.files and stock_pickle.written_here(folder.path / PICKLE)
+        )
+        if theirs and (not verdict.faults or (by_stock and theirs.whole)):
+            self.reimport = outside.take_in(session, theirs)
         elif verdict.changed:
-            ours = (self.folder.ledger, self.folder.wal)
-            if verdict.faults:
-                self._quarantine(
-                    verdict.faults, [path for path in self.folder.contents() if path not in ours]
-                )
-            # Stock may have written new memories while we were off, before it damaged its files.
-            rescued = (
-                outside.never_seen(session, list(verdict.theirs.entries.values())) if verdict.theirs else []
-            )
+            if by_stock:
+                self.losses.append("any changes that Agent Zero made to it while the plugin was off")
+            rescued = outside.never_seen(session, [*theirs.entries.values()]) if theirs and by_stock else []
             saved = session.ledger.state.saved.but(files=dict(session.files), sound=False)
             session.commit(session.why("recovery"), rescued, saved=saved, staged=None)
 
@@ -239,6 +240,8 @@ class Loader:
     def _quarantine(self, faults: list[str], files: list[Path]) -> None:
         self.faults += faults
         policy, name = self.env.policy(), self.folder.name
+        if files and not self.quarantined:  # Also when we may not repair: stock would wipe them.
+            self.quarantined = copy_aside(self.folder, files, policy.quarantine_dir, self.env.now())
         if not policy.auto_recover:
             message = (
                 f"Memory store '{name}' is damaged: {'; '.join(self.faults)}. Nothing was changed. "
@@ -248,8 +251,6 @@ class Loader:
                 Problem("store_damaged", name, "A memory store is damaged", message, "error")
             )
             raise NeedsRepair(message)
-        if files and not self.quarantined:
-            self.quarantined = copy_aside(self.folder, files, policy.quarantine_dir, self.env.now())
 
     def _report(self, session: Session) -> None:
         if notice := outside.mass_loss_notice(session):

@@ -66,15 +66,16 @@ class Reindex:
             self._begin(session, model)
 
     def place(self, session: Session, embedded: Embedded) -> Literal["index", "target"] | None:
-        """Where these vectors belong, if anywhere. A new dimension under an old name starts a re-index."""
+        """Where these vectors belong, if anywhere. A new dimension under an old name leads to a re-index."""
         model, dimension, space = embedded.model, embedded.dimension, session.view.space
         if space.model is None and not space.dimension and self.wanted in (None, model):
             session.set_state(space=space.but(model=model, dimension=dimension))
         elif space.model == model and not space.dimension:
             session.set_state(space=space.but(dimension=dimension))
         elif space.model == model and space.dimension != dimension:
-            self.disown(session)
-            return self.place(session, embedded)
+            # One odd answer proves nothing: the spot check decides whether the vectors in use still fit.
+            session.set_state(space=space.but(model=None, checked=False))
+            return None
         if session.view.space.model == model:
             return "index"
         target = session.ledger.state.target
@@ -88,8 +89,8 @@ class Reindex:
     def disown(self, session: Session) -> None:
         """The vectors in use are not what their model gives now. They stay until the new set is whole."""
         space = session.view.space
-        if space.model:
-            embedding_cache.forget_model(self._env.policy().embedding_cache_dir, space.model)
+        if self.wanted:
+            embedding_cache.forget_model(self._env.policy().embedding_cache_dir, self.wanted)
         session.set_state(space=space.but(model=None, checked=True))
         self.aim(session)
 

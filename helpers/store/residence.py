@@ -32,6 +32,8 @@ class Residence:
         self.retired = False
         self._read_only = read_only
         self._survivor: Session | None = None
+        # A dropped session that calls under way may still read, so that none of them loads on its loop.
+        self._lingering: Session | None = None
         self._users: list[None] = []
 
     @contextmanager
@@ -43,6 +45,8 @@ class Residence:
         finally:
             self.last_used = self.env.clock()
             self._users.pop()
+            if not self._users:
+                self._lingering = None
 
     @property
     def busy(self) -> bool:
@@ -52,13 +56,15 @@ class Residence:
     def reading(self) -> Session:
         """For reads from RAM, which take no lock once the store is loaded."""
         self.last_used = self.env.clock()
-        if session := self.session:
-            return session
+        return self.session or self._lingering or self.loaded()
+
+    def loaded(self) -> Session:
         with self.locked() as session:
             return session
 
     @contextmanager
     def locked(self, *, to_write: bool = False) -> Iterator[Session]:
+        self.wait_for_restore()
         with self.writing, plain_errors(self.folder.name):
             if self.retired:
                 raise StoreRetired(f"Memory store '{self.folder.name}' was handed back to Agent Zero.")
@@ -66,6 +72,10 @@ class Residence:
             if session and (session.ledger_disturbed() or (to_write and self._could_own(session))):
                 self._drop(session)
             yield self.session or self._load()
+
+    def wait_for_restore(self) -> None:
+        if self.session is None:
+            self.env.may_load.wait(_RESTORE_WAIT_SECONDS)
 
     def _could_own(self, session: Session) -> bool:
         if self._read_only or not session.refusal or not self.folder.path.exists():
@@ -77,12 +87,13 @@ class Residence:
         return True
 
     def _load(self) -> Session:
-        if not self.env.may_load.wait(_RESTORE_WAIT_SECONDS):
+        if not self.env.may_load.is_set():
             raise StoreBusy(f"Memory store '{self.folder.name}' is being restored from a backup. Try again.")
         session = Loader(self.folder, self.env, self.writing, self._survivor).load(read_only=self._read_only)
         if not session.refusal:
             self._survivor = None
         self.session, self.backfill = session, Backfill(session, self.reindex)
+        self._lingering = None
         self.env.count("loads")
         self.reindex.aim(session)
         self.reindex.announce(session)
@@ -95,6 +106,7 @@ class Residence:
         emptied = not stamp(folder.ledger) and not any(folder.stamps())
         if session.ledger_disturbed() and same_folder and not emptied and not session.refusal:
             self._survivor = session
+        self._lingering = session if self._users else None
         self.session = self.backfill = None
         session.close()
 

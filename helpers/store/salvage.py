@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import Damaged, is_damage
-from .folder import Folder, stamp, sync
+from .folder import INDEX, PICKLE, Folder, stamp, sync
 from .ledger import VERSION_COLUMNS, Ledger, Stamped, Version, connect, read_state, version_of
+from .outside import MASS_LOSS_SHARE
 from .records import Entry
 from .state import Saved, Space, State
 from .stock_files import StockStore
@@ -84,10 +85,19 @@ def _readable_versions(
                 break
 
 
-def merge(stock: StockStore, remains: Remains) -> tuple[list[Entry], Space]:
+def merge(stock: StockStore, remains: Remains, files: dict[str, str]) -> tuple[list[Entry], Space]:
     """Every memory that either side has. Where they differ, the one that is provably newer."""
     state = remains.state
-    floor = state.saved.change if state and not stock.faults else 0
+    changed = {name for name in (INDEX, PICKLE) if state and files.get(name) != state.saved.files.get(name)}
+    # The pair speaks for the changes up to here. One of its files changed alone is damage.
+    floor = state.saved.change if state and not stock.faults and len(changed) != 1 else 0
+    live = remains.live
+    saved = [
+        key for key, version in live.items() if isinstance(version.added, int) and version.added <= floor
+    ]
+    deleted_outside = {key for key in saved if changed and key not in stock.entries}
+    if len(deleted_outside) < MASS_LOSS_SHARE * len(saved):
+        live = {key: version for key, version in live.items() if key not in deleted_outside}
     space = Space(model=stock.model, dimension=stock.dimension, checked=not stock.dimension)
     if state and any(version.entry.vector for version in remains.live.values()):
         same = (stock.model, stock.dimension) == (state.space.model, state.space.dimension)
@@ -98,7 +108,9 @@ def merge(stock: StockStore, remains: Remains) -> tuple[list[Entry], Space]:
     for key, removed in remains.deleted.items():
         if state and removed > floor and key not in remains.live:
             theirs.pop(key, None)
-    for key, version in remains.live.items():
+    for key in state.purged if state else ():
+        theirs.pop(key, None)
+    for key, version in live.items():
         ours, other = version.entry, theirs.get(key)
         newer = other is None or not isinstance(version.added, int) or version.added > floor
         chosen = ours if newer or other is None else other

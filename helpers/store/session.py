@@ -51,6 +51,9 @@ class Session:
         self.view = self._read_view()
         # The ids that no checkpoint has yet, each with its last change.
         self.unsaved = dict.fromkeys(ledger.touched_since(ledger.state.saved.change), ledger.head)
+        self.unsaved |= ledger.state.purged
+        # By id, the texts that the model in use will not embed.
+        self.refused: dict[str, str] = {}
         self.directory = (stamp(folder.path) or (0,))[0]
         self._ledger_stamps = self._stamp_ledger()
         # The host's files as we last saw them; `moving` is held while a checkpoint replaces them.
@@ -69,6 +72,13 @@ class Session:
         if not len(index) == len(index.ids) == self.ledger.total:
             raise Damaged(f"the ledger holds {len(index):,} memories but counts {self.ledger.total:,}")
         return View(index, Words(index), self.ledger.state.space)
+
+    def refused_slots(self) -> list[int]:
+        index = self.index
+        slots = ((index.slot(key), text) for key, text in self.refused.copy().items())
+        return [
+            at for at, text in slots if at is not None and index.is_waiting(at) and index.texts[at] == text
+        ]
 
     def rebuild_index(self) -> None:
         broken, self.broken = self.broken, True
@@ -104,6 +114,7 @@ class Session:
             yield self.ledger
         space = self.ledger.state.space
         if space.generation != self.view.space.generation:
+            self.refused = {}
             self.rebuild_index()
         elif space is not self.view.space:
             self.view = replace(self.view, space=space)

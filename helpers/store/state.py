@@ -58,10 +58,16 @@ class State(_Frozen):
     staged: Saved | None = None
     # History starts here. This change and those before it cannot be undone.
     floor: int = 1
-    # An outside change that looked like a wipe, until the user answers.
-    mass_loss: int | None = None
+    # Outside changes that looked like a wipe, until the user answers.
+    mass_losses: tuple[int, ...] = ()
+    # Purged ids that the checkpoint still holds, each with its change.
+    purged: dict[str, int] = {}
     # A purge is committed, but its text may still lie in free pages.
     scrub: bool = False
+
+    @property
+    def mass_loss(self) -> int | None:
+        return min(self.mass_losses, default=None)
 
     @property
     def vectors_table(self) -> str:

@@ -27,7 +27,7 @@ class StockStore:
     model: Model | None = None
     dimension: int = 0
     faults: list[str] = field(default_factory=list)
-    # The pickle was read to its end, so `entries` is all that the host had.
+    # The pickle was read to its end without a fault, so `entries` is all that the host had.
     whole: bool = False
 
 
@@ -49,7 +49,7 @@ def read(folder: Folder, fingerprints: Mapping[str, str]) -> StockStore:
         return found
     found.faults += [f"{name} is missing" for name in (INDEX, PICKLE) if name not in fingerprints]
     pickled = stock_pickle.read(folder.path / PICKLE) if PICKLE in fingerprints else stock_pickle.Unpickled()
-    found.entries, found.whole = pickled.entries, pickled.positions is not None
+    found.entries, found.whole = pickled.entries, pickled.positions is not None and not pickled.faults
     found.faults += pickled.faults
     if MODEL in fingerprints:
         found.model = read_model(folder.path / MODEL)
@@ -101,7 +101,7 @@ def _attach_vectors(path: Path, positions: dict[int, str] | None, found: StockSt
             vector, entry = file.read(4 * dimension), found.entries.get(positions[at])
             if entry is None or entry.vector is not None:
                 orphans += 1
-            else:
+            elif vector.strip(b"\0"):  # Zeros hold the place of a text that the model refuses.
                 found.entries[entry.id] = entry._replace(vector=vector)
     if orphans:
         found.faults.append(f"{orphans:,} vectors in {INDEX} belong to no memory")

@@ -18,6 +18,7 @@ from .errors import InvalidMemory
 from .records import Entry, Record
 
 _DOCSTORE = b"langchain_community.docstore.in_memory\nInMemoryDocstore\n"
+_START = pickle.PROTO + b"\x04" + pickle.GLOBAL
 _ITEMS_PER_CHUNK = 1000
 
 
@@ -42,12 +43,18 @@ def chunks(entries: Iterable[Entry], indexed_ids: Iterable[str]) -> Iterator[byt
         while chunk := b"".join(piece(key) + piece(value) for key, value in islice(items, _ITEMS_PER_CHUNK)):
             yield pickle.MARK + chunk + pickle.SETITEMS
 
-    yield pickle.PROTO + b"\x04" + pickle.GLOBAL + _DOCSTORE + pickle.EMPTY_TUPLE + pickle.NEWOBJ
+    yield _START + _DOCSTORE + pickle.EMPTY_TUPLE + pickle.NEWOBJ
     yield pickle.EMPTY_DICT + piece("_dict")
     yield from dictionary((entry.id, as_document(entry.record())) for entry in entries)
     yield pickle.SETITEM + pickle.BUILD
     yield from dictionary(enumerate(indexed_ids))
     yield pickle.TUPLE2 + pickle.STOP
+
+
+def written_here(path: Path) -> bool:
+    """Stock's pickles start with a frame, and ours with a class."""
+    with path.open("rb") as file:
+        return file.read(3) == _START
 
 
 def as_document(record: Record) -> Document:

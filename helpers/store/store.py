@@ -42,6 +42,7 @@ class Store:
     def open(self, model: Model | None = None, embedders: Embedders | None = None) -> None:
         """Load the store, or take in changes to its files. With a `model`, move the store to that one."""
         reindex = self.residence.reindex
+        self.residence.wait_for_restore()
         with self.residence.in_use(), self.residence.writing, plain_errors(self.name):
             if model:
                 reindex.wanted, reindex.embedders = model, embedders
@@ -185,7 +186,7 @@ class Store:
             yield from ((record, live) for _, record, live in page)
 
     def undo(self, change: int, *, preview: bool = False) -> Reverted:
-        return self._revert("undo", lambda session: history.plan_undo(session, change), preview, change)
+        return self._revert("undo", lambda session: history.plan_undo(session, change), preview, [change])
 
     def undo_chat(self, chat: str, *, preview: bool = False) -> Reverted:
         return self._revert("undo", lambda session: history.plan_undo_chat(session, chat), preview)
@@ -198,25 +199,26 @@ class Store:
         """Bring back what vanished, keeping whatever was added with or since the loss; or let it go."""
 
         def plan(session: Session) -> Plan:
-            if change is None:
+            if not changes:
                 raise StoreError(f"Store '{self.name}' has no mass loss that waits for an answer.")
-            add = history.plan_undo(session, change).add if restore else []
-            return Plan(f"restore of what change {change} lost", add)
+            lost = {e.id: e for change in changes if restore for e in history.plan_undo(session, change).add}
+            return Plan("restore of a mass loss", list(lost.values()))
 
-        change = self.residence.reading().ledger.state.mass_loss
-        return self._revert("restore", plan, False, change)
+        changes = self.residence.reading().ledger.state.mass_losses
+        return self._revert("restore", plan, False, changes)
 
     def _revert(
-        self, cause: str, make: Callable[[Session], Plan], preview: bool, answers: int | None = None
+        self, cause: str, make: Callable[[Session], Plan], preview: bool, answers: Collection[int] = ()
     ) -> Reverted:
         with self.residence.in_use(), self.residence.locked(to_write=not preview) as session:
             plan, change = make(session), None
             removed = self.get(plan.remove)
-            answered = answers is not None and answers == session.ledger.state.mass_loss and not preview
+            unanswered = session.ledger.state.mass_losses
+            left = tuple(loss for loss in unanswered if preview or loss not in answers)
             if not preview:
-                state = {"mass_loss": None} if answered else {}
+                state = {"mass_losses": left} if left != unanswered else {}
                 change = session.commit(session.why(cause, plan.note), plan.add, plan.remove, **state).id
-        if answered:
+        if unanswered and not left:
             self.env.events.emit(Recovered("store_mass_loss", self.name))
         return Reverted(change, [entry.record() for entry in plan.add], removed, plan.skipped)
 

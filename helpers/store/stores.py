@@ -129,7 +129,7 @@ class Stores:
             self._for_each(stores, self.settle)
             self.env.may_load.clear()
             try:
-                self._for_each(self.loaded(), Store.close)
+                self._for_each(self.known(), Store.close)  # Also those in the middle of a load.
                 paths = [store.residence.folder.path for store in stores]
                 before = [(path, stamp(path / INDEX), stamp(path / CHECKSUM)) for path in paths]
                 yield
@@ -145,7 +145,7 @@ class Stores:
         with self._pause():
             self._for_each(self._everything(), lambda store: self.settle(store, unarchive=True))
             self._set_retired(True)
-            self._for_each(self.loaded(), Store.close)
+            self._for_each(self.known(), Store.close)  # Also those in the middle of a load.
 
     def resume(self) -> None:
         self._set_retired(False)

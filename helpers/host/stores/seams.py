@@ -130,7 +130,9 @@ def _after_load(original: Function) -> Function:
 
     async def insert_documents(self: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(self.db, Handle) and not self.db.store.residence.retired:
-            await self.db.ready()
+            with self.db.store.residence.in_use():
+                await self.db.ready()
+                return await original(self, *args, **kwargs)
         return await original(self, *args, **kwargs)
 
     return insert_documents

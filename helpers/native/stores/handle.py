@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import wraps
+from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar, cast
 
 from langchain_community.vectorstores import FAISS
@@ -62,7 +63,7 @@ class Handle:
     async def ready(self) -> None:
         """Load the store off this loop, if it was evicted."""
         if self.store.residence.session is None:
-            await self.off_loop(self.store.residence.reading)
+            await self.off_loop(self.store.residence.loaded)
 
     async def off_loop(self, work: Callable[[], T]) -> T:
         """Call a blocking method of `store` off this loop."""
@@ -145,6 +146,11 @@ class Handle:
         return self.embedding.models.embedder(model) if model else None
 
     embeddings = embedding_function
+
+    @property
+    def index(self) -> SimpleNamespace:
+        view = self.store.residence.reading().view
+        return SimpleNamespace(ntotal=len(view.index), d=view.space.dimension)
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
         try:

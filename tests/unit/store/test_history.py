@@ -190,17 +190,18 @@ def test_a_purge_of_history_keeps_the_cleaned_memory(world):
     assert not holding(world.path) and world.verified(store) == {"s": "The door code is hidden."}
 
 
-def test_a_purge_that_was_killed_is_finished_later(world):
+def test_a_purge_that_was_killed_is_finished_later_even_if_stock_ran(world):
     world.filled(facts(3) | {"s": SECRET})
     with world.open().residence.locked() as session:
         purge.erase(session, ["s"], history_only=False)
     path = world.image()
     assert holding(path)
+    world.stock(path).put(facts(4))
 
     store = world.open(path)
     store.purge([])
 
-    assert not holding(path) and texts(store) == facts(3)
+    assert not holding(path) and texts(store) == facts(4)
 
 
 def test_the_embedding_cache_is_the_one_that_stock_uses(tmp_path):

@@ -54,6 +54,50 @@ def test_memories_that_stock_added_before_it_damaged_its_files_are_kept(world):
     assert world.verified(world.open()) == facts(3) | {"theirs": "Theirs."}
 
 
+def test_stocks_edits_and_deletes_stand_when_only_its_checksum_is_bad(world):
+    world.filled(facts(4))
+    theirs = world.stock().put({"id1": "Edited."}, remove=["id0"]).verified()
+    (world.path / "index.faiss.sha256").write_text("0" * 64)
+
+    assert world.verified(world.open()) == theirs
+
+
+def test_a_cut_pickle_of_stocks_is_not_reported_as_a_full_recovery(world):
+    world.filled(facts(30))
+    world.stock().put(facts(40))
+    HARMS["cut"](world.path / "index.pkl")
+
+    assert texts(world.open()) == facts(30)
+    assert "while the plugin was off" in world.problems("store_lost")[0].message
+
+
+def test_stocks_later_edit_of_a_memory_that_we_had_edited_wins(world):
+    world.filled(facts(2))
+    world.put(world.open(), {"id1": "Ours."})
+    world.stock(path := world.image()).put({"id1": "Theirs, later."})
+
+    assert texts(world.open(path))["id1"] == "Theirs, later."
+
+
+def test_stocks_deletes_stand_when_the_ledger_is_damaged(world):
+    world.filled(facts(5))
+    theirs = world.stock().put({}, remove=["id0"]).verified()
+    flip(world.path / LEDGER, b"number 2.")
+
+    assert world.verified(world.open()) == theirs
+
+
+def test_two_wipes_are_both_restored(world):
+    wiped(world).close()
+    (world.path / "index.faiss").unlink()
+    world.stock()
+    store = world.open()
+
+    store.answer_mass_loss(restore=True)
+
+    assert texts(store) == facts(20) | {"later": "After the wipe."}
+
+
 def wiped(world):
     world.filled(facts(20))
     (world.path / "index.faiss.sha256").write_text("")

@@ -116,6 +116,14 @@ def test_a_damaged_ledger_still_gives_up_changes_that_no_checkpoint_had(world):
     assert world.verified(world.open(path)) == texts(store)
 
 
+def test_a_checksummed_row_of_a_damaged_ledger_beats_an_altered_pickle(world):
+    world.filled(CONTENT)
+    flip(world.path / "index.pkl", b"number 1.")
+    flip(world.path / LEDGER, b"number 2.")
+
+    assert world.verified(world.open()) == CONTENT
+
+
 def test_a_damaged_ledger_and_a_lost_pair_give_what_is_readable_and_name_the_rest(world):
     world.filled(CONTENT)
     flip(world.path / LEDGER, b"number 7.")
@@ -279,6 +287,7 @@ def test_with_auto_recovery_off_a_damaged_store_is_refused_and_left_alone(world)
         world.open()
 
     assert [(world.path / name).read_bytes() for name in STOCK_FILES] == before
+    assert (world.quarantined()[0] / "index.pkl").read_bytes() == before[1]
     world.configure(auto_recover=True)
     assert world.verified(world.open()) == CONTENT
 

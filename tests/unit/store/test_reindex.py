@@ -4,6 +4,7 @@ from helpers.core.outcomes import Unavailable
 from helpers.store import embedding_cache
 from helpers.store.backfill import BATCH
 from helpers.store.errors import StoreError
+from helpers.store.records import Embedded
 from tests.unit.store.world import NEW, OLD, facts, record, texts
 
 CONTENT = facts(100)
@@ -135,11 +136,36 @@ def test_a_new_dimension_under_the_same_name_starts_a_reindex(world, noticed_by)
             world.find(store, "Fact number 1.")
     else:
         world.put(store, {"id1": "Fact number 1."})
+    store.residence.backfill.step()
     store.checkpoint()
 
     assert world.stock(world.image()).verified() == CONTENT, "stock can take over in the middle"
     assert not list(world.policy.embedding_cache_dir.iterdir())
     assert world.verified(store) == CONTENT
+
+
+def test_one_answer_of_another_dimension_costs_no_reindex(world):
+    world.filled(CONTENT)
+    store = world.open()
+
+    with pytest.raises(Unavailable):
+        store.search(Embedded.of(OLD, [[1.0, 0.0]], 1), 1)
+
+    assert world.verified(store) == CONTENT and len(world.embedders.texts_sent(OLD)) <= 8
+
+
+def test_stock_loads_a_store_with_a_text_that_the_model_refuses(world):
+    store = world.open()
+    world.put(store, facts(2))
+    store.commit([record("bad", "Refused.")])
+    store.checkpoint()
+    world.embedders.refused.add("Refused.")
+    world.drain(store)
+    store.close()
+
+    assert world.stock().put(facts(1, start=2)).db.index.ntotal == 4
+
+    assert (len(store), store.waiting) == (4, 1) and not world.quarantined()
 
 
 def test_a_swap_stays_on_the_old_model_until_enough_queries_agree(world):

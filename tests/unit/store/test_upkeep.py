@@ -292,6 +292,24 @@ def test_a_store_that_is_only_read_is_not_unused(farm, world):
     assert (world.path / "index.pkl").exists()
 
 
+def test_opening_a_copy_of_an_archived_store_leaves_the_original_its_archive(farm, world):
+    archived(farm)
+    shutil.copytree(world.path, farm.top / "copy")
+
+    assert texts(farm.open("copy")) == texts(farm.open()) == facts(3)
+
+
+def test_a_restored_backup_of_an_archived_store_replaces_the_live_one(farm, world):
+    archived(farm)
+    backup = world.image(world.root / "usr")
+    store = farm.open(content=facts(5))
+
+    with farm.stores.closed():
+        shutil.copytree(backup, world.root / "usr", dirs_exist_ok=True)
+
+    assert texts(store) == facts(3) and texts(world.open(world.quarantined()[0])) == facts(5)
+
+
 def test_a_new_store_under_a_deleted_ones_name_inherits_nothing(farm, world):
     archived(farm)
 

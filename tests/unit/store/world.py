@@ -141,12 +141,14 @@ class World:
 
 class _Model(Embeddings):
     def __init__(self, embedders, model):
+        self.embedders = embedders
         self.embed = lambda text: embedders.vector(model, text).tolist()
 
     def embed_query(self, text):
         return self.embed(text)
 
     def embed_documents(self, texts):
+        assert self.embedders.refused.isdisjoint(texts), "stock fails on a text that the model refuses"
         return [self.embed(text) for text in texts]
 
 
