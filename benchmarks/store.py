@@ -57,6 +57,10 @@ def speed(lend, options):
         ):
             row(title, stock[key], ours[key], unit, f"stock/plugin {stock[key] / ours[key]:,.2f}")
         print(f"Bare synced commit {ours['bare']:.2f} ms; insert/bare {ours['insert'] / ours['bare']:.2f}")
+        print(
+            f"The store's own commit {ours['commit']:.2f} ms; commit/bare {ours['commit'] / ours['bare']:.2f}"
+        )
+        print("{} inserts during a checkpoint: median {:.1f} ms, worst {:.1f} ms".format(*ours["during"]))
         print(f"Checkpoint {ours['checkpoint']:,.0f} ms; ledger {ours['ledger']:,.0f} MB")
         print(f"First load (adoption) {adoption['load']:,.0f} ms, worst stall {adoption['stall']:,.0f} ms")
         print("Search in ms:", ", ".join(f"{name} {value:.2f}" for name, value in ours["search"].items()))

@@ -74,6 +74,18 @@ def time_embedding(db, plugin):
     return spent
 
 
+def time_commits(store):
+    commit, spent = store.commit, []
+
+    def timed_commit(*arguments, **options):
+        start, change = time.perf_counter(), commit(*arguments, **options)
+        spent.append((time.perf_counter() - start) * 1000)
+        return change
+
+    store.commit = timed_commit
+    return spent
+
+
 def bare_database():
     db = sqlite3.connect(files.get_abs_path("usr/bare.db"), isolation_level=None)
     db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t(value BLOB)")
@@ -88,10 +100,14 @@ def measure(plugin):
             pass  # The keyword index is part of what the plugin keeps in RAM.
         found = {"load": load, "resident": (psutil.Process().memory_info().rss - before) / MEGABYTE}
         embedding, whole, bare = time_embedding(memory.db, plugin), [], []
+        commits = time_commits(memory.db.store) if plugin else []
+
+        async def insert():
+            return (await awaited(memory.insert_text(kit.text(-len(embedding) - 1) + " new", {})))[0]
+
         with closing(bare_database()) as db:
-            for number in range(1, 1000 if plugin else 8):
-                content = kit.text(-number) + " new"
-                whole.append((await awaited(memory.insert_text(content, {})))[0])
+            for _ in range(200 if plugin else 5):
+                whole.append(await insert())
                 bare.append(timed(lambda: db.execute("INSERT INTO t VALUES (?)", (b"x" * 2048,))))
                 await asyncio.sleep(0)
         found |= {
@@ -100,9 +116,12 @@ def measure(plugin):
             "bare": median(bare),
         }
         if plugin:
-            await asyncio.to_thread(memory.db.store.checkpoint)
-            await memory.insert_text("One more.", {})
-            found["checkpoint"] = await asyncio.to_thread(timed, memory.db.store.checkpoint)
+            found["commit"], during = median(commits), []
+            saving = asyncio.ensure_future(asyncio.to_thread(timed, memory.db.store.checkpoint))
+            while not saving.done():
+                during.append(await insert())
+                await asyncio.sleep(0.05)
+            found |= {"checkpoint": saving.result(), "during": [len(during), median(during), max(during)]}
         return found
 
     warm_up()
