@@ -59,7 +59,11 @@ class Stores:
             if not was_loaded:
                 health = examine(folder)
                 needed = (
-                    health.behind or health.damage or stamp(folder.wal) or (health.archived and unarchive)
+                    health.behind
+                    or health.changed_outside
+                    or health.damage
+                    or stamp(folder.wal)
+                    or (health.archived and unarchive)
                 )
                 if not needed or health.newer_format:
                     return

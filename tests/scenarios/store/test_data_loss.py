@@ -17,7 +17,8 @@ def test_a_kill_during_a_save(host, plugin):
     with pytest.raises(HostError, match="died"):
         host.call(inside.die_in_the_next_save, MISO)
 
-    assert host.restart().texts() == ([MISO, OSLO] if plugin else [])
+    eventually(lambda: not host.pid)
+    assert host.boot().texts() == ([MISO, OSLO] if plugin else [])
 
 
 def test_a_missing_index(host, plugin):
