@@ -34,7 +34,7 @@ class Area:
         """The patches are in place. May run on a host event loop, so it must not block."""
 
     def tick(self) -> None:
-        """Twice a second, on a thread that all areas share: hand long work to another."""
+        """Once a second, on a thread that all areas share: hand long work to another."""
 
     def stop(self) -> None:
         """The patches are still in place. Never runs on a chat's loop, so it may block to finish writes."""

@@ -23,8 +23,8 @@ from .project_memory import ProjectMemoryArea
 from .registry import PatchRegistry
 from .stores import StoresArea
 
-TICK_SECONDS = 0.5
-TICKS_PER_RECONCILE = 8
+TICK_SECONDS = 1
+TICKS_PER_RECONCILE = 4
 START_WAIT_SECONDS = 0.25
 """How long a turn waits for another thread that is starting or stopping the plugin."""
 

@@ -26,7 +26,7 @@ from .seams import Seams
 if TYPE_CHECKING:
     from ..plugin import Plugin
 
-ROUND_SECONDS = 0.2
+ROUND_SECONDS = 0.5
 
 
 class StoresArea(Area):
