@@ -98,7 +98,7 @@ class Banks:
         return replace(route, bank=bank, provisional=False) if bank else route
 
     def _decide(self, route: Route, banks: list[str], prefix: str) -> None:
-        older = sorted(bank for bank in banks if _is_older_bank_of(bank, route.project, prefix))
+        older = sorted(bank for bank in banks if is_older_bank_of(bank, route.project, prefix))
         taken = {bank for (server, _), bank in self._choices.values.items() if server == route.server}
         if route.bank in banks or not older:
             self.choose(route, route.bank)
@@ -122,6 +122,6 @@ def _slug(name: str) -> str:
     return "-".join(re.findall(r"\w+", unicodedata.normalize("NFC", name).lower()))
 
 
-def _is_older_bank_of(bank: str, project: str, prefix: str) -> bool:
+def is_older_bank_of(bank: str, project: str, prefix: str) -> bool:
     match = _OLDER_BANK.fullmatch(bank)
     return bool(match and match["prefix"] in ("a0", prefix) and _slug(match["slug"]) == _slug(project))

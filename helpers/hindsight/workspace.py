@@ -38,6 +38,8 @@ class Workspace:
     choice: BankChoice = BankChoice()
     local_port: int | None = None
     """Set while the local server takes the place of the one in the settings."""
+    local_key: str | None = field(default=None, repr=False)
+    """The global key, which the local server requires also of a project that has its own."""
 
     @property
     def is_on(self) -> bool:
@@ -53,7 +55,10 @@ class Workspace:
         keys = (self.settings.hindsight_api_key, self.key_variable, self.secrets.get(KEY_NAME, ""))
         key = next(filter(None, map(str.strip, keys)), "")
         local = self.local_port and f"http://127.0.0.1:{self.local_port}"
-        return Server(local or server_url(self.settings.hindsight_base_url), key)
+        return Server(
+            local or server_url(self.settings.hindsight_base_url),
+            key if self.local_key is None else self.local_key,
+        )
 
     @property
     def hidden(self) -> Mapping[str, str]:

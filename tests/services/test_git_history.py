@@ -129,3 +129,12 @@ def test_the_survey_keeps_its_budget_and_is_refreshed_after_enough_commits(rig, 
     (text,) = server.texts(rig.bank("shop"))
     assert "\n\nOutline 2." in text
     assert len(asked[0]) + len(text) <= 1000 * 4
+
+
+def test_a_commit_made_after_the_seeding_reaches_the_next_chats_first_message(rig):
+    repo = rig.repo().fill(2)
+    rig.upkeep("git_history")
+    repo.commit(DECISION)
+
+    assert not rig.status()["ingestion"]["complete"]
+    assert "auditors rejected" in rig.chat().ask("How do we round invoices?")

@@ -84,3 +84,10 @@ def test_a_hung_server_does_not_hold_the_turn(rig, proxy):
     assert CONCLUSION in rig.chat().ask("continue")
     assert rig.outcomes("project_memory") == ["timeout"]
     assert not rig.outcomes("pages")
+
+
+def test_a_chat_that_only_says_continue_hands_on_its_own_conclusion(rig):
+    rig.chat().say("Fix the CSV importer", "Half done.")
+    rig.chat().say("continue", CONCLUSION)
+
+    assert f"Last request: Fix the CSV importer\n- Conclusion: {CONCLUSION}" in rig.chat().ask("continue")

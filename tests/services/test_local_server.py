@@ -201,3 +201,26 @@ def test_ten_starts_yield_one_real_server_which_survives_a_kill_and_a_move(bare)
         with Inspector(bare.url) as inspector:
             assert inspector.memories("kept") == ["The kiln runs at 1240 degrees."]
         embedder.shutdown()
+
+
+def test_a_key_from_the_environment_is_hidden_in_the_log_and_a_new_one_restarts_it(machine, monkeypatch):
+    monkeypatch.setenv("OWN_KEY", "plainwords")
+    pid = machine.server(llm_key_name="OWN_KEY").start()["pid"]
+    assert machine.server().logs(5) == "started with §§secret(OWN_KEY)"
+    monkeypatch.setenv("OWN_KEY", "otherwords")
+    assert machine.server().keep_running()["pid"] not in (pid, None)
+
+
+def test_a_server_that_was_moved_while_it_ran_is_still_ours(machine):
+    pid = machine.server().start()["pid"]
+    (machine.root / "data").rename(machine.root / "moved")
+    assert machine.server(data_dir="moved").status()["pid"] == pid
+
+
+def test_a_server_that_stays_unhealthy_is_ended(machine, monkeypatch):
+    server = machine.server()
+    server.start()
+    monkeypatch.setattr("helpers.hindsight.local.process.is_healthy", lambda port: False)
+    assert server.status()["state"] == "running"
+    machine.ahead += 241
+    assert (server.status()["state"], processes_in(machine.root)) == ("crashed", [])

@@ -43,7 +43,7 @@ class Home:
         """A copy or a restore leaves the files to root, and with modes that PostgreSQL refuses."""
         self.own.mkdir(mode=0o700, exist_ok=True)
         self.own.chmod(0o700)
-        if not account.user or self.own.stat().st_uid == account.user.pw_uid:
+        if not account.user:
             return
         ids = account.user.pw_uid, account.user.pw_gid
         for parent, folders, files in os.walk(self.own):

@@ -46,6 +46,18 @@ def is_taken(port: int) -> bool:
     return False
 
 
+def given_secrets(settings: Settings, secrets: Mapping[str, str]) -> dict[str, str]:
+    """Every secret that the server is told, wherever it comes from."""
+    key_name = settings.hindsight_local_llm_key_name
+    given = {key_name: secrets.get(key_name) or os.environ.get(key_name, "")}
+    for name, value in settings.hindsight_local_variables.items():
+        if named := _SECRET.findall(value):
+            given |= {secret: secrets.get(secret, "") for secret in named}
+        elif re.search("(?:KEY|TOKEN|SECRET|PASSWORD)$", name.upper()):
+            given[name] = value
+    return given
+
+
 def variables(home: Home, settings: Settings, secrets: Mapping[str, str], key: str) -> dict[str, str]:
     """Built from nothing, so that the server sees none of Agent Zero's own keys."""
 
@@ -59,7 +71,7 @@ def variables(home: Home, settings: Settings, secrets: Mapping[str, str], key: s
         "LLM_PROVIDER": settings.hindsight_local_llm_provider,
         "LLM_MODEL": settings.hindsight_local_llm_model,
         "LLM_BASE_URL": settings.hindsight_local_llm_base_url,
-        "LLM_API_KEY": secrets.get(key_name) or os.environ.get(key_name, ""),
+        "LLM_API_KEY": given_secrets(settings, secrets)[key_name],
         "EMBEDDINGS_PROVIDER": "onnx",
         "EMBEDDINGS_ONNX_MODEL_ID": "Xenova/all-MiniLM-L6-v2",
         # A cross-encoder on a CPU takes longer than a turn may wait.
@@ -134,12 +146,13 @@ def end(process: psutil.Process | None, first: signal.Signals = signal.SIGTERM) 
                 time.sleep(0.05)
 
 
-def end_database(home: Home) -> None:
-    """PostgreSQL outlives a server that was killed."""
+def end_database(home: Home, launched: Home) -> None:
+    """PostgreSQL outlives a server that was killed. `launched` is where `home` lay at the start."""
     for pid_file in home.instances.glob("*/data/postmaster.pid"):
         with suppress(FileNotFoundError):
             pid = pid_file.read_bytes().partition(b"\n")[0]
-            end(find(int(pid), pid_file.parent) if pid.isdigit() else None, signal.SIGINT)
+            mark = launched.path / pid_file.parent.relative_to(home.path)
+            end(find(int(pid), mark) if pid.isdigit() else None, signal.SIGINT)
             pid_file.unlink()
     # Each names a process and a folder that a restart or a move has made wrong, and is written anew.
     for note in home.instances.glob("*/instance.json"):

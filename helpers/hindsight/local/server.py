@@ -33,10 +33,13 @@ class Record(BaseModel):
     pid: int = 0
     port: int = 0
     started_at: float = 0
+    folder: str = ""
+    """Where it was started, which its command still names after a move."""
     log_start: int = 0
     setup: str = ""
     """A digest of what it was started with."""
     answered: bool = False
+    unwell_since: float = 0
     failures: int = 0
     failed_at: float = 0
     reason: str = ""
@@ -61,7 +64,9 @@ class LocalServer:
     ) -> None:
         self.home = Home((root / settings.hindsight_local_data_dir.replace("\0", "")).resolve())
         self._settings, self._secrets, self._now = settings, secrets, now
-        self._workspace = Workspace(settings, secrets=secrets, key_variable=key_variable)
+        self._given = process.given_secrets(settings, secrets)
+        self._workspace = Workspace(settings, secrets={**self._given, **secrets}, key_variable=key_variable)
+        self.key = self._workspace.server.key
         self._port: int = settings.hindsight_local_port
 
     def install(self) -> None:
@@ -151,14 +156,19 @@ class LocalServer:
         if not record.pid:
             return
         limit, age = self._settings.hindsight_local_start_timeout_seconds, self._now() - record.started_at
-        if not process.find(record.pid, self.home.program):
+        if not process.find(record.pid, self._launched(record).program):
             record.failures = 0 if record.answered and age > STEADY_SECONDS else record.failures
             self._fail(record, diagnose(self._workspace.clean(tail(self.home.log, record.log_start))))
-        elif not record.answered:
-            record.answered = process.is_healthy(record.port)
-            if not record.answered and age > limit:
+        elif process.is_healthy(record.port):
+            record.answered, record.unwell_since = True, 0
+        else:
+            record.unwell_since = record.unwell_since or self._now()
+            if self._now() - record.unwell_since > limit:
                 advice = "See its log, or raise hindsight_local_start_timeout_seconds."
                 self._fail(record, f"It was not healthy within {limit:g} s. {advice}")
+
+    def _launched(self, record: Record) -> Home:
+        return Home(Path(record.folder)) if record.folder else self.home
 
     def _fail(self, record: Record, reason: str) -> None:
         self._end(record)
@@ -166,16 +176,15 @@ class LocalServer:
 
     def _end(self, record: Record) -> None:
         if record.pid:
-            process.end(process.find(record.pid, self.home.program))
-            process.end_database(self.home)
+            process.end(process.find(record.pid, self._launched(record).program))
+            process.end_database(self.home, self._launched(record))
         record.pid = 0
 
     def _setup(self) -> str:
         settings = vars(self._settings)
         names = ("port", "user", "variables", "llm_provider", "llm_model", "llm_base_url")
-        keys = self._secrets.get(settings["hindsight_local_llm_key_name"]), self._workspace.server.key
         chosen = [settings[f"hindsight_local_{name}"] for name in names]
-        return hashlib.sha256(json.dumps([chosen, keys]).encode()).hexdigest()[:8]
+        return hashlib.sha256(json.dumps([chosen, self._given, self.key]).encode()).hexdigest()[:8]
 
     def _launch(self, record: Record) -> None:
         home, settings = self.home, self._settings
@@ -186,14 +195,15 @@ class LocalServer:
             if process.is_taken(self._port):
                 raise PlainError(f"Another program holds port {self._port}: change hindsight_local_port.")
             account = Account.named(settings.hindsight_local_user)
-            variables = process.variables(home, settings, self._secrets, self._workspace.server.key)
-            process.end_database(home)
+            variables = process.variables(home, settings, self._secrets, self.key)
+            process.end_database(home, self._launched(record))
             home.hand_over(account)
             record.log_start = home.log.stat().st_size if home.log.exists() else 0
             record.pid = process.spawn(home, self._port, account, variables)
         except PlainError as error:
             self._fail(record, str(error))
         record.port, record.started_at, record.answered = self._port, self._now(), False
+        record.folder, record.unwell_since = str(home.path), record.started_at
 
     def _describe(self, record: Record) -> dict[str, Any]:
         url = f"http://{process.HOST}:{record.port if record.pid else self._port}"

@@ -156,7 +156,10 @@ class ProjectChat:
         sections, commits = self._find("page_match", shelf.index), self._find("commit_match", self._commits)
         return [
             Part("From the knowledge pages:", [cited(section) for section in sections]),
-            Part("From the git history:", [f"{c.source}: {self._workspace.clean(c.text)}" for c in commits]),
+            Part(
+                "From the git history:",
+                [f"{c.source}: {self._workspace.clean(c.text)[:LONGEST_MESSAGE]}" for c in commits],
+            ),
         ]
 
     def _find(self, action: str, index: SectionIndex) -> list[Section]:
@@ -201,12 +204,14 @@ class ProjectChat:
 
     async def _read_commits(self, office: Office) -> None:
         workspace, desk = self._workspace, office.desk
-        if office.ingestion(workspace).complete:
-            self._commits = SectionIndex([])
-        elif not self._commits and (repository := await desk.repository(workspace)):
-            with desk.recorded("commit_index", workspace, "") as tally:
+        if not (repository := await desk.repository(workspace)):
+            return
+        with desk.recorded("commit_index", workspace, "") as tally:
+            if await office.has_history(workspace, repository):
+                self._commits = SectionIndex([])
+            elif not self._commits:
                 self._commits = await desk.blocking(lambda: commit_index(workspace, repository))
-                tally.items = len(self._commits)
+            tally.items = len(self._commits)
 
     async def _reflect(self, message: str, office: Office) -> None:
         workspace, parts = self._workspace, office.desk.parts

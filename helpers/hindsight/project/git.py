@@ -82,7 +82,9 @@ class Git:
         # A partial clone lacks some files' contents, and git then ends with 128.
         patch_of = partial(self._run, *compare, "-p", "-U2", sha, "--", most=LARGEST_PATCH, fine=(0, 128))
         patches = map(patch_of, changed)
-        hunks = ((path, patch.partition("\n@@")[2]) for path, patch in zip(changed, patches, strict=True))
+        # A path also matches the files of a folder that took its place, and those have not been vetted.
+        own = (patch.partition("\ndiff --git ")[0] for patch in patches)
+        hunks = ((path, patch.partition("\n@@")[2]) for path, patch in zip(changed, own, strict=True))
         return [f"File {path}\n@@{hunk}" for path, hunk in hunks if hunk and not says_generated(hunk)]
 
     def files(self, head: str) -> list[str]:

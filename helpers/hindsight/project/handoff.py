@@ -83,6 +83,10 @@ class Handoffs:
 
     def note_conclusion(self, workspace: Workspace, chat: str, answer: str) -> None:
         snapshot, conclusion = self.of_chat(workspace, chat), _line(workspace, answer, CONCLUSION_CHARS)
+        if not snapshot and len(conclusion) >= SHORTEST_REQUEST:  # A bare "continue" took up the last chat.
+            snapshot = Snapshot(
+                requests=(self.last_here(workspace) or Snapshot(requests=["continue"])).requests
+            )
         # "Go ahead" can bring the real conclusion, but "you are welcome" must not replace one.
         if snapshot and conclusion and (not snapshot.conclusion or len(conclusion) >= SHORTEST_REQUEST):
             snapshot.conclusion = conclusion

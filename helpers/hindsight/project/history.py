@@ -27,6 +27,7 @@ class Ingestion:
     total: int = 0
     stored: int = 0
     complete: bool = False
+    head: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,10 @@ def wants_history(workspace: Workspace) -> bool:
 
 def commit_index(workspace: Workspace, repository: Repository) -> SectionIndex:
     """Stands in for the bank until it has the commits. Blocks. What is shown of it must still be redacted."""
-    git = Git(repository)
+    git, longest = Git(repository), LONGEST_MESSAGE + REDACTION_MARGIN
     commits = git.commits(git.head(), workspace.settings.hindsight_seed_limit)
     return SectionIndex(
-        [Section(f"Commit {c.sha[:12]} ({c.date[:10]})", "", c.message[:LONGEST_MESSAGE]) for c in commits]
+        [Section(f"Commit {c.sha[:12]} ({c.date[:10]})", "", c.message[:longest]) for c in commits]
     )
 
 

@@ -31,12 +31,13 @@ def working_directory(workspace: Workspace) -> Path | None:
 
 
 def find_repository(directory: Path | None, host_root: Path | None) -> Repository | None:
-    """Agent Zero's own checkout lies above every project, and is the repository of none."""
+    """Agent Zero's own checkout, or a backup of its `usr`, lies above every project and belongs to none."""
     if directory is None:
         return None
-    directory, ceiling = directory.resolve(), host_root and host_root.resolve()
+    directory = directory.resolve()
+    ceilings = [(host_root / part).resolve() for part in ("", "usr", "usr/projects")] if host_root else []
     for folder in (directory, *directory.parents):
-        if folder == ceiling:
+        if folder in ceilings:
             break
         git = _pointed_to(folder / ".git") or folder / ".git"
         if (git / "HEAD").is_file():

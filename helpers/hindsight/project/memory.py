@@ -45,6 +45,11 @@ class Office:
     def ingestion(self, workspace: Workspace) -> Ingestion:
         return self.ingestions.get(self.key(workspace), Ingestion())
 
+    async def has_history(self, workspace: Workspace, repository: Repository) -> bool:
+        """Up to the commit that is checked out now."""
+        state = self.ingestion(workspace)
+        return state.complete and state.head == await self.desk.blocking(Git(repository).head)
+
     async def upkeep(self, workspace: Workspace, chat: str, ask: AskModel | None, *, new_chat: bool) -> None:
         """Starts each chore that is due. Without `ask` there is no survey."""
         settings, desk = workspace.settings, self.desk
@@ -103,7 +108,7 @@ class Office:
 
     async def _ingest(self, workspace: Workspace, repository: Repository, head: str, tally: Tally) -> None:
         await self.desk.reach(workspace, waited_for=False)  # Settles the bank, which is part of the key.
-        state = Ingestion()
+        state = Ingestion(head=head)
         self.ingestions = {**self.ingestions, self.key(workspace): state}
         await ingest(self.desk, workspace, repository, head, state, tally)
 

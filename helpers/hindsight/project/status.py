@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..banks import named_route
 from ..faults import HindsightError, explain
 from ..workspace import Workspace
 from .history import wants_history
@@ -20,7 +21,7 @@ async def status(office: Office, workspace: Workspace) -> dict[str, Any]:
             healthy, health = True, f"Hindsight {version[:20]} answers."
         except HindsightError as error:
             health = explain(error.fault)
-    route = parts.banks.route(workspace)
+    route, named = parts.banks.route(workspace), named_route(workspace).bank
     if refusal := office.desk.backend.pipeline.refusal(route.bank, settings):
         health += f" Recall is paused: {refusal}."
     outbox = parts.outbox.count(route)
@@ -30,7 +31,7 @@ async def status(office: Office, workspace: Workspace) -> dict[str, Any]:
         "healthy": healthy,
         "health": health,
         "bank": route.bank,
-        "rule": rule_of(workspace),
+        "rule": rule_of(workspace) + ("" if named == route.bank else f", in place of {named}"),
         "mode": workspace.mode if settings.hindsight_enabled else "off",
         "outbox": outbox,
         "ingestion": {"complete": complete, "message": message},
@@ -39,8 +40,12 @@ async def status(office: Office, workspace: Workspace) -> dict[str, Any]:
 
 async def _ingestion(office: Office, workspace: Workspace, outbox: dict[str, int]) -> tuple[bool, str]:
     state = office.ingestion(workspace)
-    if wants_history(workspace) and not state.complete and await office.desk.repository(workspace):
-        progress = f"{state.stored} of {state.total} items are stored" if state.total else "not checked yet"
+    repository = await office.desk.repository(workspace) if wants_history(workspace) else None
+    if repository and not await office.has_history(workspace, repository):
+        begun = state.total and not state.complete
+        progress = (
+            f"{state.stored} of {state.total} items are stored" if begun else "the next message checks it"
+        )
         return False, f"Git history: {progress}."
     if waiting := sum(count for name, count in outbox.items() if name != "draft"):
         return False, f"Items in the outbox that are not stored yet: {waiting}."

@@ -212,8 +212,11 @@ class HindsightArea(Area):
     ) -> Workspace:
         folders, key = partial(_folders, project), os.environ.get(KEY_NAME, "")
         root, port = self.runtime.root, local_port(self.runtime.settings())
+        local_key = self.plugin.project_memory.local_server().key if port else None
         return with_shared_bank(
-            Workspace(settings, project, profile, folders, secrets, key, root, local_port=port)
+            Workspace(
+                settings, project, profile, folders, secrets, key, root, local_port=port, local_key=local_key
+            )
         )
 
     def _conversation(self, agent: a0.Agent) -> Conversation:

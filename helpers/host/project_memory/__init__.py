@@ -35,7 +35,7 @@ class ProjectMemoryArea(Area):
         runtime, backend = self.runtime, plugin.hindsight.backend
         self.memory = ProjectMemory(backend, runtime.bulkhead)
         self.migration = MigrationJob(self.memory)
-        self.keeper = Keeper(backend, runtime.bulkhead, runtime.settings, self._local_server)
+        self.keeper = Keeper(backend, runtime.bulkhead, runtime.settings, self.local_server)
         self._complaints: dict[str, tuple[str, ...]] = {}
 
     def tick(self) -> None:
@@ -119,7 +119,7 @@ class ProjectMemoryArea(Area):
         deadline = settings.hindsight_reflect_timeout_seconds
         return await self.runtime.utility.run("survey", settings, call, deadline=deadline)
 
-    def _local_server(self) -> LocalServer:
+    def local_server(self) -> LocalServer:
         secrets = dict(a0.module("helpers.secrets").get_default_secrets_manager().load_secrets())
         return LocalServer(self.runtime.root, self.runtime.settings(), secrets, os.environ.get(KEY_NAME, ""))
 

@@ -26,6 +26,12 @@ def act(host, action, **fields):
     return host.post("project_memory", {"action": action, **fields}).json()
 
 
+def key_of(project):
+    from usr.plugins.memory_hardening.helpers.host import entry
+
+    return entry.plugin().hindsight.backend.workspace_of(project, "agent0").server.key
+
+
 def handoffs(server, bank):
     return [text for text in server.texts(bank) if text.startswith("Where a chat stopped")]
 
@@ -134,6 +140,8 @@ def test_the_local_server_is_installed_on_request_kept_running_and_stopped_with_
 
             assert act(host, "local_install")["state"] == "installing"
             reaches("running")
+            host.configure(settings | prefixed(api_key="for-a-remote-server"), project="shop")
+            assert host.call(key_of, "shop") == ""
             pid = act(host, "local_status")["pid"]
             host.restart()
             reaches("running")

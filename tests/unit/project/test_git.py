@@ -86,3 +86,10 @@ def test_a_broken_repository_says_so(repo):
     (repo.path / ".git/config").write_text("[broken")
     with pytest.raises(GitError, match="bad config"):
         reader(repo.path).head()
+
+
+def test_a_folder_that_replaces_a_file_brings_no_secret_along(repo):
+    repo.commit("Add", {"config": "plain\n"})
+    repo.git("rm", "-q", "config")
+    (patch,) = reader(repo.path).patches(repo.commit("Split", {"config/.env": "A=unshaped\n"}))
+    assert "unshaped" not in patch

@@ -93,3 +93,13 @@ def test_a_bad_override_is_named_and_the_rest_applies(repo):
     assert len(chosen.choice.complaints) == 3
     assert (chosen.settings.hindsight_recall_budget, chosen.settings.hindsight_max_memories) == ("low", 2)
     assert "hunter2" not in str(chosen.settings.public())
+
+
+def test_a_backup_of_usr_is_no_projects_repository(tmp_path):
+    Repo(tmp_path / "usr")
+    assert bank(tmp_path / "usr/projects/notes", host_root=tmp_path) == "coding-agent::notes"
+
+
+@pytest.mark.parametrize(("key", "on"), [("a0:v2:project:p-1f", False), ("a0:v2:project:q-1f", True)])
+def test_an_adopted_bank_is_overridden_under_its_own_name(tmp_path, key, on):
+    assert workspace(tmp_path, bank_scope="project", bank_overrides={key: {"disabled": True}}).is_on is on
