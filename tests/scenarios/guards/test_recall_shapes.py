@@ -53,7 +53,7 @@ def test_a_missing_search_is_supplied_and_honours_the_memory_settings(host):
     assert "timed out" in search_line(ask(host).log)
 
     heal(host)
-    host.configure({"recall_patch_enabled": False})
+    host.configure({"recall_patch_enabled": False, "keyword_fallback_enabled": False})
     assert recalled(similarity_threshold=0.7) == []
 
 

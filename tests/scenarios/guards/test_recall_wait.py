@@ -167,6 +167,8 @@ def test_required_recall_stops_the_turn_with_a_plain_message(host):
     stops("server had an error")
     hang(host)
     stops("no answer within")
+    # The breaker's clock starts when the search does, which is a moment after the turn's.
+    eventually(lambda: host.stats()["per_subdir_breaker"]["default"]["state"] == "open")
     stops("breaker is open")
 
 
