@@ -79,7 +79,7 @@ def _is_settled(folder: Folder) -> bool:
         health = examine(folder)
     if health.archived:
         raise StoreError(f"Store '{folder.name}' is archived. `repair --store` with its name brings it back.")
-    return not (health.damage or health.behind)
+    return not (health.damage or health.behind or health.changed_outside)
 
 
 @contextmanager
