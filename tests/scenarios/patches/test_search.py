@@ -73,7 +73,8 @@ def test_a_refused_query_is_cut_to_the_question_and_the_newest_history(real_host
 
 
 def test_the_local_model_reads_the_newest_history(real_host, local_model):
-    start(real_host, "query_fit", embedder="local", settings={"recall_deadline_sec": 120})
+    patient = {"recall_deadline_sec": 200, "watchdog_hard_cap_sec": 200}  # The first call imports torch.
+    start(real_host, "query_fit", embedder="local", settings=patient)
     real_host.seed("The greenhouse tomato seedlings are watered every morning by a drip irrigation timer.")
 
     def recalled():
