@@ -89,10 +89,20 @@ class EmbedderLimits:
         if earlier and self._clock() - earlier[1] < REMEMBER_SECONDS:
             raise Faulted(earlier[0])
         try:
-            return send(texts)
+            return _sent(texts, send)
         except Exception as error:
             fault = classify(error, "embedding model", [*texts, *self._secrets()])
             if fault.blames_input:
                 newest = list(self._refused.copy().items())[-MOST_REFUSALS:]
                 self._refused = dict([*newest, (request, (fault, self._clock()))])
             raise Faulted(fault) from error
+
+
+def _sent(texts: list[str], send: Send) -> list[list[float]]:
+    try:
+        return send(texts)
+    except RuntimeError as error:
+        # The host's client can trip over another thread, as at boot. That says nothing of the embedder.
+        if "during iteration" not in str(error):
+            raise
+        return send(texts)

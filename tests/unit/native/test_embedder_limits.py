@@ -55,3 +55,14 @@ def test_nothing_is_never_sent(nothing):
     with pytest.raises(Faulted, match="no text"):
         server.embed(nothing)
     assert not server.requests
+
+
+def test_a_client_that_trips_over_another_thread_is_asked_again():
+    server, errors = Server(), [RuntimeError("dictionary changed size during iteration")]
+
+    def send(texts):
+        if errors:
+            raise errors.pop()
+        return server.send(texts)
+
+    assert server.limits.embed(["text"], send, settings()) == [[4]]
