@@ -14,7 +14,8 @@ from ..core.features import SETTINGS
 from ..core.settings import Settings, resolve
 from ..hindsight.workspace import KEY_NAME, Workspace, local_port
 from ..store.environment import Policy
-from ..store.folder import HOME, INDEX, PICKLE, Folder
+from ..store.folder import Folder
+from ..store.listing import PROJECT_PREFIX, store_paths
 
 PLUGIN = "memory_hardening"
 _CONFIG = f"plugins/{PLUGIN}/config.json"
@@ -49,15 +50,8 @@ class Installation:
 
     def stores(self) -> dict[str, Folder]:
         """Every folder that holds a store or, like a new project's, is the place for one."""
-        top = self.usr / "memory"
-        paths = {"default": top / "default"} | {path.name: path for path in top.glob("*") if path.is_dir()}
-        for parent, folders, files in os.walk(top):
-            if {HOME, INDEX, PICKLE} & {*folders, *files}:
-                paths[Path(parent).relative_to(top).as_posix()] = Path(parent)
-            folders[:] = [folder for folder in folders if folder != HOME]
-        paths = {name: path for name, path in paths.items() if name.split("/")[0] not in (".", "projects")}
-        paths |= {f"projects/{name}": meta / "memory" for name, meta in self.projects().items()}
-        return {name: Folder(name, path) for name, path in sorted(paths.items())}
+        paths = store_paths(self.usr / "memory", self.usr / "projects", unused=True)
+        return {name: Folder(name, path) for name, path in paths.items()}
 
     def used_stores(self) -> list[Folder]:
         return [folder for folder in self.stores().values() if is_used(folder)]
@@ -142,7 +136,7 @@ def is_used(folder: Folder) -> bool:
 
 
 def project_of(folder: Folder) -> str:
-    return folder.name.removeprefix("projects/") if folder.name.startswith("projects/") else ""
+    return folder.name.removeprefix(PROJECT_PREFIX) if folder.name.startswith(PROJECT_PREFIX) else ""
 
 
 def read_settings(path: Path | None) -> tuple[Settings, list[str]]:
