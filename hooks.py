@@ -1,15 +1,23 @@
 """What Agent Zero calls to read or save the plugin's settings, and to install, update or remove it."""
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from usr.plugins.memory_hardening.helpers.core.features import SETTINGS
+import yaml
+
 from usr.plugins.memory_hardening.helpers.host import entry
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    """Not from the plugin, which reads its own settings through this file while it is being built."""
+    return dict(yaml.safe_load(Path(__file__).with_name("default_config.yaml").read_bytes()))
 
 
 def get_plugin_config(default: Any = None, **kwargs: Any) -> dict[str, Any]:
     """The host lets a saved file replace the defaults. Its callers get the two merged."""
-    saved = default if isinstance(default, dict) else {}
-    return {key: setting.default for key, setting in SETTINGS.items()} | saved
+    return _defaults() | (default if isinstance(default, dict) else {})
 
 
 def save_plugin_config(
@@ -20,7 +28,10 @@ def save_plugin_config(
 
 
 def install(**kwargs: Any) -> None:
-    entry.plugin().metrics.install_with_plugin()
+    """Also after each update from git."""
+    plugin = entry.plugin()
+    if not plugin.updates.restart_request():
+        plugin.metrics.install_with_plugin()
 
 
 def uninstall(**kwargs: Any) -> None:

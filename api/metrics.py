@@ -1,7 +1,7 @@
 from typing import Any
 
 from helpers.api import ApiHandler
-from usr.plugins.memory_hardening.helpers.host import routes
+from usr.plugins.memory_hardening.helpers.host import entry
 
 
 class Metrics(ApiHandler):
@@ -15,4 +15,4 @@ class Metrics(ApiHandler):
         return False
 
     async def process(self, input: Any, request: Any) -> Any:
-        return routes.metrics(request)
+        return entry.plugin().routes.metrics(request)

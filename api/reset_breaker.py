@@ -1,10 +1,10 @@
 from typing import Any
 
 from helpers.api import ApiHandler
-from usr.plugins.memory_hardening.helpers.host import routes
+from usr.plugins.memory_hardening.helpers.host import entry
 from usr.plugins.memory_hardening.helpers.host.post_only import PostOnly
 
 
 class ResetBreaker(PostOnly, ApiHandler):
     async def process(self, input: Any, request: Any) -> Any:
-        return routes.reset_breaker(input)
+        return entry.plugin().routes.reset_breaker(input)

@@ -1,7 +1,7 @@
 from typing import Any
 
 from helpers.api import ApiHandler
-from usr.plugins.memory_hardening.helpers.host import routes
+from usr.plugins.memory_hardening.helpers.host import entry
 
 
 class Stats(ApiHandler):
@@ -15,4 +15,4 @@ class Stats(ApiHandler):
         return False
 
     async def process(self, input: Any, request: Any) -> Any:
-        return routes.stats(request)
+        return entry.plugin().routes.stats(request)

@@ -6,4 +6,4 @@ from usr.plugins.memory_hardening.helpers.host import entry
 
 class OfferIngest(VariablesPlugin):
     def get_variables(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return {"offered": entry.plugin().hindsight.offers(kwargs.get("_agent"), "hindsight_ingest")}
+        return {"offered": bool(entry.call("hindsight.offers", kwargs.get("_agent"), "hindsight_ingest"))}

@@ -6,4 +6,4 @@ from usr.plugins.memory_hardening.helpers.host import entry
 
 class OfferPages(VariablesPlugin):
     def get_variables(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return {"offered": entry.plugin().hindsight.offers(kwargs.get("_agent"), "hindsight_pages")}
+        return {"offered": bool(entry.call("hindsight.offers", kwargs.get("_agent"), "hindsight_pages"))}

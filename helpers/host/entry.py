@@ -2,11 +2,16 @@
 
 The one `Plugin` lives in the host's runtime store, which survives a purge of our modules. After a purge this
 file is loaded anew and finds the old object, so the code that runs is still the one copy that built it.
+
+After an update the host reloads the entry files, so a newer release's call an older release's `Plugin` until
+the restart. They therefore import nothing else of ours, and in a turn use only `call` and `dispatch`, which
+do nothing where the older plugin lacks the method or the event.
 """
 
 import logging
 from collections.abc import Awaitable
 from importlib import import_module
+from operator import attrgetter
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -31,9 +36,9 @@ def plugin() -> "Plugin":
 
 
 def call(method: str, *args: Any, **kwargs: Any) -> Any:
-    """Call a method of the plugin. The host does not isolate extensions, so nothing may raise from here."""
+    """Call a method of the plugin, or `area.method`. The host does not isolate extensions: never raise."""
     try:
-        return getattr(plugin(), method)(*args, **kwargs)
+        return attrgetter(method)(plugin())(*args, **kwargs)
     except Exception:
         logging.getLogger("memory_hardening").exception("Memory Hardening could not run %s", method)
         return None

@@ -21,7 +21,9 @@ from .mends import MendsArea
 from .metrics import MetricsArea
 from .project_memory import ProjectMemoryArea
 from .registry import PatchRegistry
+from .routes import Routes
 from .stores import StoresArea
+from .updates import UpdatesArea
 
 TICK_SECONDS = 1
 TICKS_PER_RECONCILE = 4
@@ -50,6 +52,8 @@ class Plugin:
         self.project_memory = ProjectMemoryArea(self)
         self.metrics = MetricsArea(self)
         self.dashboard = DashboardArea(self)
+        self.updates = UpdatesArea(self)
+        self.routes = Routes(self)
         # Innermost patches first: a mend sees the guarded store, and a guard sees the ledger's.
         self._areas = (
             self.stores,
@@ -59,6 +63,7 @@ class Plugin:
             self.project_memory,
             self.metrics,
             self.dashboard,
+            self.updates,
         )
         patches = [patch for area in self._areas for patch in area.patches()]
         extension_guards = [area.extension_guards() for area in self._areas]

@@ -3,45 +3,50 @@
 from hmac import compare_digest
 from json import dumps
 from os import environ
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.outcomes import PlainError
 from ..report.metrics import CONTENT_TYPE
-from . import a0, entry
+from . import a0
+
+if TYPE_CHECKING:
+    from .plugin import Plugin
 
 TOKEN_NAME = "MEMORY_HARDENING_METRICS_TOKEN"
 
 
-def stats(request: Any) -> Any:
-    return entry.plugin().stats() if _may_read(request) else _unauthorized()
+class Routes:
+    def __init__(self, plugin: "Plugin") -> None:
+        self._plugin = plugin
 
+    def stats(self, request: Any) -> Any:
+        return self._plugin.stats() if _may_read(request) else _unauthorized()
 
-def metrics(request: Any) -> Any:
-    if not _may_read(request):
-        return _unauthorized()
-    response = a0.module("flask").Response
-    try:
-        return response(entry.plugin().metrics.scrape(), content_type=CONTENT_TYPE)
-    except PlainError as error:
-        return response(f"{error}\n", status=503, mimetype="text/plain")
+    def metrics(self, request: Any) -> Any:
+        if not _may_read(request):
+            return _unauthorized()
+        response = a0.module("flask").Response
+        try:
+            return response(self._plugin.metrics.scrape(), content_type=CONTENT_TYPE)
+        except PlainError as error:
+            return response(f"{error}\n", status=503, mimetype="text/plain")
+
+    def reset_breaker(self, body: object) -> dict[str, Any]:
+        scope = body.get("scope") if isinstance(body, dict) else body
+        if not isinstance(scope, str | None):
+            return {"ok": False, "error": 'Send {"scope": "<subdir>"}, or no scope to reset every breaker.'}
+        if not self._plugin.runtime.reset_breakers(scope or None):
+            return {"ok": False, "error": f"No breaker has the scope {scope!r:.100}. `stats` lists them."}
+        return {
+            "ok": True,
+            "message": f"The breaker of {scope} is closed." if scope else "Every breaker is closed.",
+        }
 
 
 def _unauthorized() -> Any:
     body = dumps({"ok": False, "error": f"Log in, or send the Bearer token that is set as {TOKEN_NAME}."})
     headers = {"WWW-Authenticate": "Bearer"}
     return a0.module("flask").Response(body, status=401, mimetype="application/json", headers=headers)
-
-
-def reset_breaker(body: object) -> dict[str, Any]:
-    scope = body.get("scope") if isinstance(body, dict) else body
-    if not isinstance(scope, str | None):
-        return {"ok": False, "error": 'Send {"scope": "<subdir>"}, or no scope to reset every breaker.'}
-    if not entry.plugin().runtime.reset_breakers(scope or None):
-        return {"ok": False, "error": f"No breaker has the scope {scope!r:.100}. `stats` lists them."}
-    return {
-        "ok": True,
-        "message": f"The breaker of {scope} is closed." if scope else "Every breaker is closed.",
-    }
 
 
 def _may_read(request: Any) -> bool:

@@ -5,17 +5,14 @@ import re
 import sqlite3
 from collections.abc import Mapping
 from importlib import metadata
-from pathlib import Path
 from time import time
 from typing import Any
 
-import yaml
-
 from ..core.features import SETTINGS
 from ..core.redaction import redact_data
+from ..core.release import VERSION
 
 LIBRARIES = ("faiss-cpu", "numpy", "langchain-community", "litellm", "pydantic", "httpx")
-MANIFEST = Path(__file__).parents[2] / "plugin.yaml"
 _ADDRESS = re.compile(r"(?<=://)[^/\s'\"]+")
 _LOCAL = re.compile(r"(?:localhost|127\.0\.0\.1|host\.docker\.internal)(?::\d+)?\W*")
 _PERSONAL = re.compile(r"_(?:mission|instructions|heading|url|overrides|path_banks)$")
@@ -33,7 +30,7 @@ def diagnostics(stats: Mapping[str, Any], last_hour: object, secrets: Mapping[st
 
 def _versions() -> dict[str, str | None]:
     return {
-        "memory_hardening": yaml.safe_load(MANIFEST.read_bytes())["version"],
+        "memory_hardening": VERSION,
         "python": platform.python_version(),
         "system": f"{platform.system()} {platform.machine()}",
         "sqlite": sqlite3.sqlite_version,

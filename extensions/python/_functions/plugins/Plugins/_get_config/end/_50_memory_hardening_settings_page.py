@@ -6,4 +6,4 @@ from usr.plugins.memory_hardening.helpers.host import entry
 
 class SettingsPage(Extension):
     def execute(self, data: dict[str, Any], **kwargs: Any) -> None:
-        entry.plugin().dashboard.settings_read(data)
+        entry.call("dashboard.settings_read", data)
