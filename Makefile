@@ -2,12 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 SOURCE := $(wildcard helpers extensions api tools prompts hooks.py execute.py)
+SMALL_VENV := build/venv
 MOUNT := build/typecheck/usr/plugins/memory_hardening
 
-.PHONY: prometheus test lint types imports check generate hindsight browser
+.PHONY: demo dist prometheus test lint types imports check generate hindsight browser
 
 test: $(VENV)/.ready
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+demo: $(SMALL_VENV)/.ready
+	@$(SMALL_VENV)/bin/python execute.py demo $(ARGS)
+
+dist: $(SMALL_VENV)/.ready
+	$(SMALL_VENV)/bin/python -m scripts.dist
 
 check: lint types imports
 
@@ -55,7 +62,19 @@ browser:
 	command -v chromium || ( apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium )
 	npm install --silent --no-audit --no-fund --ignore-scripts --prefix build/browser alpinejs@3.14.9
 
+NEW_ENOUGH = @$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
+
+# Only what the wheel needs to build and run.
+$(SMALL_VENV)/.ready: pyproject.toml
+	$(NEW_ENOUGH)
+	@echo "Installing FAISS and the plugin's other dependencies in $(SMALL_VENV), once." >&2
+	@$(PYTHON) -m venv $(SMALL_VENV)
+	@$(PYTHON) -c 'import tomllib; p = tomllib.load(open("$<", "rb")); print(*p["project"]["dependencies"], *p["build-system"]["requires"], sep="\n")' > $(SMALL_VENV)/requirements.txt
+	@$(SMALL_VENV)/bin/python -m pip install --quiet --no-compile -r $(SMALL_VENV)/requirements.txt
+	@touch $@
+
 $(VENV)/.ready: pyproject.toml
+	$(NEW_ENOUGH)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --group dev

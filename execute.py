@@ -11,7 +11,7 @@ from helpers.cli import button
 from helpers.cli.main import main as command_line
 
 
-def main() -> None:
+def main() -> int:
     plugins = Path(__file__).absolute().parent.parent
     root = plugins.parents[1] if plugins.parts[-2:] == ("usr", "plugins") else None
     if root and len(sys.argv) == 1:
@@ -20,7 +20,8 @@ def main() -> None:
         if root:
             os.environ.setdefault("A0_ROOT", str(root))
         command_line()
+    return 0  # A command that fails exits by itself.
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -18,6 +18,7 @@ DRY_RUN = click.option("--dry-run", is_flag=True, help="Say what would happen, a
 _ROOT = click.option(
     "--a0", "root", envvar="A0_ROOT", default="/a0", metavar="PATH", help="Agent Zero. [A0_ROOT, then /a0]"
 )
+_IGNORED_ROOT = click.option("--a0", "root", hidden=True)
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 PREVIEW_CHARS = 100
 
@@ -36,14 +37,15 @@ class Result:
         return self
 
 
-def command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
-    """The function gets the `Installation`, then its own options."""
+def command(name: str, *, needs_a0: bool = True) -> Callable[[Callable[..., Result]], click.Command]:
+    """The function gets the `Installation` if it needs one, then its own options."""
 
     def declare(function: Callable[..., Result]) -> click.Command:
         @wraps(function)
         def run(root: str, as_json: bool, **options: Any) -> None:
             try:
-                result, code = function(_installation(root), **options), 0
+                arguments = [_installation(root)] if needs_a0 else []
+                result, code = function(*arguments, **options), 0
             except click.ClickException as error:
                 result, code = _failure(error.format_message(), as_json), error.exit_code
             except BrokenPipeError:
@@ -54,7 +56,7 @@ def command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
                 click.echo(printable(line), err=result.to_stderr)
             raise SystemExit(code or int(not result.ok))
 
-        return click.command(name)(_ROOT(_JSON(run)))
+        return click.command(name)((_ROOT if needs_a0 else _IGNORED_ROOT)(_JSON(run)))
 
     return declare
 

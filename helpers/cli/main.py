@@ -2,6 +2,7 @@
 
 import click
 
+from .demo import demo
 from .doctor import doctor
 from .history import history, purge, restore
 from .install import install
@@ -11,7 +12,7 @@ from .transfer import export, import_
 
 main = click.Group(
     "memory-hardening",
-    [install, doctor, repair, history, restore, purge, export, import_, migrate],
+    [install, doctor, repair, history, restore, purge, export, import_, migrate, demo],
     help="Look after Agent Zero's memory, also when Agent Zero will not start.",
     epilog="Exit codes: 0 healthy or done, 1 problems found or refused, 2 wrong usage.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -1,0 +1,32 @@
+import subprocess
+import sys
+
+from helpers.core.release import ROOT
+
+
+def test_a_run_on_a_bare_machine_names_each_tier_and_how_to_turn_it_on(tmp_path):
+    absent = dict.fromkeys(("A0_ROOT", "HF_HOME", "HINDSIGHT_VENV", "PROMETHEUS_DIR", "PATH"), str(tmp_path))
+    (tmp_path / "test_tiers.py").write_text(
+        "from tests.browser.conftest import browser\n"
+        "from tests.conftest import *\n"
+        "from tests.services.fixtures import hindsight_url\n"
+        "from tests.services.test_prometheus import installed\n"
+        "class TestTiers:\n"
+        "    @pytest.fixture\n"
+        "    def installed(self): pass\n"
+        "    def test_host(self, real_host): pass\n"
+        "    def test_model(self, local_model): pass\n"
+        "    def test_hindsight(self, hindsight_url): pass\n"
+        "    def test_browser(self, browser): pass\n"
+        "    def test_other(self): pytest.skip('not on Tuesdays')\n"
+        "def test_prometheus(): pass\n"
+    )
+    pytest = [sys.executable, "-m", "pytest", "-c", ROOT / "pyproject.toml", "-p", "no:cacheprovider"]
+
+    run = subprocess.run([*pytest, tmp_path], cwd=ROOT, env=absent, capture_output=True, text=True)
+
+    assert run.returncode == 0, run.stdout + run.stderr
+    lines = {line[:12].strip(): line[12:].strip() for line in run.stdout.splitlines() if "1 skipped" in line}
+    assert lines.keys() == {"Real host", "Local model", "Hindsight", "Chromium", "Prometheus", "Other"}
+    assert lines["Chromium"] == "1 skipped. To turn on: make browser"
+    assert lines["Other"] == "1 skipped: not on Tuesdays"
