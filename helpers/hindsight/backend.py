@@ -16,6 +16,7 @@ from ..core.outcomes import PlainError
 from ..core.settings import Settings
 from ..guards.pipeline import Backend, Pipeline
 from ..guards.watchdog import RecallWatchdog
+from .backlog import Backlog
 from .banks import Banks
 from .client import Client
 from .courier import Courier
@@ -77,6 +78,7 @@ class Hindsight:
         self.clock = clock
         self.events = events
         self.deadlines = DeadlineRecord(events)
+        self.backlog: Backlog[Parts] = Backlog(self.submit, events)
         self._watch = OutboxWatch(events, now)
         self._folder = folder
         self._settings = settings

@@ -3,7 +3,6 @@
 import sqlite3
 from concurrent.futures import Future
 
-from ..core.events import Recovered
 from ..core.outcomes import Outcome
 from .backend import Hindsight, Parts
 from .banks import named_route
@@ -111,10 +110,10 @@ class Conversation:
         if not settings.hindsight_retain_enabled or (needs_message and not self._has_message):
             return None
 
-        async def write(parts: Parts) -> None:
+        def write(parts: Parts) -> None:
             parts.retainer.add_line(workspace, self._chat, self._agent, line, ends_turn=ends_turn)
 
-        written = self.backend.submit(write)
+        written = self.backend.backlog.add(write)
         written.add_done_callback(lambda _: self._check(written, workspace, ends_turn))
         return written
 
@@ -126,11 +125,8 @@ class Conversation:
             except OutboxFull as error:
                 detail = str(error)
             except (OSError, sqlite3.Error) as error:
-                detail = "the outbox cannot be written"
+                detail = "the outbox cannot be written, so the turn waits in RAM"
                 events.emit(unwritable(error))
-            else:
-                if ends_turn:
-                    events.emit(Recovered("hindsight_outbox_unwritable", ""))
         if detail and ends_turn:
             events.emit(
                 Activity("retain", Outcome.FAILED, named_route(workspace).bank, self._chat, detail=detail)

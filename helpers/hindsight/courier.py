@@ -12,6 +12,7 @@ from ..core.outcomes import FaultKind, Unavailable
 from ..guards.pipeline import Pipeline
 from .banks import Banks, Route
 from .client import Client, Server, path_part
+from .database import contained
 from .delivery import SHORTEST_POLL, Delivery
 from .faults import HindsightError, explain
 from .missions import Missions
@@ -53,12 +54,12 @@ class Courier:
         self._woken = asyncio.Event()
 
     async def run(self) -> None:
-        with self.events.contained("hindsight outbox"):
+        with contained(self.events, "hindsight outbox"):
             self.outbox.forget_backoff()
         while True:
             self._woken.clear()
             pause = HELD_SECONDS
-            with self.events.contained("hindsight outbox"):
+            with contained(self.events, "hindsight outbox"):
                 pause = min(self.dispatch() - self.now(), IDLE_SECONDS)
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
@@ -94,7 +95,7 @@ class Courier:
 
     async def _serve(self, route: Route, lane: _Lane) -> None:
         pause = LONGEST_BACKOFF
-        with self.events.contained("hindsight delivery"):
+        with contained(self.events, "hindsight delivery"):
             pause = await self._round(route, lane)
         lane.not_before, lane.task = self.now() + pause, None
         self.wake()

@@ -2,6 +2,8 @@
 
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.events import EventStream, Problem
@@ -57,8 +59,21 @@ def open_database(folder: Path, events: EventStream) -> sqlite3.Connection:
 
 
 def unwritable(error: BaseException) -> Problem:
-    message = f"The outbox cannot be written ({error}), so turns are not retained. Check the disk under usr."
+    message = (
+        f"The outbox cannot be written ({error}). Turns wait in RAM until it can, and a restart would lose "
+        "them. Check the disk under usr."
+    )
     return Problem("hindsight_outbox_unwritable", "", "A Hindsight retain failed", message, "error")
+
+
+@contextmanager
+def contained(events: EventStream, where: str) -> Iterator[None]:
+    """`events.contained`, except that a disk that refuses is no bug of ours."""
+    with events.contained(where):
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            events.emit(unwritable(error))
 
 
 def _open(path: Path) -> sqlite3.Connection:

@@ -1,6 +1,7 @@
 """The agent's tools. Each returns the text for the model, or raises a `PlainError` that says why not."""
 
 import asyncio
+import sqlite3
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
@@ -37,6 +38,8 @@ async def call_tool(
         }
         try:
             return await methods[tool]()
+        except sqlite3.OperationalError as error:
+            raise PlainError(f"the outbox cannot be written ({error}). Check the disk under usr") from error
         except Unavailable as refusal:
             call.report(tool.removeprefix("hindsight_"), refusal.outcome, detail=str(refusal))
             raise

@@ -273,7 +273,7 @@ def test_a_damaged_outbox_is_set_aside_and_turns_go_on(rig, server):
     assert next(rig.folder.glob("damaged-*")).read_bytes().startswith(b"not a database")
 
 
-def test_an_outbox_that_cannot_be_opened_is_reported_and_costs_no_turn(rig):
+def test_an_outbox_that_cannot_be_opened_is_reported_and_costs_no_turn(rig, server):
     (rig.folder / FILE_NAME).mkdir()
     chat = rig.chat()
     assert chat.ask("How hot is the kiln?") == ""
@@ -283,6 +283,8 @@ def test_an_outbox_that_cannot_be_opened_is_reported_and_costs_no_turn(rig):
     (rig.folder / FILE_NAME).rmdir()
     chat.tell("The disk is back.")
     assert not rig.open_problems()
+    rig.drain()
+    assert copies(server, rig.bank(), "How hot is the kiln?") == 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What every part of project memory works with. It lives on the backend's loop."""
 
 import asyncio
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -61,7 +62,7 @@ class Desk:
         backend, tally, started = self.backend, Tally(), self.backend.clock()
         try:
             yield tally
-        except (PlainError, OSError) as error:
+        except (PlainError, OSError, sqlite3.OperationalError) as error:
             tally.outcome = error.outcome if isinstance(error, Unavailable) else Outcome.FAILED
             tally.detail = workspace.clean(str(error))
         except Exception as error:

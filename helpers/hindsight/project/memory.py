@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from ...guards.bulkhead import Bulkhead
 from ..backend import Hindsight, Parts
+from ..database import contained
 from ..workspace import Workspace
 from .desk import Desk, Tally
 from .git import Git, GitError
@@ -140,8 +141,9 @@ class ProjectMemory:
         """`submit` for work whose result nobody reads."""
 
         def check(done: Future[None]) -> None:
-            if not done.cancelled() and isinstance(error := done.exception(), Exception):
-                self.backend.events.report("project memory", error)
+            if not done.cancelled() and isinstance(done.exception(), Exception):
+                with contained(self.backend.events, "project memory"):
+                    done.result()
 
         future = self.submit(work)
         future.add_done_callback(check)

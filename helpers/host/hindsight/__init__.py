@@ -69,6 +69,7 @@ class HindsightArea(Area):
         if (now := self.runtime.clock()) >= self._retire_at:
             self._retire_at = now + RETIRE_EVERY_SECONDS
             self.backend.retire_unused()
+            self.backend.backlog.retry()
 
     def stop(self) -> None:
         self.backend.stop()

@@ -1,0 +1,55 @@
+"""Lines on their way into the outbox. Those that the disk refuses wait in RAM, in their order."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import Generic, TypeVar
+
+from ..core.events import EventStream, Recovered
+from .outbox import OutboxFull
+
+State = TypeVar("State")
+MOST_LINES = 2000
+
+
+class Backlog(Generic[State]):
+    def __init__(
+        self, submit: Callable[[Callable[[State], Awaitable[None]]], Future[None]], events: EventStream
+    ) -> None:
+        self._submit = submit
+        self._events = events
+        self._writes: deque[Callable[[State], None]] = deque()
+
+    def add(self, write: Callable[[State], None]) -> Future[None]:
+        """A write whose future ends with the disk's error is kept, and runs before any later one."""
+        if len(self._writes) >= MOST_LINES:
+            self.retry()
+            refused: Future[None] = Future()
+            refused.set_exception(OutboxFull(f"{MOST_LINES:,} earlier lines already wait for the disk"))
+            return refused
+        self._writes.append(write)
+        return self._submit(partial(self._write_through, write))
+
+    def retry(self) -> None:
+        """Its failure is no news: each line has reported its own."""
+        with suppress(IndexError):
+            self._submit(partial(self._write_through, self._writes[-1]))
+
+    async def _write_through(self, last: Callable[[State], None], state: State) -> None:
+        while last in self._writes.copy():
+            write = self._writes.popleft()
+            try:
+                write(state)
+            except sqlite3.OperationalError:
+                self._writes.appendleft(write)
+                raise
+            except Exception as error:
+                if write is last:
+                    raise
+                if not isinstance(error, OutboxFull):  # That has a notice of its own.
+                    self._events.report("hindsight retain", error)
+            else:
+                self._events.emit(Recovered("hindsight_outbox_unwritable", ""))
