@@ -37,6 +37,8 @@ class RetryQueue:
         self._events = events
         self._lock = Lock()
         self._jobs: dict[Path, QueuedJob] | None = None
+        # What the folder lacks, or still has, because the disk refused. The jobs run from RAM meanwhile.
+        self._unwritten: dict[Path, QueuedJob | None] = {}
         self._claimed: set[Path] = set()
         self._refused_at: dict[Path, float] = {}
 
@@ -56,17 +58,11 @@ class RetryQueue:
         with self._lock:
             jobs = self._loaded()
             job = self._without_queued_part(job)
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with path.with_suffix(".tmp").open("w", encoding="utf-8") as file:
-                file.write(job.model_dump_json())
-                file.flush()
-                os.fsync(file.fileno())
-            path.with_suffix(".tmp").replace(path)
-            jobs[path] = job
+            jobs[path] = self._unwritten[path] = job
             self._claimed.add(path)
             overflow = sorted(jobs)[:-most]
             self._remove(overflow)
-        self._note_depth()
+        self._save()
         if overflow:
             message = (
                 f"More than {most} memorize jobs are waiting, so the oldest was dropped. "
@@ -82,7 +78,7 @@ class RetryQueue:
         """`done` holds what the model really read, which often includes an earlier job's history."""
         with self._lock:
             self._remove(self._covered_by(_fit_to_store(done, secrets)))
-        self._note_depth()
+        self._save()
 
     def claim(self, scope: str, kind: str) -> tuple[Path, QueuedJob] | None:
         """The job that has waited longest and that nobody is running. Follow with `finish`."""
@@ -107,7 +103,7 @@ class RetryQueue:
                 self._remove([path])
             elif path in jobs:
                 jobs[path] = jobs.pop(path)  # To the back, so that a job that always fails blocks no other.
-        self._note_depth()
+        self._save()
 
     def _is_due(self, path: Path) -> bool:
         return self._clock() - self._refused_at.get(path, -inf) >= REFUSED_REST_SECONDS
@@ -135,9 +131,28 @@ class RetryQueue:
 
     def _remove(self, paths: list[Path]) -> None:
         for path in paths:
-            path.unlink(missing_ok=True)
+            self._unwritten[path] = None
             self._loaded().pop(path, None)
             self._refused_at.pop(path, None)
+
+    def _save(self) -> None:
+        try:
+            with self._lock:
+                # Removals first, since they make room.
+                for path, job in sorted(self._unwritten.items(), key=lambda change: change[1] is not None):
+                    _write(path, job)
+                    del self._unwritten[path]
+        except OSError as error:
+            message = (
+                f"The queue of memorize jobs cannot be written ({error.strerror}). Its jobs wait in RAM, and "
+                "a restart would lose them. Check the disk under usr."
+            )
+            self._events.emit(
+                Problem(
+                    "memorize_queue_unwritable", "", "Memorize jobs are not on disk", message, passing=True
+                )
+            )
+        self._note_depth()
 
     def _loaded(self) -> dict[Path, QueuedJob]:
         if self._jobs is None:
@@ -159,6 +174,20 @@ class RetryQueue:
 
     def _note_depth(self) -> None:
         self._events.emit(Noted("memorize", {"waiting": len(self._jobs or ())}))
+
+
+def _write(path: Path, job: QueuedJob | None) -> None:
+    aside = path.with_suffix(".tmp")
+    if job is None:
+        for file in (path, aside):
+            file.unlink(missing_ok=True)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with aside.open("w", encoding="utf-8") as written:
+        written.write(job.model_dump_json())
+        written.flush()
+        os.fsync(written.fileno())
+    aside.replace(path)
 
 
 def _fit_to_store(job: QueuedJob, secrets: Mapping[str, str]) -> QueuedJob:

@@ -1,3 +1,6 @@
+import errno
+import os
+
 import pytest
 
 from helpers.core.events import Problem
@@ -81,3 +84,20 @@ def test_neither_a_failing_job_nor_a_damaged_file_blocks_the_rest(reopen, tmp_pa
     queue.finish(queue.claim("default", "fragments")[0], succeeded=False)
     assert drained(queue) == ["b", "a"]
     assert "0.json" in events.of(Problem)[0].message and (tmp_path / "0.json").exists()
+
+
+def test_a_job_that_the_disk_refuses_runs_from_ram_or_is_written_later(reopen, events, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    queue = reopen()
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "fsync", refuse)
+        disk.setattr(os, "unlink", refuse)
+        put(queue, job("run meanwhile"), {}, most=9)
+        put(queue, job("still waiting", scope="projects/b"), {}, most=9)
+        assert drained(queue) == ["run meanwhile"]
+    assert "No space left" in events.of(Problem)[0].message
+
+    put(queue, job("later", scope="projects/b"), {}, most=9)
+    assert (drained(reopen()), drained(reopen(), "projects/b")) == ([], ["still waiting", "later"])
