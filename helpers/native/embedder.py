@@ -12,6 +12,7 @@ from ..core.settings import Settings
 from ..guards.bulkhead import Bulkhead
 from ..guards.pipeline import Pipeline
 from .embedder_limits import EmbedderLimits
+from .thread_loop import thread_loop
 from .work import RecallWork, current_work
 
 BATCH = 32
@@ -69,10 +70,15 @@ class GuardedEmbedder(Embeddings):
     def _one_query(self, texts: list[str]) -> Vectors:
         return [self.model.embed_query(texts[0])]
 
+    def _embed(self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings) -> Vectors:
+        # The host's models run a coroutine. With no loop at hand they make one, and never close it.
+        with thread_loop():
+            return self.limits.embed(texts, send, settings, is_query=send == self._one_query)
+
     async def _awaited(
         self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings
     ) -> Vectors:
-        embed = partial(self.limits.embed, texts, send, settings, is_query=send == self._one_query)
+        embed = partial(self._embed, texts, send, settings)
         call = partial(self._guards.bulkhead.run, self.limits.name, self._scope, embed)
         if self._has_permit():
             return await call()
@@ -81,7 +87,7 @@ class GuardedEmbedder(Embeddings):
     def _blocking(
         self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings
     ) -> Vectors:
-        embed = partial(self.limits.embed, texts, send, settings, is_query=send == self._one_query)
+        embed = partial(self._embed, texts, send, settings)
         call = partial(self._guards.bulkhead.call, self.limits.name, self._scope, embed)
         if self._has_permit():
             return call(settings.watchdog_hard_cap_sec)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import closing
 from functools import partial
 
 from ..core.origin import caused_by
@@ -12,6 +11,7 @@ from ..core.settings import Settings
 from ..guards.bulkhead import Bulkhead, Saturated
 from ..guards.faults import classify
 from ..guards.pipeline import Pipeline
+from .thread_loop import thread_loop
 from .work import current_work
 
 LOAD_HINT = "Check the store's files and the embedding model in the model settings."
@@ -58,15 +58,12 @@ class StoreLoader:
         # The load outlives the turn or recall that began it, and has neither's deadline or permit.
         current_work.set(None)
         try:
-            with caused_by("knowledge"), closing(asyncio.new_event_loop()) as loop:
-                asyncio.set_event_loop(loop)
+            with caused_by("knowledge"), thread_loop() as loop:
                 loop.run_until_complete(load())
         except Exception as error:
             self._finish(scope, settings, error)
         else:
             self._finish(scope, settings, None)
-        finally:
-            asyncio.set_event_loop(None)
 
     def _finish(self, scope: str, settings: Settings, error: Exception | None) -> None:
         if error is None:
