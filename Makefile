@@ -33,6 +33,10 @@ imports: $(VENV)/.ready
 generate: $(VENV)/.ready
 	$(BIN)/python -m scripts.generate
 
+.PHONY: soak
+soak: hindsight
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
 # A real Hindsight server for the tests. Its PostgreSQL refuses root, so another user must be able to read both
 # the environment and its interpreter, which rules out the checkout and a Python under a home folder.
 HINDSIGHT_VENV ?= /var/tmp/memory-hardening-hindsight-1.1.0

@@ -16,7 +16,7 @@ def leaks(lend, repeats):
         start(host, plugin=True, settings=SETTINGS)
         # The host starts its thread pools on demand, so one round comes before the first count.
         _round(host, 0)
-        host.call(_fill_thread_pools)
+        host.call(fill_thread_pools)
         before, failed = _settled(host), -_failed_recalls(host)
         rounds = repeats(20)
         for number in range(rounds):
@@ -68,7 +68,7 @@ def _failed_recalls(host):
     return counters["recall_failed"] + counters["recall_timeout"]
 
 
-def _fill_thread_pools():
+def fill_thread_pools():
     import gc
     import time
     from concurrent.futures import ThreadPoolExecutor, wait

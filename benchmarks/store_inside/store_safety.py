@@ -165,7 +165,7 @@ def failing_io(plugin, _):
         memory.db.store.close()
 
     async def change(say):
-        ctypes.c_long.in_dll(shim, "fail_onward").value = onward
+        ctypes.c_long.in_dll(shim, "fail_every").value = onward
         ctypes.c_long.in_dll(shim, "fail_at").value = number
         with suppress(Exception):
             memory = open_store("faulty")

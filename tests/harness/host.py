@@ -171,7 +171,7 @@ class Host:
         self.configure(settings, project=project, plugin="_memory")
 
     def use_models(self, *, project=None, embedder=None, utility=None, chat=None):
-        self._ensure_project(project)
+        self.ensure_project(project)
         self._models.update(project, {"embedding": embedder, "utility": utility, "chat": chat})
 
     def switch_embedder(self, embedder, *, project=None):
@@ -203,7 +203,7 @@ class Host:
             self.purge()
 
     def toggle(self, enabled, *, project=None, plugin=PLUGIN):
-        self._ensure_project(project)
+        self.ensure_project(project)
         self._plugins("toggle_plugin", plugin, enabled, project or "")
 
     def purge(self, *, bundled=False):
@@ -219,10 +219,10 @@ class Host:
     # Chats and memories
 
     def chat(self, project=None):
-        self._ensure_project(project)
+        self.ensure_project(project)
         return Chat(self, self.call(remote.create_chat, project))
 
-    def _ensure_project(self, name):
+    def ensure_project(self, name):
         if name and not (self.usr / "projects" / name / ".a0proj" / "project.json").exists():
             self.write(f"usr/projects/{name}/.a0proj/project.json", json.dumps({"title": name}))
             for folder in ("instructions", "knowledge"):

@@ -41,7 +41,11 @@ def run(request):
         loop.close()
 
 
+class Server(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+
 def serve(path):
-    server = socketserver.ThreadingUnixStreamServer(path, Call)
-    server.daemon_threads = True
+    server = Server(path, Call)
     threading.Thread(target=server.serve_forever, args=(None,), name="harness-control", daemon=True).start()

@@ -1,0 +1,97 @@
+"""Functions that run inside the host. Each travels alone, so each has its own imports."""
+
+
+async def memorizing_chats():
+    """Run it on the loop `Background`. It asks the loop, not the plugin, whose word is under test."""
+    import asyncio
+
+    chats = set()
+    for task in asyncio.all_tasks():
+        if frame := task.get_coro().cr_frame:
+            job = frame.f_locals.get("func")
+            if getattr(job, "__name__", "") == "memorize":
+                chats.add(job.__self__.agent.context.id)
+    return sorted(chats)
+
+
+def fail_disk(paths, spare_reads, share):
+    """A `share` of 0 heals it. See store_inside/failing_io.c."""
+    import ctypes
+
+    shim = ctypes.CDLL(None)
+    ctypes.c_long.in_dll(shim, "fail_at").value = -1
+    if share:
+        (ctypes.c_char * 256).in_dll(shim, "failing_paths").value = paths.encode()
+        for name, value in {"spare_reads": spare_reads, "fail_every": round(1 / share), "fail_at": 0}.items():
+            ctypes.c_long.in_dll(shim, name).value = value
+
+
+def install_or_remove_neighbour():
+    """Through the host's installer, which then purges `usr.plugins`. Says whether ours went."""
+    import sys
+    import zipfile
+
+    from plugins._plugin_installer.helpers.install import install_from_zip
+
+    from helpers import files, plugins
+
+    ours = "usr.plugins.memory_hardening.helpers.host.entry"
+    __import__(ours)
+    before = sys.modules.get(ours)
+    if plugins.find_plugin_dir("neighbour"):
+        plugins.uninstall_plugin("neighbour")
+    else:
+        with zipfile.ZipFile(path := files.get_abs_path("tmp/neighbour.zip"), "w") as archive:
+            archive.writestr("neighbour/plugin.yaml", "name: neighbour\ntitle: Neighbour\nversion: 1.0.0\n")
+            archive.writestr("neighbour/hooks.py", "def install():\n    pass\n")
+        install_from_zip(path)
+    return sys.modules.get(ours) is not before
+
+
+def give_executor_threads_their_loops():
+    """Stock embeds on these threads, and each makes a loop for good the first time that it does."""
+    import asyncio
+    import time
+    from concurrent.futures import wait
+
+    from helpers.defer import EventLoopThread
+
+    def make_loop():
+        asyncio.get_event_loop()
+        time.sleep(0.5)
+
+    pools = [thread.loop._default_executor for thread in EventLoopThread._instances.values()]
+    wait([pool.submit(make_loop) for pool in pools if pool for _ in range(pool._max_workers)])
+
+
+def census():
+    import ctypes
+    import gc
+    import os
+    import threading
+    from collections import Counter
+    from pathlib import Path
+
+    import psutil
+
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # What the allocator merely keeps for later is no leak.
+    memory = psutil.Process().memory_info()
+    peers = {str(c.fd): f"socket to {c.raddr.port}" for c in psutil.Process().net_connections() if c.raddr}
+    links = [peers.get(link.name) or os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+    return {
+        "threads": [thread.name for thread in threading.enumerate()],
+        "descriptors": [link.rpartition("/")[2].partition(":[")[0] for link in links],
+        "objects": Counter(type(thing).__qualname__ for thing in gc.get_objects()),
+        "megabytes": (memory.rss - memory.shared) / 2**20,
+    }
+
+
+async def read_store(subdir):
+    """Each text, with its vector if stock serves the store."""
+    from plugins._memory.helpers.memory import Memory, MyFaiss
+
+    db = (await Memory.get_by_subdir(subdir, preload_knowledge=False)).db
+    rows = db.index_to_docstore_id.items() if isinstance(db, MyFaiss) else ()
+    vectors = {key: db.index.reconstruct(row) for row, key in rows}
+    return [(document.page_content, vectors.get(key)) for key, document in db.get_all_docs().items()]

@@ -1,0 +1,49 @@
+"""Prints what a run went through, and the verdict."""
+
+import statistics
+from collections import Counter
+
+from ..measure import hardware, print_table
+
+BREACHES_SHOWN = 10
+
+
+def print_report(record, findings):
+    title = f"{record.minutes:g} minutes, seed {record.seed}, {hardware()}"
+    print_table(title, ("Load", "Count"), *((name, f"{count:,.0f}") for name, count in _load(record).items()))
+    kinds = Counter((fault.part, fault.how) for fault in record.faults)
+    rows = [
+        (part, ", ".join(f"{how} {times}x" for (of, how), times in sorted(kinds.items()) if of == part))
+        for part in sorted({part for part, _ in kinds})
+    ]
+    print_table("Faults", ("Part", "Faults"), *rows)
+    rows = [
+        (moment, str(len(census.threads)), str(len(census.descriptors)), f"{census.megabytes:.0f}")
+        for moment, census in zip(("Halfway", "End"), record.censuses, strict=True)
+    ]
+    print_table("The host's process, at rest", ("When", "Threads", "Descriptors", "Memory, MB"), *rows)
+    rows = [(name, f"{found.checked:,}", str(len(found.breaches))) for name, found in findings.items()]
+    print_table("Verdict", ("Requirement", "Checked", "Breaches"), *rows)
+    for name, found in findings.items():
+        for breach in found.breaches[:BREACHES_SHOWN]:
+            print(f"\nFAILED: {name}: {breach}")
+
+
+def _load(record):
+    turns = record.turns
+    answered = [turn for turn in turns if turn.answered]
+    writes = [turn for turn in answered if turn.tool in ("memory_save", "memory_delete", "hindsight_retain")]
+    chat_of = {turn.number: turn.chat for turn in turns}
+    return {
+        "Chats": len({turn.chat for turn in turns}),
+        "Turns": len(turns),
+        "Turns not answered": len(turns) - len(answered),
+        "Median turn, ms": statistics.median(turn.ended - turn.started for turn in turns) * 1000,
+        "Turns shown something from another chat": sum(
+            any(chat_of[int(mark[4:])] != turn.chat for mark in turn.seen) for turn in turns
+        ),
+        "Writes by a tool": len(writes),
+        "Of those, refused": sum(not (t.saved_id or t.deleted_count or t.noted) for t in writes),
+        "Facts told": sum(turn.has_fact for turn in turns),
+        "Memories at the end": len(record.stores["the plugin"]),
+    }

@@ -1,0 +1,95 @@
+"""The processes of one run, and what its threads share."""
+
+import shutil
+import threading
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+import httpx
+
+from tests.harness import HostError, HostPool
+from tests.services.fault_proxy import FaultProxy
+from tests.services.hindsight_server import KEY, HindsightServer
+
+from ..store import with_failing_io
+from . import inside
+from .record import MARK, Fault
+
+PROJECTS = [f"p{number:02d}" for number in range(30)]
+SETTINGS = {
+    "hindsight_enabled": True,
+    "hindsight_api_key": KEY,
+    # The server's model is a mock, so it stores each text as it is and writes no pages.
+    "hindsight_retain_extraction_mode": "chunks",
+    "hindsight_enable_observations": False,
+    "hindsight_pages_enabled": False,
+    # Faults come so often that the default pauses would keep every breaker open.
+    "breaker_cooldown_sec": 3,
+    "per_subdir_breaker_cooldown_sec": 3,
+    "file_log_enabled": True,
+    "file_log_level": "info",
+}
+
+
+class Rig:
+    def __init__(self, host, server, proxy, record):
+        self.host, self.server, self.proxy, self.record = host, server, proxy, record
+        self.stock_may_run = False
+        self.up = threading.Event()
+        self.up.set()
+        self.open_turns = set()
+
+    @contextmanager
+    def fault(self, part, how):
+        fault = Fault(part=part, how=how, started=time.time())
+        self.record.faults.append(fault)
+        yield fault
+        fault.ended = time.time()
+
+    @contextmanager
+    def unless_killed(self):
+        """A call to the host may fail if a kill fell on it, and for no other reason."""
+        started = time.time()
+        try:
+            yield
+        except (HostError, httpx.TransportError):
+            if not any(kill.ended >= started for kill in self.record.of_host("kill")):
+                raise
+
+    def outlast_open_turns(self):
+        waiting = self.open_turns.copy()
+        while waiting & self.open_turns.copy():
+            time.sleep(0.1)
+
+    def memorizing_chats(self):
+        return set(self.host.call(inside.memorizing_chats, loop="Background"))
+
+    def queued_marks(self):
+        marks = set()
+        for path in (self.host.usr / "memory_hardening/memorize_queue").glob("*.json"):
+            with suppress(FileNotFoundError):  # Its job has just succeeded.
+                marks.update(MARK.findall(path.read_text()))
+        return marks
+
+
+@contextmanager
+def started(installation, record, folder):
+    """Leaves the record, the host's console and its `usr/` in `folder`, however the run ends."""
+    with ExitStack() as stack:
+        server = stack.enter_context(HindsightServer())
+        proxy = stack.enter_context(FaultProxy(server.url))
+        pool = stack.enter_context(closing(HostPool()))
+        host = stack.enter_context(pool.lend(with_failing_io(installation, folder.parent)))
+        stack.callback(_keep_evidence, host, record, folder)
+        host.allow_port(proxy.port)
+        host.start(settings=SETTINGS | {"hindsight_base_url": proxy.url})
+        for project in PROJECTS:
+            host.ensure_project(project)
+        yield Rig(host, server, proxy, record)
+
+
+def _keep_evidence(host, record, folder):
+    host.kill()
+    (folder / "record.json").write_text(record.model_dump_json())
+    (folder / "console.log").write_text(host.console())
+    shutil.copytree(host.usr, folder / "usr", ignore=shutil.ignore_patterns("plugins"))

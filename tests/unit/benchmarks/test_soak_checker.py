@@ -1,0 +1,119 @@
+"""The soak's checker passes a sound record, and fails it for each kind of harm."""
+
+import pytest
+
+from benchmarks.soak.checker import check
+from benchmarks.soak.record import Census, Document, Fault, Memory, Record, Turn
+
+SAVED = "Memory saved with id abc"
+
+
+def turn(number, **fields):
+    times = {"started": 10 * number, "ended": 10 * number + 5}
+    return Turn(**{"number": number, "project": "p01", "chat": "one", "answered": True} | times | fields)
+
+
+@pytest.fixture
+def record():
+    turns = [
+        turn(1, result=SAVED, has_fact=True, retained=True),
+        turn(2, result=SAVED, seen={"p01s1"}),
+        turn(3, result='"memories_deleted": "1"', target="p01s2"),
+        turn(4, result="Queued for a bank."),
+    ]
+    texts = ["p01n4", *(f"p01q{number} p01a{number}" for number in range(1, 5))]
+    census = {"threads": ["main"], "descriptors": ["socket"], "megabytes": 300}
+    return Record(
+        minutes=1,
+        seed=1,
+        turns=turns,
+        censuses=[Census(**census), Census(**census)],
+        stores={
+            reader: [Memory(project="p01", text=text) for text in ("p01s1", "p01f1")]
+            for reader in ("the plugin", "stock")
+        },
+        banks=[Document(project="p01", text=text) for text in texts],
+    )
+
+
+def failed(record):
+    return [name for name, finding in check(record).items() if finding.breaches]
+
+
+def lose(record, text):
+    for memories in record.stores.values():
+        memories.remove(Memory(project="p01", text=text))
+
+
+def add(record, text):
+    for memories in record.stores.values():
+        memories.append(Memory(project="p01", text=text))
+
+
+def strike(record, how, started, **fields):
+    record.faults.append(Fault(part="host", how=how, started=started, ended=started + 1, **fields))
+
+
+def test_a_sound_record_passes_also_when_read_from_its_file(record):
+    assert failed(Record.model_validate_json(record.model_dump_json())) == []
+
+
+@pytest.mark.parametrize(
+    ("harm", "requirement"),
+    [
+        (lambda r: r.turns.append(turn(5, answered=False)), "Turns answered"),
+        (lambda r: setattr(r.turns[0], "error", "Critical error"), "Turns answered"),
+        (lambda r: lose(r, "p01s1"), "Saves kept"),
+        (lambda r: add(r, "p01s2"), "Deletes kept"),
+        (lambda r: setattr(r.turns[2], "result", '"memories_deleted": "0"'), "Deletes kept"),
+        (lambda r: lose(r, "p01f1"), "Memorized facts"),
+        (lambda r: setattr(r.turns[0], "has_fact", False), "Memorized facts"),
+        (lambda r: add(r, "p01f1"), "Memories stored once"),
+        (lambda r: setattr(r.stores["stock"][0], "own_vector", False), "Memories under their own vector"),
+        (lambda r: r.stores["stock"].append(Memory(project="p01", text="more")), "Stores that stock reads"),
+        (lambda r: r.banks.pop(0), "Hindsight turns"),
+        (lambda r: setattr(r.banks[1], "text", "p01a1"), "Hindsight turns"),
+        (lambda r: setattr(r.banks[1], "is_handoff", True), "Hindsight turns"),
+        (lambda r: r.banks.append(r.banks[1]), "Hindsight texts stored once"),
+        (lambda r: add(r, "p02s9"), "Memories, documents and prompts"),
+        (lambda r: setattr(r.banks[1], "project", "p02"), "Memories, documents and prompts"),
+        (lambda r: r.turns[0].seen.add("p02s9"), "Memories, documents and prompts"),
+        (lambda r: r.censuses[1].threads.extend("abc"), "Threads"),
+        (lambda r: r.censuses[1].descriptors.extend("abcde"), "Threads"),
+        (lambda r: setattr(r.censuses[1], "megabytes", 320), "Threads"),
+    ],
+)
+def test_each_harm_fails_its_own_requirement(record, harm, requirement):
+    harm(record)
+    [name] = failed(record)
+    assert name.startswith(requirement)
+
+
+@pytest.mark.parametrize(("kill_at", "excused"), [(52, True), (47, False), (57, False)])
+def test_a_kill_excuses_only_the_turn_that_it_cut(record, kill_at, excused):
+    record.turns.append(turn(5, answered=False))
+    strike(record, "kill", kill_at)
+    assert (not failed(record)) == excused
+
+
+@pytest.mark.parametrize(
+    ("memorizing", "queued", "excused"),
+    [({"two"}, set(), True), ({"two"}, {"p01f5"}, False), (set(), set(), False)],
+)
+def test_a_kill_excuses_only_a_fact_whose_job_was_neither_over_nor_queued(
+    record, memorizing, queued, excused
+):
+    record.turns.append(turn(5, chat="two", has_fact=True))
+    strike(record, "kill", 60, memorizing=memorizing, queued=queued)
+    assert (not failed(record)) == excused
+
+
+def test_stock_may_repeat_a_fact_of_a_chat_that_it_served_but_no_save(record):
+    strike(record, "toggle", 22)
+    record.turns[3].has_fact = True
+    for text in ("p01f1", "p01f4"):
+        add(record, text)
+    assert failed(record) == []
+    for text in ("p01f4", "p01s1"):
+        add(record, text)
+    assert len(check(record)["Memories stored once"].breaches) == 2
