@@ -26,6 +26,7 @@ class Faults:
     def __init__(self, rig, gap):
         """`gap` is the mean of the seconds between two faults of one part."""
         self._rig, self._gap = rig, gap
+        self._switching_provider = threading.Lock()
         self._harms_stock = {part: threading.Lock() for part in ("embedder", "utility model", "disk")}
 
     def tracks(self, kills_end):
@@ -62,9 +63,11 @@ class Faults:
     def _model(self, part, role, how, seconds):
         provider = self._rig.host.provider
         with self._harms_stock[part], self._rig.fault(part, str(how)):
-            provider.fail(role, how, seconds=6)
+            with self._switching_provider:
+                provider.fail(role, how, seconds=6)
             self._last(seconds, how)
-            provider.heal(role)
+            with self._switching_provider:
+                provider.heal(role)
 
     def _network(self, how, seconds):
         proxy = self._rig.proxy

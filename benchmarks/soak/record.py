@@ -50,7 +50,7 @@ class Turn(BaseModel):
         return "Queued for" in self.result
 
 
-class Fault(BaseModel):
+class Fault(BaseModel, ser_json_inf_nan="constants"):
     part: Literal["embedder", "utility model", "Hindsight", "disk", "host"]
     how: str
     started: float
@@ -85,7 +85,7 @@ class Census(BaseModel):
     """By type, to say what has grown."""
 
 
-class Record(BaseModel, ser_json_inf_nan="constants"):
+class Record(BaseModel):
     minutes: float
     seed: int
     turns: list[Turn] = []
