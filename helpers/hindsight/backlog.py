@@ -43,7 +43,7 @@ class Backlog(Generic[State]):
             write = self._writes.popleft()
             try:
                 write(state)
-            except sqlite3.OperationalError:
+            except sqlite3.DatabaseError:
                 self._writes.appendleft(write)
                 raise
             except Exception as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..core.disk import require_readable
 from ..core.events import EventStream, Problem
 
 FILE_NAME = "hindsight.sqlite3"
@@ -43,11 +44,13 @@ def open_database(folder: Path, events: EventStream) -> sqlite3.Connection:
     """A file that SQLite cannot read is set aside, so that it does not stop every later turn."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / FILE_NAME
-    try:
-        return _open(path)
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            raise
+    for _ in range(2):  # SQLite reports a read that failed once as corruption.
+        try:
+            return _open(path)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+        require_readable(path)
     aside = f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-"
     for part in list(folder.glob(f"{FILE_NAME}*")):
         part.rename(part.with_name(aside + part.name))
@@ -72,7 +75,7 @@ def contained(events: EventStream, where: str) -> Iterator[None]:
     with events.contained(where):
         try:
             yield
-        except sqlite3.OperationalError as error:
+        except sqlite3.DatabaseError as error:
             events.emit(unwritable(error))
 
 

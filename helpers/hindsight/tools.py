@@ -38,7 +38,7 @@ async def call_tool(
         }
         try:
             return await methods[tool]()
-        except sqlite3.OperationalError as error:
+        except sqlite3.DatabaseError as error:
             raise PlainError(f"the outbox cannot be written ({error}). Check the disk under usr") from error
         except Unavailable as refusal:
             call.report(tool.removeprefix("hindsight_"), refusal.outcome, detail=str(refusal))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
+from ..core.disk import require_readable
 from ..core.events import Noted, Problem, Recovered
 from . import archive, checkpoint, knowledge, outside, salvage, stock_files, stock_pickle
 from .copies import copy_aside
@@ -43,6 +44,7 @@ def peek(folder: Folder) -> Ledger | None:
     except sqlite3.Error as error:
         if not is_damage(error):
             raise
+    require_readable(folder.ledger)
     return None
 
 
@@ -135,7 +137,9 @@ class Loader:
             return None
         thorough = found[1] < THOROUGH_BELOW_BYTES or self.survivor is not None
         reason = ""
-        for _ in range(2):  # SQLite reports a read that failed once as corruption.
+        for again in (False, True):  # SQLite reports a read that failed once as corruption.
+            if again and lock:  # A reader changes nothing, so it may take what it can get.
+                require_readable(self.folder.ledger)
             try:
                 ledger = Ledger.open(
                     self.folder.ledger, self.folder.name, writable=bool(lock), thorough=thorough

@@ -62,7 +62,7 @@ class Desk:
         backend, tally, started = self.backend, Tally(), self.backend.clock()
         try:
             yield tally
-        except (PlainError, OSError, sqlite3.OperationalError) as error:
+        except (PlainError, OSError, sqlite3.DatabaseError) as error:
             tally.outcome = error.outcome if isinstance(error, Unavailable) else Outcome.FAILED
             tally.detail = workspace.clean(str(error))
         except Exception as error:

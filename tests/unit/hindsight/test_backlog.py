@@ -7,6 +7,7 @@ from helpers.hindsight import backlog
 from helpers.hindsight.events import Activity
 from tests.services.fault_proxy import FaultProxy
 from tests.services.rig import LONG_ANSWER, Rig
+from tests.unit.fakes import make_disk_flaky
 
 
 @pytest.fixture
@@ -65,3 +66,15 @@ def test_past_the_limit_new_turns_are_refused_aloud(rig, monkeypatch):
     refuse_writes(rig, False)
     rig.backend.backlog.retry()
     assert [text[:10] for text in contents(rig)] == ["User: One."]
+
+
+def test_a_sound_outbox_on_a_flaky_disk_is_not_set_aside(rig, monkeypatch):
+    rig.chat().tell("One.")
+    with monkeypatch.context() as disk:
+        make_disk_flaky(disk, "helpers.hindsight.database._open")
+        rig.restart()
+        rig.chat().tell("Two.")
+
+    rig.backend.backlog.retry()
+    assert [text[:10] for text in contents(rig)] == ["User: One.", "User: Two."]
+    assert not rig.told("hindsight_outbox_damaged")

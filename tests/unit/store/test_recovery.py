@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from helpers.core.events import Noted
+from helpers.store.errors import DiskFault
 from helpers.store.recovery import NeedsRepair
+from tests.unit.fakes import make_disk_flaky
 from tests.unit.store.world import HARMS, NEW, OLD, facts, flip, texts
 
 STOCK_FILES = ["index.faiss", "index.pkl", "index.faiss.sha256", "embedding.json"]
@@ -304,3 +306,13 @@ def test_nothing_is_rebuilt_when_the_quarantine_cannot_be_written(world):
 
     assert (world.path / "index.pkl").read_bytes() == found
     assert world.is_open("store_read_only")
+
+
+def test_a_sound_ledger_on_a_flaky_disk_is_not_rebuilt(world, monkeypatch):
+    world.filled(CONTENT)
+    with monkeypatch.context() as disk, pytest.raises(DiskFault):
+        make_disk_flaky(disk, "helpers.store.ledger.Ledger.open")
+        world.open()
+
+    assert world.verified(world.open()) == CONTENT
+    assert not world.quarantined() and not world.problems("store_repaired")
