@@ -73,7 +73,15 @@ def exactness(host, stored, spare):
 
 
 def relevance(host, stored, spare):
-    host.call(inside.fill, [*FACTS, *(case["near_miss"] for case in CASES), *stored], ["main"], timeout=1800)
+    """The filler is about Agent Zero, as the host's greeting and the history are, so it also runs without."""
+    for filler in ([], stored):
+        texts = [*FACTS, *(case["near_miss"] for case in CASES), *filler]
+        print(f"\nIn a store of {len(texts):,}:")
+        host.call(inside.fill, texts, ["main"], timeout=1800)
+        _relevance(host, spare)
+
+
+def _relevance(host, spare):
     questions = [[case["question"]] for case in CASES]
     scenarios = {
         "hinted by the newest history": [

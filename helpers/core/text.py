@@ -1,4 +1,6 @@
-"""Shortening text."""
+"""Preparing text for a model."""
+
+import re
 
 ELLIPSIS = " [...] "
 
@@ -11,3 +13,8 @@ def head_and_tail(text: str, limit: int) -> str:
     if room < 2:
         return text[:limit]
     return text[: room // 2] + ELLIPSIS + text[-(room - room // 2) :]
+
+
+def unexpandable(text: str) -> str:
+    """The host reads prompt variables as templates, so `{{include ...}}` in one would pull in a file."""
+    return re.sub(r"\{(?=\{\s*include\b)", "{ ", text)

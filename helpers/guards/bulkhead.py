@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
 from threading import Lock, Thread, current_thread
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from ..core.events import Counted, EventStream
 
 T = TypeVar("T")
 MOST_WAITING = 256
+IDLE_SECONDS = 0.5
+"""A recall or a write hands work over several times in a row, and a new thread costs more than that work."""
 
 
 class Saturated(TimeoutError):
@@ -21,6 +24,7 @@ class Saturated(TimeoutError):
 
 @dataclass(eq=False)
 class _Call:
+    lane: str
     scope: str
     work: Callable[[], Any]
     context: Context = field(default_factory=copy_context)
@@ -39,8 +43,8 @@ class _Lane:
 class Bulkhead:
     """A thread can be abandoned but not cancelled, so it holds its slot until its call ends.
 
-    A lane has at most `size` threads and one scope at most half of them. Threads end when their lane has
-    no work, so an idle bulkhead owns none.
+    A lane has at most `size` threads and one scope at most half of them. Threads end soon after their work,
+    so an idle bulkhead owns none.
     """
 
     def __init__(self, clock: Clock, events: EventStream, size: Callable[[], int]) -> None:
@@ -49,10 +53,11 @@ class Bulkhead:
         self._size = size
         self._lock = Lock()
         self._lanes: dict[str, _Lane] = {}
+        self._idle: dict[Thread, SimpleQueue[_Call]] = {}
 
     async def run(self, lane: str, scope: str, work: Callable[[], T]) -> T:
         """Run `work` in the caller's context. If cancelled, drop it, or abandon it once it has begun."""
-        call = self._enqueue(lane, _Call(scope, work))
+        call = self._enqueue(_Call(lane, scope, work))
         try:
             result: T = await asyncio.wrap_future(call.future)
         except asyncio.CancelledError:
@@ -62,7 +67,7 @@ class Bulkhead:
 
     def call(self, lane: str, scope: str, work: Callable[[], T], timeout: float) -> T:
         """`run` for a caller that is itself on one of our threads."""
-        call = self._enqueue(lane, _Call(scope, work))
+        call = self._enqueue(_Call(lane, scope, work))
         if not wait([call.future], timeout).done:
             self._give_up(call)
             raise TimeoutError(f"no answer within {timeout:g} s")
@@ -71,7 +76,7 @@ class Bulkhead:
 
     def submit(self, lane: str, scope: str, work: Callable[[], T]) -> Future[T]:
         """Start `work` that several callers, or none, may wait for."""
-        return self._enqueue(lane, _Call(scope, work)).future
+        return self._enqueue(_Call(lane, scope, work)).future
 
     def workers_older_than(self, age: float) -> list[dict[str, Any]]:
         now = self._clock()
@@ -94,19 +99,17 @@ class Bulkhead:
                 for name, lane in self._lanes.items()
             }
 
-    def _enqueue(self, name: str, call: _Call) -> _Call:
+    def _enqueue(self, call: _Call) -> _Call:
         with self._lock:
-            lane = self._lanes.setdefault(name, _Lane())
+            lane = self._lanes.setdefault(call.lane, _Lane())
             lane.waiting = [waiting for waiting in lane.waiting if not waiting.future.cancelled()]
             stuck = [running for running in lane.running if running.abandoned]
             refused = not self._has_room(stuck, call.scope) or len(lane.waiting) >= MOST_WAITING
             if not refused and self._has_room(lane.running, call.scope):
-                # The thread needs the lock before it touches the lane, and if it cannot start, nothing leaks.
-                thread = Thread(target=self._work, args=(name, lane, call), daemon=True)
-                thread.name = f"memory_hardening {name}"
+                thread, inbox = self._idle.popitem() if self._idle else self._new_thread()
                 call.future.set_running_or_notify_cancel()
-                thread.start()
                 self._admit(lane, call, thread)
+                inbox.put(call)
             elif not refused:
                 lane.waiting.append(call)
         if refused:
@@ -125,17 +128,36 @@ class Bulkhead:
 
     def _admit(self, lane: _Lane, call: _Call, thread: Thread) -> None:
         call.thread, call.started_at = thread, self._clock()
+        thread.name = f"memory_hardening {call.lane}"
         lane.running.append(call)
 
-    def _work(self, name: str, lane: _Lane, call: _Call | None) -> None:
+    def _new_thread(self) -> tuple[Thread, SimpleQueue[_Call]]:
+        inbox: SimpleQueue[_Call] = SimpleQueue()
+        thread = Thread(target=self._serve, args=(inbox,), daemon=True)
+        thread.start()
+        return thread, inbox
+
+    def _serve(self, inbox: SimpleQueue[_Call]) -> None:
+        while True:
+            try:
+                self._work(inbox.get(timeout=IDLE_SECONDS), inbox)
+            except Empty:
+                with self._lock:
+                    # If it is no longer listed, a call is on its way.
+                    if self._idle.pop(current_thread(), None):
+                        return
+
+    def _work(self, call: _Call | None, inbox: SimpleQueue[_Call]) -> None:
         while call:
             try:
                 call.future.set_result(call.context.run(call.work))
             except BaseException as error:
                 call.future.set_exception(error)
             with self._lock:
+                name, lane = call.lane, self._lanes[call.lane]
                 lane.running.remove(call)
-                call = self._next(lane)
+                if not (call := self._next(lane)):
+                    self._idle[current_thread()] = inbox
                 if not lane.running:
                     del self._lanes[name]
 

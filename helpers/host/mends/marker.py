@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
+from ...core.text import unexpandable
 from ...native.work import RecallWork, current_work
 from .. import a0
 from ..registry import Function, Patch
@@ -38,8 +39,14 @@ class BackgroundMarker(Mend):
 
     def _marking(self, original: Function) -> Function:
         def parse_prompt(agent: a0.Agent, _prompt_file: str, **variables: Any) -> Any:
+            if _prompt_file not in PROMPTS:
+                return original(agent, _prompt_file, **variables)
+            variables = {
+                name: unexpandable(value) if isinstance(value, str) else value
+                for name, value in variables.items()
+            }
             text = original(agent, _prompt_file, **variables)
-            if _prompt_file not in PROMPTS or not isinstance(text, str):
+            if not isinstance(text, str):
                 return text
             template = text
             for recalled in variables.values():

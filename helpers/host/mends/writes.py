@@ -101,7 +101,9 @@ def _is_knowledge(metadata: dict[str, Any]) -> bool:
 
 async def _stored_copy(db: Any, key: Key) -> Any:
     if has_ledger(db):
-        record = await db.off_loop(lambda: db.store.duplicate_of(*key))
+        with db.store.residence.in_use():
+            await db.ready()
+            record = db.store.duplicate_of(*key)
         copies = db.get_by_ids([record.id]) if record else []
     else:
         copies = [

@@ -11,7 +11,12 @@ def get_knowledge_subdirs_by_memory_subdir(memory_subdir, default):
     return list(default)
 
 
+async def _insert(self, docs, delete_ids=(), insert=Memory.insert_documents):
+    return await insert(self, docs)
+
+
 Memory.search_similarity_threshold = _search
+Memory.insert_documents = _insert
 Memory.embed_query = lambda self, query: self.db.embeddings.aembed_query(query)
 """
 
@@ -37,4 +42,4 @@ def test_patches_step_aside_where_upstream_has_mended_the_fault(real_host):
         aside = {name for name, status in statuses().items() if status == "stepped_aside"}
     finally:
         real_host.write(source, stock)
-    assert aside == {"exact_filter", "embed_once", "project_isolation"}
+    assert aside == {"exact_filter", "embed_once", "project_isolation", "atomic_consolidation"}

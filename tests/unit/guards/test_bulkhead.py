@@ -1,4 +1,6 @@
 import threading
+from functools import partial
+from weakref import finalize
 
 import pytest
 
@@ -48,7 +50,24 @@ def test_work_beyond_the_limit_waits_and_is_dropped_when_its_caller_leaves(bulkh
     assert ran == ["kept"]
 
 
-def test_threads_are_daemons_and_end_with_their_work(bulkhead):
+def test_threads_are_daemons_and_end_after_their_work(bulkhead):
     worker = bulkhead.call("lane", "a", threading.current_thread, PATIENCE)
     worker.join(PATIENCE)
     assert worker.daemon and not worker.is_alive() and bulkhead.snapshot() == {}
+
+
+def test_no_call_is_lost_to_a_thread_that_is_just_ending(bulkhead, monkeypatch):
+    monkeypatch.setattr("helpers.guards.bulkhead.IDLE_SECONDS", 1e-5)
+
+    answers = [bulkhead.call(f"lane{n % 3}", "a", partial(int, n), PATIENCE) for n in range(2000)]
+
+    assert answers == list(range(2000))
+
+
+def test_an_idle_thread_keeps_nothing_of_its_last_call(bulkhead, monkeypatch):
+    monkeypatch.setattr("helpers.guards.bulkhead.IDLE_SECONDS", PATIENCE)
+    freed = threading.Event()
+
+    finalize(bulkhead.call("lane", "a", set, PATIENCE), freed.set)
+
+    assert freed.wait(PATIENCE / 2)
