@@ -31,6 +31,7 @@ _TOKEN = re.compile(
 _HEADER = re.compile(r"(?i)((?:\bbearer|authorization\W{1,6}(?:basic|token)) )([A-Za-z0-9._~+/=-]{12,}+)")
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)(?![0-9]{1,5}[?#])([^\s/]{1,256})(?=@)")
 _SECRET_NAME = r"pass(?:word|wd|phrase)|_pass|secret|token|(?:api|access|secret|private)[_ -]?key(?:_base)?"
+_IN_EVERY_SECRET_NAME = ("pass", "secret", "token", "key")
 _ASSIGNED = re.compile(
     rf"""(?P<lead>(?i:(?P<name>{_SECRET_NAME}))\\?["']?\**+"""
     r"""(?P<sign>[ \t]{0,4}(?:: ?str ?=|:=|=>|[:=])\**+[ \t]{0,4}| is |(?<=--password) ))(?:"""
@@ -74,11 +75,15 @@ def redact(text: str, secrets: Mapping[str, str] | None = None) -> Redacted:
         text = re.sub(known, lambda m: hide(m, m[0] in names, mark=f"§§secret({names.get(m[0])})"), text)
     text = _PRIVATE_KEY.sub(lambda m: hide(m, True), text)
     text = _TOKEN.sub(lambda m: hide(m, _is_random(m[0])), text)
-    text = _HEADER.sub(lambda m: hide(m, _is_random(m[2].rstrip(".")), m[1]), text)
+    # A pattern that ignores case is tried at every character, which costs more than all the rest.
+    folded = text.casefold()
+    if "bearer" in folded or "author" in folded:
+        text = _HEADER.sub(lambda m: hide(m, _is_random(m[2].rstrip(".")), m[1]), text)
     text = _URL_PASSWORD.sub(
         lambda m: hide(m, not _REFERENCE.match(m[2]) and not _PLACEHOLDER.fullmatch(m[2]), m[1]), text
     )
-    text = _ASSIGNED.sub(lambda m: hide(m, _assigns_secret(m), m["lead"] + (m["open"] or "")), text)
+    if any(word in folded for word in _IN_EVERY_SECRET_NAME):
+        text = _ASSIGNED.sub(lambda m: hide(m, _assigns_secret(m), m["lead"] + (m["open"] or "")), text)
     return Redacted(text, found)
 
 
@@ -109,8 +114,8 @@ def redact_memory(
     """A short secret can occur by chance in the values that the host relies on, so those stay."""
     structural = {key: metadata[key] for key in ("id", "area", "timestamp") if key in metadata}
     free = {key: value for key, value in metadata.items() if key not in structural}
-    (text, free), found = redact_data((text, free), secrets)
-    return text, free | structural if found else metadata, found
+    (text, in_text), (free, in_metadata) = redact(text, secrets), redact_data(free, secrets)
+    return text, free | structural if in_metadata else metadata, in_text + in_metadata
 
 
 def _is_random(value: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread, current_thread
 from typing import Any, TypeVar
@@ -57,9 +58,11 @@ class Bulkhead:
 
     async def run(self, lane: str, scope: str, work: Callable[[], T]) -> T:
         """Run `work` in the caller's context. If cancelled, drop it, or abandon it once it has begun."""
-        call = self._enqueue(_Call(lane, scope, work))
+        call = _Call(lane, scope, work)
+        answer = asyncio.wrap_future(call.future)
+        self._enqueue(call)
         try:
-            result: T = await asyncio.wrap_future(call.future)
+            result: T = await answer
         except asyncio.CancelledError:
             self._give_up(call)
             raise
@@ -149,10 +152,11 @@ class Bulkhead:
 
     def _work(self, call: _Call | None, inbox: SimpleQueue[_Call]) -> None:
         while call:
+            answer: Callable[[], None]
             try:
-                call.future.set_result(call.context.run(call.work))
+                answer = partial(call.future.set_result, call.context.run(call.work))
             except BaseException as error:
-                call.future.set_exception(error)
+                answer = partial(call.future.set_exception, error)
             with self._lock:
                 name, lane = call.lane, self._lanes[call.lane]
                 lane.running.remove(call)
@@ -160,6 +164,7 @@ class Bulkhead:
                     self._idle[current_thread()] = inbox
                 if not lane.running:
                     del self._lanes[name]
+            answer()  # Last, so that the caller wakes to a free interpreter and a free thread.
 
     def _next(self, lane: _Lane) -> _Call | None:
         for call in list(lane.waiting):

@@ -10,6 +10,7 @@ import mmap
 import threading
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
@@ -24,6 +25,8 @@ DEAD, WAITING, READY = 0, 1, 2
 _BLOCK_ROWS = 8192
 # Below this share of the store it is cheaper to gather the wanted rows than to score them all.
 _SPARSE = 0.2
+# One core cannot read memory as fast as it multiplies.
+_BLOCKS_FOR_TWO_THREADS = 4
 _LOWEST_SCORE = float(np.finfo(np.float32).min)
 
 Predicate = Callable[[dict[str, Any]], object]
@@ -102,9 +105,8 @@ class Index:
         if block not in self._blocks:
             # Mapped pages cost nothing until written, and go straight back to the system when freed.
             pages = self._pages[block] = mmap.mmap(-1, _BLOCK_ROWS * len(vector), access=mmap.ACCESS_COPY)
-            if block and hasattr(
-                mmap, "MADV_HUGEPAGE"
-            ):  # Faster to scan, and too wasteful for a small store.
+            # Faster to scan, and too wasteful for a small store.
+            if block and hasattr(mmap, "MADV_HUGEPAGE"):
                 with suppress(OSError):
                     pages.madvise(mmap.MADV_HUGEPAGE)
             self._blocks[block] = np.frombuffer(pages, np.float32).reshape(_BLOCK_ROWS, -1)
@@ -181,13 +183,27 @@ class Index:
             slots = np.flatnonzero(wanted)
             parts = [ranking.score_rows(block, rows, query) for block, rows in self.by_block(slots)]
             return self.best(slots, np.concatenate(parts), limit, where, floor) if parts else []
-        table = np.empty((-(-len(wanted) // _BLOCK_ROWS), _BLOCK_ROWS), np.float32)
-        for number, into in enumerate(table):
-            if (block := self._blocks.get(number)) is not None:
-                ranking.score_block(block, len(wanted) - number * _BLOCK_ROWS, query, into)
-        scores = table.ravel()[: len(wanted)]
+        scores = self._score_all(len(wanted), query)
         scores[~wanted] = -np.inf
         return self.best(range(len(wanted)), scores, limit, where, max(floor, _LOWEST_SCORE))
+
+    def _score_all(self, count: int, query: Vectors) -> Vectors:
+        table = np.empty((-(-count // _BLOCK_ROWS), _BLOCK_ROWS), np.float32)
+        numbers = iter(range(len(table)))
+
+        def score_remaining() -> None:
+            for number in numbers:
+                if (block := self._blocks.get(number)) is not None:
+                    ranking.score_block(block, count - number * _BLOCK_ROWS, query, table[number])
+
+        if len(table) < _BLOCKS_FOR_TWO_THREADS:
+            score_remaining()
+        else:
+            with ThreadPoolExecutor(1) as beside:
+                other = beside.submit(score_remaining)
+                score_remaining()
+                other.result()
+        return table.ravel()[:count]
 
     def best(
         self, slots: Slots | range, scores: Vectors, limit: int, where: Predicate | None, floor: float

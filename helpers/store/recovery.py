@@ -106,9 +106,8 @@ class Loader:
         folder.prepare()
         archive.bring_back(folder, self.env)
         stamps, acknowledged = folder.stamps(), self._acknowledged()
-        with ThreadPoolExecutor(
-            1
-        ) as beside:  # Hashing takes as long as reading the ledger, and needs no GIL.
+        # Hashing takes as long as reading the ledger, and needs no GIL.
+        with ThreadPoolExecutor(1) as beside:
             hashing = beside.submit(folder.fingerprints)
             session = self._open_ledger(lock)
         rebuilt = session is None

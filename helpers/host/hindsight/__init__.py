@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from time import monotonic
@@ -22,9 +22,11 @@ from ...report.file_log import FileLog
 from .. import a0
 from ..area import Area, ExtensionGuard
 from ..config import SettingsCache, scope_of
+from ..registry import Patch
 from .chat_log import ChatLog
 from .neighbours import POINTS, Neighbours
 from .settings_import import import_settings
+from .tool_prompts import unlisted_unless
 
 if TYPE_CHECKING:
     from ..plugin import Plugin
@@ -57,6 +59,9 @@ class HindsightArea(Area):
         self._saved = SettingsCache()
         self._retire_at = 0.0
         runtime.events.subscribe(ChatLog(plugin))
+
+    def patches(self) -> Sequence[Patch]:
+        return (unlisted_unless(partial(self.plugin.is_on_anywhere, "hindsight_enabled")),)
 
     def extension_guards(self) -> Mapping[str, ExtensionGuard]:
         return dict.fromkeys(POINTS, self._neighbours.guard)

@@ -46,7 +46,8 @@ class Mend(ABC):
         return bool(settings and getattr(settings, self._switch))
 
     def count(self, counter: str = "acted", amount: int = 1) -> None:
-        self.plugin.events.emit(Counted(f"patches.{self.name}", counter, amount))
+        if amount:
+            self.plugin.events.emit(Counted(f"patches.{self.name}", counter, amount))
 
     def patch(
         self, owner: Callable[[], Any], unfit: Unfit = _fits, *, optional: bool = False, **wrappers: Wrapper

@@ -26,7 +26,8 @@ from .seams import Seams
 if TYPE_CHECKING:
     from ..plugin import Plugin
 
-ROUND_SECONDS = 0.5
+UPKEEP_SECONDS = 0.5
+SURVEY_SECONDS = 2.0
 
 
 class StoresArea(Area):
@@ -52,9 +53,10 @@ class StoresArea(Area):
         self._stopped = stopped = Event()
         self._last_run = dict.fromkeys(self._last_run, -inf)
         self.follow_settings()
-        for name, chore in (("upkeep", self._upkeep), ("survey", self._survey)):
+        chores = {"upkeep": (self._upkeep, UPKEEP_SECONDS), "survey": (self._survey, SURVEY_SECONDS)}
+        for name, chore in chores.items():
             Thread(
-                target=self._repeat, args=(chore, stopped), name=f"{a0.NAME} store {name}", daemon=True
+                target=self._repeat, args=(*chore, stopped), name=f"{a0.NAME} store {name}", daemon=True
             ).start()
 
     def stop(self) -> None:
@@ -78,10 +80,10 @@ class StoresArea(Area):
                 self.handles.displace_stock()
             return wanted
 
-    def _repeat(self, chore: Callable[[], bool | None], stopped: Event) -> None:
-        pause = ROUND_SECONDS
+    def _repeat(self, chore: Callable[[], bool | None], interval: float, stopped: Event) -> None:
+        pause = UPKEEP_SECONDS
         while not stopped.wait(pause):
-            pause = ROUND_SECONDS
+            pause = interval
             with self.runtime.events.contained("store chores"):
                 pause = 0.002 if chore() else pause
 

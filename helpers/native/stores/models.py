@@ -50,9 +50,8 @@ class SharedModel(Embeddings):
         model = self.built()
         if self._warm or _is_remote(model):
             return use(model)
-        with (
-            self._lock
-        ):  # A Hugging Face tokenizer sets itself up in its first call, which no other may join.
+        # A Hugging Face tokenizer sets itself up in its first call, which no other may join.
+        with self._lock:
             result, self._warm = use(model), True
             return result
 
