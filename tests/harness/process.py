@@ -41,6 +41,9 @@ class HostProcess:
         (self.root / "knowledge").mkdir(exist_ok=True)
         (self.root / "knowledge").rename(self.bundled_knowledge)
         self.wipe()
+        self._installed_plugin = self.root / "usr" / "plugins" / "memory_hardening"
+        if lean:  # For the launcher to import.
+            shutil.copytree(self.plugin_files, self._installed_plugin)
         with self.console.open("ab") as console:
             self._launcher = subprocess.Popen(
                 [installation.python, "-u", LAUNCHER, *(["--lean"] if lean else [])],
@@ -97,6 +100,7 @@ class HostProcess:
             "ports": sorted(allowed_ports),
             "programs": sorted(allowed_programs),
             "env": environment,
+            "same_plugin": _code_of(self._installed_plugin) == _code_of(self.plugin_files),
             "control": str(self._control),
         }
         self._launcher.stdin.write(json.dumps(run).encode() + b"\n")
@@ -140,3 +144,8 @@ class HostProcess:
         if not (line := self._launcher.stdout.readline()):
             raise HostError(f"The host's launcher died:\n{self.console.read_text(errors='replace')}")
         return json.loads(line)
+
+
+def _code_of(plugin):
+    files = (*plugin.glob("helpers/**/*.py"), *plugin.glob("plugin.yaml"))
+    return {path.relative_to(plugin): path.stat().st_mtime_ns for path in files}

@@ -66,7 +66,6 @@ def import_host():
         watchdog.stop_watchdog_daemon()
     if threading.active_count() > 1:
         raise RuntimeError(f"Importing the host started threads: {threading.enumerate()}")
-    gc.freeze()  # Collections in a child would otherwise copy every page.
 
 
 def exit_with_the_tests(commands):
@@ -74,7 +73,9 @@ def exit_with_the_tests(commands):
     os._exit(1)
 
 
-def run_host(run, commands):
+def run_host(run, commands, plugin_modules):
+    importlib.invalidate_caches()
+    sys.modules.update(plugin_modules if run["same_plugin"] else {})
     os.environ.update(run["env"])
     fence.allowed_ports.update([run["port"], *run["ports"]])
     fence.allowed_programs.update(run["programs"])
@@ -98,11 +99,13 @@ def main():
 
     sys.addaudithook(fence.audit)
     import_host()
+    plugin_modules = shortcuts.import_plugin() if "--lean" in sys.argv else {}
+    gc.freeze()  # Collections in a child would otherwise copy every page.
     reply("ready")
     for line in os.fdopen(commands, "rb", buffering=0, closefd=False):
         if not (pid := os.fork()):
             os.close(replies)
-            run_host(json.loads(line), commands)
+            run_host(json.loads(line), commands, plugin_modules)
             return
         reply(pid)
         reply(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))

@@ -13,6 +13,12 @@ def take():
     put_off_torch()
 
 
+def import_plugin():
+    """Its modules, kept out of `sys.modules` for the runs that have the same files installed."""
+    importlib.import_module("usr.plugins.memory_hardening.helpers.host.plugin")
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == "usr"}
+
+
 def put_off_torch():
     """Importing it takes half of the host's start, and only the local embedding model needs it."""
 
