@@ -31,8 +31,8 @@ async def fill(count):
 
 
 async def time_handlers(headers, rounds):
-    """Milliseconds from the request to the finished response: the token check and serialising included."""
-    from time import perf_counter
+    """Elapsed and CPU seconds from the request to the finished response, with token check and serialising."""
+    from time import perf_counter, thread_time
 
     import flask
 
@@ -60,17 +60,18 @@ async def time_handlers(headers, rounds):
         plugin.events.emit(RecallEnded("native", store.name, Outcome.OK, 0.02))
         for name, handler in handlers.items():
             with app.test_request_context(headers=headers):
-                started = perf_counter()
+                started, cpu = perf_counter(), thread_time()
                 response = await handler(app, None).handle_request(flask.request)
-                times[name].append((perf_counter() - started) * 1000)
+                times[name].append((perf_counter() - started, thread_time() - cpu))
                 assert response.status_code == 200, response.data
     return times
 
 
 def report(host, condition, rounds):
-    for name, times in host.call(time_handlers, BEARER, rounds).items():
-        figures = (median(times), quantiles(times, n=20)[-1], times[0])
-        print(f"| {condition} | {name} |", *(f"{figure:.2f} |" for figure in figures))
+    for name, calls in host.call(time_handlers, BEARER, rounds).items():
+        elapsed, cpu = zip(*calls, strict=True)
+        figures = (median(elapsed), quantiles(elapsed, n=20)[-1], quantiles(cpu, n=20)[-1], elapsed[0])
+        print(f"| {condition} | {name} |", *(f"{1000 * figure:.2f} |" for figure in figures))
 
 
 def main():
@@ -96,7 +97,8 @@ def main():
         assert sum(one["loaded"] for one in stats["stores"].values()) == options.stores
         assert len(stats["per_subdir_breaker"]) >= options.stores - 1
 
-        print("| Condition | Handler | Median, ms | p95, ms | First call, ms |\n|---|---|---|---|---|")
+        print("| Condition | Handler | Median, ms | p95, ms | p95 of CPU time, ms | First call, ms |")
+        print("|---" * 6 + "|")
         report(host, "Healthy", options.rounds)
         host.provider.fail("embedding", "hang")
         host.chat().say("Where does the staging database live?")

@@ -29,6 +29,15 @@ class BreakerPolicy:
     """How many different sources must have failed within the window."""
 
 
+_AT_REST = {
+    "state": State.CLOSED.value,
+    "opened_at": None,
+    "cooldown_remaining_sec": 0.0,
+    "half_open_in_flight": False,
+    "failure_count": 0,
+}
+
+
 class Breaker:
     """Hands out tickets; each must end in `succeed`, `fail` or `release`.
 
@@ -114,6 +123,8 @@ class Breaker:
             self._close()
 
     def snapshot(self) -> dict[str, Any]:
+        if self._closed_ticket and not self._failures:  # The usual case, which `stats` meets for each store.
+            return dict(_AT_REST)
         with self._lock:
             since = self._clock() - self._window
             return {

@@ -36,5 +36,6 @@ class Holds:
         return Unavailable(Outcome.BREAKER_OPEN, FAULT.reason, FAULT) if held else None
 
     def shown(self, scope: str | None, breaker: Breaker) -> dict[str, Any]:
-        held = scope in self.scopes
-        return breaker.snapshot() | {"held": held} | ({"state": State.OPEN.value} if held else {})
+        shown = breaker.snapshot()
+        shown["held"] = scope in self.scopes
+        return shown | {"state": State.OPEN.value} if shown["held"] else shown

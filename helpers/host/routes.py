@@ -6,7 +6,7 @@ from os import environ
 from typing import TYPE_CHECKING, Any
 
 from ..core.outcomes import PlainError
-from ..report.metrics import CONTENT_TYPE
+from ..report.metrics_text import CONTENT_TYPE
 from . import a0
 
 if TYPE_CHECKING:

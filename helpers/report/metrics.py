@@ -1,16 +1,15 @@
 """Every Prometheus metric, read at scrape time from `stats` and the tally. Label values are bounded."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from time import process_time, time
 from typing import Any
 
-from .metrics_tally import Calls, Tally
+from .metrics_tally import Calls
 
 PREFIX = "memory_hardening_"
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 MOST_STORES = 20
 OTHER = "(other)"
 # Plugins can start loops under any name, a chat's id included.
@@ -69,9 +68,9 @@ def _census(found: Iterable[str], *names: str) -> Samples:
 
 def _by_store(key: str, fold: Callable[[list[float]], float]) -> Reader:
     def read(now: Reading) -> Samples:
-        stores = [(name, store[key]) for name, store in now.stores_by_size]
-        samples = {(_label(name),): value for name, value in stores[:MOST_STORES] if value is not None}
-        rest = [value for _, value in stores[MOST_STORES:] if value is not None]
+        named, others = now.stores_by_size[:MOST_STORES], now.stores_by_size[MOST_STORES:]
+        samples = {(_label(name),): store[key] for name, store in named if store[key] is not None}
+        rest = [store[key] for _, store in others if store[key] is not None]
         return samples | {(OTHER,): fold(rest)} if rest else samples
 
     return read
@@ -202,38 +201,3 @@ METRICS = (
            _measure("telemetry.started_at")),
 )
 # fmt: on
-
-
-class Exposition:
-    """Writing text is most of a scrape's cost, so a metric whose samples are unchanged keeps its text."""
-
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
-        self._last: dict[str, tuple[Samples, bytes]] = {}
-
-    def text(self, prometheus: Any, stats: dict[str, Any]) -> bytes:
-        """`prometheus` is the `prometheus_client` module. Safe from several threads at once."""
-        now, parts = Reading(stats, *self._tally.snapshot()), []
-        for metric in METRICS:
-            samples, last = dict(metric.read(now)), self._last.get(metric.name)
-            if last is None or last[0] != samples:
-                collector = _Collector(prometheus.core, metric, samples)
-                last = self._last[metric.name] = samples, prometheus.generate_latest(collector)
-            parts.append(last[1])
-        return b"".join(parts)
-
-
-@dataclass(frozen=True)
-class _Collector:
-    core: Any
-    metric: Metric
-    samples: Samples
-
-    def collect(self) -> Iterator[Any]:
-        metric = self.metric
-        family_type = getattr(self.core, f"{metric.kind.title()}MetricFamily")
-        family = family_type(PREFIX + metric.name, metric.help, labels=metric.labels.split())
-        for labels, value in self.samples.items():
-            figures = (value.buckets(), value.total) if metric.kind == "histogram" else (value,)
-            family.add_metric(labels, *figures)
-        yield family

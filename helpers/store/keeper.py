@@ -143,14 +143,15 @@ class Keeper:
             self._evicted, excess = self._evicted + freed, excess - freed
 
     def snapshot(self) -> dict[str, Any]:
+        names = sorted([store.name for store in self._stores.loaded()])
         return {
-            "current_size": len(self._stores.loaded()),
-            "tracked_subdirs": sorted(store.name for store in self._stores.loaded()),
+            "current_size": len(names),
+            "tracked_subdirs": names,
             "evicted_total": self._evicted,
             "last_gc_at": self._last_gc_at,
         }
 
     def lag(self, store: Store) -> float:
         """For how long the host's files have been behind the ledger, in seconds."""
-        since = self._care.get(store, _Care()).behind_since
+        since = care.behind_since if (care := self._care.get(store)) else None
         return 0.0 if since is None else self._env.clock() - since

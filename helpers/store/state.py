@@ -67,7 +67,7 @@ class State(_Frozen):
 
     @property
     def mass_loss(self) -> int | None:
-        return min(self.mass_losses, default=None)
+        return min(self.mass_losses) if self.mass_losses else None
 
     @property
     def vectors_table(self) -> str:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.events import Problem
 from ...core.outcomes import PlainError
-from ...report.metrics import Exposition
 from ...report.metrics_library import NAME, Library
 from ...report.metrics_tally import Tally
+from ...report.metrics_text import Exposition
 from ..area import Area
 
 if TYPE_CHECKING:

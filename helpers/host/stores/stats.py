@@ -10,18 +10,17 @@ if TYPE_CHECKING:
 
 
 def sections(area: "StoresArea") -> dict[str, Any]:
-    stores = {name: _unloaded(health) for name, health in area.survey.health.items()}
+    surveyed, loaded = area.survey.health, {}
     swaps, finished = [], list[dict[str, Any]]()
     for store in area.stores.known():
         residence = store.residence
-        finished += list(residence.reindex.finished)
+        finished += residence.reindex.finished
         if session := residence.session:
-            swap = residence.reindex.progress(session)
-            swaps += [swap] if swap else []
-            loaded = _loaded(session) | {"checkpoint_lag_sec": area.keeper.lag(store), "reindex": swap}
-            stores[store.name] = stores.get(store.name, _unloaded(Health(exists=True))) | loaded
+            if swap := residence.reindex.progress(session):
+                swaps.append(swap)
+            loaded[store.name] = _loaded(session, surveyed.get(store.name), area.keeper.lag(store), swap)
     return {
-        "stores": stores,
+        "stores": {name: _unloaded(one) for name, one in surveyed.items() if name not in loaded} | loaded,
         "ledger": {"serving": area.serving, "models_loaded": len(area.handles.models)},
         "index_gc": area.keeper.snapshot(),
         "faiss_health": dict(area.survey.report),
@@ -53,17 +52,20 @@ def _unloaded(health: Health) -> dict[str, Any]:
     }
 
 
-def _loaded(session: Session) -> dict[str, Any]:
-    state = session.ledger.state
+def _loaded(session: Session, health: Health | None, lag: float, swap: object) -> dict[str, Any]:
+    state, index = session.ledger.state, session.index
     return {
         "loaded": True,
         "archived": False,
         "read_only": session.refusal is not None,
         "damage": None,
-        "memories": len(session.index),
-        "waiting_for_vectors": session.index.waiting,
+        "memories": len(index),
+        "waiting_for_vectors": index.waiting,
         "model": state.space.model and str(state.space.model),
+        "index_bytes": health.size_bytes if health else 0,
         "last_change": session.ledger.head,
         "last_checkpoint_at": state.saved.at,
+        "checkpoint_lag_sec": lag,
         "mass_loss": state.mass_loss,
+        "reindex": swap,
     }

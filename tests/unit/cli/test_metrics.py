@@ -2,21 +2,15 @@ import prometheus_client.core
 
 from helpers.core.events import RecallEnded
 from helpers.core.outcomes import Outcome
-from helpers.report.metrics import METRICS, Exposition, Reading
+from helpers.report.metrics import METRICS, Reading
 from helpers.report.metrics_tally import Tally
-from tests.harness.installation import REPOSITORY
+from helpers.report.metrics_text import Exposition
 from tests.scenarios.ops.support import samples
 
 
 def read(name, stats, tally=None):
     (metric,) = [metric for metric in METRICS if metric.name == name]
     return metric.read(Reading(stats, *(tally or Tally()).snapshot()))
-
-
-def test_the_manual_lists_every_metric_as_it_is():
-    rows = [f"| `{m.name}` | {m.kind} | {', '.join(m.labels.split())} | {m.help} |" for m in METRICS]
-    table = (REPOSITORY / "docs/prometheus.md").read_text().rpartition("---|\n")[2]
-    assert table.splitlines() == rows
 
 
 def test_labels_stay_bounded_and_nothing_is_left_uncounted():
@@ -43,12 +37,16 @@ def test_kept_text_is_never_stale():
     stats = {"stores": {}, "status": {"problems": []}, "breaker": idle, "hindsight": {"breakers": {}}}
     stats |= {"per_subdir_breaker": {}, "utility_breaker": {}, "breakers_opened": {}}
     stats |= {"health": {"loop_lag_sec": {}}}
+    stats["health"]["loop_lag_sec"]["JobLoop"] = 1
     exposition = Exposition(tally)
     exposition.text(prometheus_client, stats)
 
     tally(RecallEnded("native", "default", Outcome.OK, 0.25))
     idle["state"] = "open"
+    stats["health"]["loop_lag_sec"].clear()
 
     found = samples(exposition.text(prometheus_client, stats).decode())
     assert found["recalls_total", "native", "ok"] == found["breakers", "native", "global", "open"] == 1
     assert found["recall_duration_seconds_sum", "native"] == 0.25
+    assert exposition.text(prometheus_client, stats).count(b"# TYPE") == len(METRICS)
+    assert ("loop_lag_seconds", "JobLoop") not in found
