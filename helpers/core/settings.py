@@ -1,16 +1,15 @@
 """Saved values merged over the declared defaults. No saved value can make this raise."""
 
-import re
 from collections.abc import Mapping
 from copy import deepcopy
 from types import SimpleNamespace
 from typing import Any
 
+from .address import hide_credentials
 from .features import SETTINGS
 from .redaction import REDACTED, redact_data
 
 MASK = "********"
-_USERINFO = re.compile(r"(?<=://)[^/\s]+(?=@)")
 
 
 class Settings(SimpleNamespace):
@@ -21,11 +20,7 @@ class Settings(SimpleNamespace):
     def public(self) -> dict[str, Any]:
         """Keys can also hide in a URL or in a bank's overrides. Kept, because `stats` asks at every call."""
         if not hasattr(self, "_public"):
-            shown, _ = redact_data(vars(self))
-            shown = {
-                key: _USERINFO.sub(REDACTED, value) if isinstance(value, str) else value
-                for key, value in shown.items()
-            }
+            shown, _ = redact_data(hide_credentials(vars(self), REDACTED))
             self._public = {
                 key: MASK if value and SETTINGS[key].secret else value for key, value in shown.items()
             }

@@ -1,7 +1,7 @@
 """Keys go from the settings page to the host's secrets store, and never back to the browser.
 
 A secret setting is one key, stored under the setting's name in capitals, or a mapping of variables, in which
-each key is replaced by its placeholder.
+each key is replaced by its placeholder. A credential inside an address is masked too, and stays where it is.
 """
 
 import json
@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ...core.address import Address, change_addresses
 from ...core.features import SETTINGS
 from ...core.outcomes import PlainError
 from ...core.redaction import redact
@@ -35,18 +36,20 @@ def masked(value: Value) -> Value:
 
 def without_masks(settings: dict[str, Any], project: str, profile: str) -> dict[str, Any]:
     """What comes back masked keeps the value of the file that the page was shown."""
-    if not (returned := [key for key in SECRET_KEYS if MASK in str(settings.get(key))]):
+    if MASK not in str(settings):
         return settings
     host = a0.plugins()
     found = host.find_plugin_asset(a0.NAME, "config.json", project_name=project, agent_profile=profile)
     saved = json.loads(Path(found["path"]).read_bytes()) if found else host.get_plugin_config(a0.NAME)
+    returned = [key for key in SECRET_KEYS if MASK in str(settings.get(key))]
     restored = {key: _unmasked(settings[key], saved.get(key, "")) for key in returned}
     if project and not (found and found["project_name"]):
-        # A project's folder is often a git repository, so a global key is not copied into its settings.
+        # A project's folder is often a git repository, so no global credential is copied into its settings.
+        saved = {}
         for key, value in restored.items():
             is_one_key = isinstance(value, str) and isinstance(SETTINGS[key].default, str)
             restored[key] = put_away(key, value, project) if is_one_key else SETTINGS[key].default
-    return settings | restored
+    return change_addresses(settings | restored, saved, _unmasked_address)
 
 
 def sources(project: str) -> dict[str, str]:
@@ -84,6 +87,10 @@ def _unmasked(value: Any, saved: Any) -> Any:
     if isinstance(value, dict) and isinstance(saved, dict):
         return {name: _unmasked(text, saved.get(name, "")) for name, text in value.items()}
     return saved if value == MASK else value
+
+
+def _unmasked_address(typed: Address, saved: Address) -> Address:
+    return Address(*map(_unmasked, typed, saved))
 
 
 def _store(secrets: Mapping[str, str], project: str) -> None:

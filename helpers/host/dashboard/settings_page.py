@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ...core.address import Address, hide_credentials
 from ...core.features import SETTINGS
 from ...core.settings import MASK, resolve
 from .. import a0
@@ -16,7 +17,7 @@ def show(data: dict[str, Any]) -> None:
         return
     result, error = data["result"], data["exception"]
     if isinstance(result, dict) and isinstance(result.get("data"), dict):
-        result["data"] = _merged(result["data"])
+        result["data"] = hide_credentials(_merged(result["data"]), MASK)
     elif isinstance(error, ValueError) or isinstance(result, dict):
         cause = error or "it must hold one JSON object"
         message = (
@@ -34,9 +35,14 @@ def _merged(saved: Mapping[str, Any]) -> dict[str, Any]:
 
 def misplaced_keys(values: Mapping[str, Any]) -> dict[str, str]:
     """By key, the plain settings that hold a credential, which would be saved as it is."""
-    signs = {"hindsight_base_url": r":[^/@]*@", "hindsight_bank_overrides": r"api_?key['\"]\s*:"}
+    address, overrides = (str(values.get(f"hindsight_{key}")) for key in ("base_url", "bank_overrides"))
+    typed = Address.of(address)
+    misplaced = {
+        "hindsight_base_url": typed != typed.hidden(MASK),
+        "hindsight_bank_overrides": re.search(r"api_?key['\"]\s*:", overrides),
+    }
     advice = "Must not hold a key or password. Type it in the API key field of the Hindsight card."
-    return {key: advice for key, sign in signs.items() if re.search(sign, str(values.get(key))[:10_000])}
+    return {key: advice for key, found in misplaced.items() if found}
 
 
 def complaints(values: Mapping[str, Any]) -> dict[str, str]:
