@@ -95,6 +95,7 @@ _PICKED = {
         for feature, action in _COUNTED_AS.items()
     },
     "hindsight_local": {"state": "project_memory.local_server.state"},
+    "metrics": {"library": "metrics.library", "scrapes": "metrics.scrapes", "last": "metrics.last_scrape_at"},
     "hindsight_outbox": {
         **{state: f"hindsight.outbox.{state}" for state in ("queued", "sent", "parked")},
         "size": "hindsight.outbox.size_bytes",

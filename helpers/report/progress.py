@@ -1,7 +1,7 @@
 """Long work as the dashboard's progress bars, by store and by feature."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 Bar = dict[str, Any]
@@ -22,8 +22,13 @@ def progress(stats: Mapping[str, Any], imports: Mapping[str, float]) -> dict[str
     ]
     features = {"hindsight_git": history}
     if (local := project.get("local_server")) and local["message"]:
-        busy = local["state"] in ("installing", "starting")
-        features["hindsight_local"] = [_bar("server", local["message"], None, running=busy)]
+        features["hindsight_local"] = [_of_local_server(local, stats["status"]["recent"])]
+    if not stats["metrics"]["library"]:
+        busy = stats["metrics"]["installing"]
+        label = (
+            "Installing prometheus-client." if busy else "prometheus-client is missing: metrics answers 503."
+        )
+        features["metrics"] = [_bar("library", label, None, running=busy)]
     return {"stores": stores, "features": features}
 
 
@@ -33,6 +38,14 @@ def _of_store(store: Mapping[str, Any]) -> Iterator[Bar]:
         yield _bar("reindex", f"Re-indexed {done:,} of {total:,}", done / (total or 1))
     if waiting := store["waiting_for_vectors"]:
         yield _bar("vectors", f"Still to embed: {waiting:,}", 1 - waiting / (store["memories"] or waiting))
+
+
+def _of_local_server(local: Mapping[str, Any], notices: Sequence[Mapping[str, Any]]) -> Bar:
+    """The server's own state forgets within seconds why an installation failed."""
+    failures = [notice["message"] for notice in notices if notice["kind"] == "hindsight_local_install"]
+    failed = failures and local["state"] == "not_installed"
+    label = f"Not installed. {failures[-1]}" if failed else local["message"]
+    return _bar("server", label, None, running=local["state"] in ("installing", "starting"))
 
 
 def _of_migration(migration: Mapping[str, Any]) -> Bar:

@@ -1,6 +1,7 @@
 """The verdict, and what mends each kind of problem."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 Remedy = dict[str, Any]
@@ -41,10 +42,7 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
         return _for_hindsight(kind, scope, stats) or [_card("hindsight"), dismiss]
     if kind == "settings":
         return [{"label": "Show the settings", "invalid_settings": True}]
-    card = {"embedder_refuses": "query_fit", "recall_extension": "recall_patch", "file_log": "file_log"}.get(
-        kind
-    )
-    return [_card(card), dismiss] if card else [dismiss]
+    return [_card(kind), dismiss] if kind == "file_log" else [dismiss]
 
 
 def _for_store(kind: str, store: str, dismiss: Remedy) -> list[Remedy]:
@@ -75,7 +73,7 @@ def _for_store(kind: str, store: str, dismiss: Remedy) -> list[Remedy]:
 
 
 def _for_hindsight(kind: str, scope: str, stats: Mapping[str, Any]) -> list[Remedy]:
-    outbox = _card("hindsight_outbox", "Show the outbox")
+    outbox, local = _card("hindsight_outbox", "Show the outbox"), _card("hindsight_local")
     match kind:
         case "hindsight_unreachable" | "hindsight_retain_failed" | "hindsight_stuck":
             return [_post("Try again now", "hindsight", action="retry", bank=scope), outbox]
@@ -85,11 +83,16 @@ def _for_hindsight(kind: str, scope: str, stats: Mapping[str, Any]) -> list[Reme
             return [outbox]
         case "hindsight_bank_ambiguous":
             banks = stats["hindsight"]["undecided_banks"].get(scope, ())
-            return [
-                _post(f"Use {b}", "hindsight", action="choose_bank", project=scope, bank=b) for b in banks
-            ]
+            confirm = {
+                "confirm": f"The project {scope} recalls from this bank, and retains to it, from now on."
+            }
+            choose = partial(_post, route="hindsight", action="choose_bank", project=scope)
+            return [choose(f"Use {bank}", bank=bank) | confirm for bank in banks]
+        case "hindsight_local" if stats["project_memory"]["local_server"]["state"] == "not_installed":
+            install = _post("Install", "project_memory", action="local_install")
+            return [install | {"confirm": "This downloads and installs Hindsight, about 1.5 GB."}, local]
         case "hindsight_local":
-            return [_post("Start it", "project_memory", action="local_start"), _card("hindsight_local")]
+            return [_post("Start it", "project_memory", action="local_start"), local]
         case "hindsight_neighbour":
             copy = _post("Import its settings", "hindsight", action="import_settings")
             return [copy | {"confirm": "a0hindsight's saved settings replace the Hindsight settings here."}]

@@ -5,10 +5,12 @@ import json
 from playwright.sync_api import expect
 
 from helpers.core.features import FEATURES, SETTINGS
+from helpers.core.settings import MASK
 from tests.harness import eventually
 
 FACT = "The staging database lives in Oslo."
 QUESTION = "Where does the staging database live?"
+PASSWORD = "kiln-77-door"
 MARKUP = "<img src=x onerror=window.injected=1>"
 
 
@@ -16,14 +18,41 @@ def saved(host, **scope):
     return json.loads(host.config_path(**scope).read_text())
 
 
-def test_a_saved_switch_takes_effect_and_an_invalid_value_is_not_saved(host, visit):
-    host.start(settings={"agent_notice_enabled": "false", "of_another_version": 1})
+def test_a_store_is_mended_and_settings_are_saved(host, visit):
+    settings = {"auto_recover_enabled": False, "agent_notice_enabled": "false", "of_another_version": 1}
+    host.start(settings=settings | {"hindsight_base_url": f"http://ada:{PASSWORD}@127.0.0.1:1"})
     host.seed(FACT)
-    board = visit(host)
-    expect(board.verdict).to_have_text("Healthy")
-    expect(board.field("agent_notice_enabled")).not_to_be_checked()
-    assert "from an earlier chat" in host.chat().say(QUESTION).prompt
+    eventually(lambda: FACT.encode() in (host.store_dir() / "index.pkl").read_bytes())
+    host.kill()
+    (host.store_dir() / "index.faiss").write_bytes(b"torn")
+    board = visit(host.boot())
 
+    mend_the_broken_store(host, board)
+    save_a_switch_but_no_invalid_value(host, board)
+    if host.real:  # The stand-in has no scope selector.
+        type_a_key_for_a_project(host, board)
+
+
+def mend_the_broken_store(host, board):
+    expect(board.verdict).to_have_text("Needs attention")
+    expect(board.problems.filter(has_text="Repair")).to_contain_text("index.faiss")
+
+    board.press("Repair", board.problems)
+
+    board.expect_toast("The store default is sound")
+    expect(board.verdict).to_have_text("Healthy")
+    prompt = host.chat().say(QUESTION).prompt
+    assert FACT in prompt
+    assert "from an earlier chat" in prompt
+    board.tab("Last recalls")
+    expect(board.root.get_by_role("list", name="Last recalls")).to_contain_text(FACT)
+    expect(board.root.locator(".mh-score").first).to_contain_text("0.")
+    expect(board.root.locator(".mh-chart")).to_contain_text("1 found")
+
+
+def save_a_switch_but_no_invalid_value(host, board):
+    board.tab("Features")
+    expect(board.field("agent_notice_enabled")).not_to_be_checked()
     board.field("background_marker_enabled").press("Space")
     board.expand("recall_wait_guard")
     board.field("recall_deadline_sec").fill("soon")
@@ -38,27 +67,32 @@ def test_a_saved_switch_takes_effect_and_an_invalid_value_is_not_saved(host, vis
     assert FACT in prompt
     assert "from an earlier chat" not in prompt
     assert (saved(host)["recall_deadline_sec"], saved(host)["of_another_version"]) == (7.5, 1)
+    assert PASSWORD in saved(host)["hindsight_base_url"]
 
 
-def test_a_broken_store_is_mended_with_the_button(host, visit):
-    host.start(settings={"auto_recover_enabled": False})
-    host.seed(FACT)
-    eventually(lambda: FACT.encode() in (host.store_dir() / "index.pkl").read_bytes())
-    host.kill()
-    (host.store_dir() / "index.faiss").write_bytes(b"torn")
-    board = visit(host.boot())
-    expect(board.verdict).to_have_text("Needs attention")
-    expect(board.problems.filter(has_text="Repair")).to_contain_text("index.faiss")
+def type_a_key_for_a_project(host, board):
+    key, project = "typed-4f9a1c77e2", host.usr / "projects/shop/.a0proj"
+    host.chat(project="shop")
+    host.write(project / "secrets.env", "# Ours\nOTHER=kept-as-it-is")
+    host.configure({"hindsight_local_variables": {"PROVIDER": "openai"}})
+    board.open()
+    board.page.locator(".plugin-settings-toolbar select").first.select_option("shop")
+    expect(board.field("ledger_enabled")).to_be_disabled()
+    expect(board.page.locator(".plugin-settings-loading")).to_be_hidden()
+    board.expand("hindsight")
+    expect(board.field("hindsight_base_url")).to_have_value(f"http://{MASK}@127.0.0.1:1")
+    board.field("hindsight_api_key").fill(key)
+    sent = []
+    board.page.on("request", lambda request: sent.append(request.post_data or ""))
+    board.close("Save")
 
-    board.press("Repair", board.problems)
-
-    board.expect_toast("The store default is sound")
-    expect(board.verdict).to_have_text("Healthy")
-    assert FACT in host.chat().say(QUESTION).prompt
-    board.tab("Last recalls")
-    expect(board.root.get_by_role("list", name="Last recalls")).to_contain_text(FACT)
-    expect(board.root.locator(".mh-score").first).to_contain_text("0.")
-    expect(board.root.locator(".mh-chart")).to_contain_text("1 found")
+    assert sum("store_secret" in body for body in sent) == 1, "a locked card's variables stay out"
+    lines = ["# Ours", "OTHER=kept-as-it-is", f"HINDSIGHT_API_KEY='{key}'"]
+    assert (project / "secrets.env").read_text().splitlines() == lines
+    assert key not in (project / "plugins/memory_hardening/config.json").read_text()
+    catalog = host.post("dashboard", {"action": "catalog", "project": "shop"})
+    assert catalog.json()["secrets"]["hindsight_api_key"] == "project"
+    assert key not in catalog.text
 
 
 def test_every_setting_is_reachable_and_fits_a_phone(standin_host, visit):
@@ -103,6 +137,12 @@ def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_pa
 
     choose(exported + "{broken\n")
     board.expect_toast("Line 3")
+    choose(
+        json.dumps({"id": "<b>bold</b>", "text": FACT})
+        + "\n"
+        + json.dumps({"id": "<b>bold</b>", "text": "Other."})
+    )
+    board.expect_toast("<b>bold</b>")
     choose(exported)
     expect(board.dialog).to_contain_text("New: 1 memory. Already here: 1.")
     assert host.texts() == [FACT]
@@ -111,13 +151,21 @@ def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_pa
     assert MARKUP in host.texts()
 
     board.press("Purge", history.locator(".mh-memory", has_text=MARKUP))
+    expect(board.dialog.locator("section", has_text="In use now")).to_contain_text(MARKUP)
     board.confirm("Purge")
     expect(history).not_to_contain_text(MARKUP)
     assert host.texts() == [FACT]
-    board.root.get_by_label("Purge by id").fill("<b>bold</b>")
+
+    key = json.loads(exported.splitlines()[0])["id"]
+    edited = {"file": json.dumps({"id": key, "text": "It moved to Bergen."}).encode()}
+    host.post("import_memories", files=edited, data={"store": "default", "replace": "true"})
+    board.root.get_by_label("Purge by id").fill(f"{key}, <b>bold</b>")
     board.press("Purge these ids")
-    board.confirm("Purge")
-    board.expect_toast("Not found: <b>bold</b>")
+    expect(board.dialog.locator("section p:visible")).to_have_text(
+        ["It moved to Bergen.", FACT, "<b>bold</b>"]
+    )
+    board.confirm("Cancel")
+    assert host.texts() == ["It moved to Bergen."]
     board.press("Scan for secrets")
     expect(board.dialog).to_contain_text("No secret found")
     assert board.page.evaluate("window.injected") is None
@@ -179,27 +227,3 @@ def test_it_polls_only_while_open_and_visible_and_says_when_the_host_is_gone(sta
     expect(board.verdict).to_have_text("Status unknown")
     board.close()
     assert not polls()
-
-
-def test_a_typed_key_goes_to_the_chosen_scopes_secrets_and_never_comes_back(real_host, visit):
-    host, key = real_host.start(), "typed-4f9a1c77e2"
-    host.chat(project="shop")
-    host.write("usr/projects/shop/.a0proj/secrets.env", "# Ours\nOTHER=kept-as-it-is")
-    board = visit(host)
-    board.page.locator(".plugin-settings-toolbar select").first.select_option("shop")
-    expect(board.field("ledger_enabled")).to_be_disabled()
-    expect(board.page.locator(".plugin-settings-loading")).to_be_hidden()
-    board.expand("hindsight")
-    board.field("hindsight_api_key").fill(key)
-    board.close("Save")
-
-    project = host.usr / "projects/shop/.a0proj"
-    assert (project / "secrets.env").read_text().splitlines() == [
-        "# Ours",
-        "OTHER=kept-as-it-is",
-        f"HINDSIGHT_API_KEY='{key}'",
-    ]
-    assert key not in (project / "plugins/memory_hardening/config.json").read_text()
-    catalog = host.post("dashboard", {"action": "catalog", "project": "shop"})
-    assert catalog.json()["secrets"]["hindsight_api_key"] == "project"
-    assert key not in catalog.text

@@ -8,13 +8,23 @@ import { form } from "./settings.js";
 import { stores } from "./stores.js";
 import { work } from "./work.js";
 
+async function showImported({ message, scopes }) {
+  await form.context?.loadSettings(); // Save would otherwise write the old values back.
+  const skipped = scopes.flatMap(({ project, profile, skipped }) => {
+    const scope = [project || "Global", profile].filter(Boolean).join(", ");
+    return Object.entries(skipped).map(([key, why]) => ({ text: `${key} (${scope}): ${why}` }));
+  });
+  const lists = [{ title: "Left out", count: skipped.length, memories: skipped }];
+  if (skipped.length) dialog.ask({ title: "Not every setting was imported", text: message, lists });
+}
+
 export const actions = createStore("mhActions", {
   outcomes: {},
 
   ofCard: (feature) => CARD_ACTIONS[feature] ?? [],
 
   /** A button as helpers/report/remedies.py describes it. Gives the route's answer, if one was asked. */
-  async press({ label, route, body, confirm, card, store, invalid_settings }) {
+  async press({ label, route, body, confirm, lists, card, store, invalid_settings, quiet }) {
     if (card) return form.reveal(card);
     if (store) {
       page.show("stores");
@@ -24,23 +34,25 @@ export const actions = createStore("mhActions", {
       const text = "The scope on this page has no invalid value. Choose the project and profile that the file belongs to; saving them also replaces a file that cannot be read.";
       return void (form.revealInvalid() || dialog.ask({ title: "Not in this scope", text }));
     }
-    if (confirm && !(await dialog.ask({ title: `${label}?`, text: confirm, yes: label }))) return;
-    const answer = await work.run(label, () => post(route, body));
-    // Save would otherwise write the old values back.
-    if (answer.ok && body.action === "import_settings") await form.context?.loadSettings();
+    if (confirm && !(await dialog.ask({ title: `${label}?`, text: confirm, lists, yes: label }))) return;
+    const answer = await work.run(label, () => post(route, body), { quiet });
+    if (answer.ok && body.action === "import_settings") await showImported(answer);
     await page.refresh();
     return answer;
   },
 
   async pressOnCard(feature, action) {
     const scope = action.scoped ? { project: form.project, profile: form.context.agentProfileKey } : {};
-    const answer = await this.press({ ...action, body: { ...action.body, ...scope } });
+    const answer = await this.press({ ...action, body: { ...action.body, ...scope }, quiet: true });
     if (!answer) return;
+    delete this.outcomes[feature];
+    if (answer.state) return; // The local server's, which its card keeps up to date.
     if ("log" in answer) return dialog.ask({ title: "Log", log: answer.log || "Nothing is logged yet." });
     const unsaved = action.scoped && (form.context?.hasUnsavedChanges || Object.values(form.typed).some(Boolean));
     const lines = [
       answer.message ?? answer.health ?? answer.error,
       answer.bank && `Bank: ${answer.bank}${answer.rule ? ` (${answer.rule})` : ""}.`,
+      answer.healthy && answer.ingestion.message,
       unsaved && "This used the saved settings, not your changes.",
     ];
     this.outcomes[feature] = { ok: answer.healthy ?? answer.ok, text: lines.filter(Boolean).join(" ") };

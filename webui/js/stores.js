@@ -63,15 +63,19 @@ export const stores = createStore("mhStores", {
   undoChat: ({ chat }) => goBack("Undo what this chat added?", "Undo", { action: "undo_chat", chat }),
   restore: (moment) => goBack(`Restore to ${time(moment)}?`, "Restore", { action: "restore", time: moment }),
 
-  async purge(chosen) {
+  async purge(ids) {
     const store = this.name;
-    const text = "Every version with this id is erased, including the one in use now, whose text may differ from this. It cannot be undone.";
-    const lists = [{ title: "Erased", count: chosen.length, memories: chosen.map(({ id, text }) => ({ text: id === text ? id : `${id}: ${text}` })) }];
-    if (!(await dialog.ask({ title: "Purge for good?", text, lists, yes: "Purge" }))) return;
+    const { ok, live, earlier, unknown } = await work.run("Preparing a preview", () => post("dashboard", { action: "held", store, ids }));
+    if (!ok) return;
+    const list = (title, { count, texts }) => ({ title, count, memories: texts.map((text) => ({ text })) });
+    const lists = [list("In use now", live), list("Only in the history", earlier), list("Ids not found", { count: unknown.length, texts: unknown })];
+    const question = live.count + earlier.count
+      ? { title: "Purge for good?", text: "This text is erased from the store and its history. It cannot be undone.", yes: "Purge" }
+      : { title: "Nothing to purge", text: "Neither the store nor its history holds such a memory." };
+    if (!(await dialog.ask({ ...question, lists }))) return;
     await this.change("Purging", async () => {
-      const { purged, unknown, copies } = await post("stores", { action: "purge", store, ids: chosen.map(({ id }) => id) });
-      const done = `Purged ${memories(purged.length)}.${unknown.length ? ` Not found: ${unknown.join(", ")}.` : ""}`;
-      return tell(done, copies);
+      const { purged, copies } = await post("stores", { action: "purge", store, ids });
+      return tell(`Purged ${memories(purged.length)}.`, copies);
     });
   },
 

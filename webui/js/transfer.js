@@ -51,7 +51,10 @@ createStore("mhTransfer", {
   },
 
   async migrate(store) {
-    const text = "The memories are copied to the store's bank, which runs the server's model on each. The store stays as it is, and a second run skips what was copied.";
+    const { ok, healthy, health, bank, server } = await work.run("Finding the bank", () => post("project_memory", { action: "status", store }));
+    if (!ok) return;
+    if (!healthy) return dialog.ask({ title: "Hindsight is not ready", text: `${health} Its card under Features sets up the connection.` });
+    const text = `The memories are copied to the bank ${bank} at ${server}, which runs its model on each. The store stays as it is, and a second run skips what was copied.`;
     const option = "Only count what would be copied";
     if (!(await dialog.ask({ title: `Migrate ${store} to Hindsight?`, text, option, yes: "Migrate" }))) return;
     await stores.change("Starting the migration", () => post("project_memory", { action: "migrate", store, dry_run: dialog.opted }));

@@ -11,20 +11,20 @@ const toast = (show, text, seconds) => show(asHtml(text), "Memory Hardening", se
 export const work = createStore("mhWork", {
   jobs: [],
 
-  /** Gives the task's answer, or {ok: false, error}. A second press while it runs is refused. */
-  async run(label, task) {
+  /** Gives the task's answer, or {ok: false, error}. A second press while it runs is refused. With `quiet`, the caller tells how it ended. */
+  async run(label, task, { quiet } = {}) {
     if (this.jobs.some((job) => job.label === label)) {
       const error = `Not started, because "${label}" is still running. Try again when it has ended.`;
-      toast(toastFrontendError, error, 15);
+      if (!quiet) toast(toastFrontendError, error, 15);
       return { ok: false, error };
     }
     this.jobs.push({ label, share: null });
     try {
       const answer = await task(this.jobs.at(-1));
-      if (answer?.message) toast(toastFrontendSuccess, answer.message, 5);
+      if (answer?.message && !quiet) toast(toastFrontendSuccess, answer.message, 5);
       return { ok: true, ...answer };
     } catch (error) {
-      toast(toastFrontendError, error.message, 15);
+      if (!quiet) toast(toastFrontendError, error.message, 15);
       return { ok: false, error: error.message };
     } finally {
       this.jobs = this.jobs.filter((job) => job.label !== label);

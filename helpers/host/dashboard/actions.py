@@ -85,6 +85,14 @@ class _Repair(_Request):
         return {"message": await _off_loop(area, partial(mending.repair, area.plugin.stores, self.store))}
 
 
+class _Held(_Request):
+    store: Name
+    ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
+
+    async def run(self, area: "DashboardArea") -> Answer:
+        return await _off_loop(area, partial(mending.held, area.plugin.stores, self.store, set(self.ids)))
+
+
 class _Dismiss(_Request):
     kind: Name
     scope: Name = ""
@@ -139,6 +147,7 @@ _REQUESTS: dict[str, type[_Request]] = {
     "recalls": _Recalls,
     "diagnostics": _Diagnostics,
     "repair": _Repair,
+    "held": _Held,
     "dismiss": _Dismiss,
     **dict.fromkeys(("hold", "reset", "retry"), _Breaker),
     "drill": _Drill,

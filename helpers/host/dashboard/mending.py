@@ -1,6 +1,7 @@
 """The work behind the buttons that mend a store or try a backend again."""
 
 from dataclasses import replace
+from typing import Any
 
 from ...core.origin import caused_by
 from ...core.outcomes import PlainError, Unavailable
@@ -9,6 +10,7 @@ from ...store.recovery import NeedsRepair
 from ...store.store import Store
 from .. import a0
 from ..stores import StoresArea, settings
+from ..stores.actions import SHOWN
 
 
 def store_named(stores: StoresArea, name: object) -> Store:
@@ -47,6 +49,20 @@ def repair(stores: StoresArea, name: str) -> str:
     if name not in (pipeline := stores.runtime.memory).holds.scopes:
         pipeline.reset(name)
     return f"The store {name} is sound. Memories in it: {len(store):,}."
+
+
+def held(stores: StoresArea, name: str, ids: set[str]) -> dict[str, Any]:
+    """Blocks. What a purge of `ids` would erase: the texts in use, and those that only the history holds."""
+    found = [
+        (record, live) for record, live in store_named(stores, name).everything_held() if record.id in ids
+    ]
+    now = [record.text for record, live in found if live]
+    earlier = sorted({record.text for record, _ in found}.difference(now))
+    return {
+        "live": {"count": len(now), "texts": now[:SHOWN]},
+        "earlier": {"count": len(earlier), "texts": earlier[:SHOWN]},
+        "unknown": sorted(ids - {record.id for record, _ in found}),
+    }
 
 
 async def retry(backend: str, scope: str) -> str:

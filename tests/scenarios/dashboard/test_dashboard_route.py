@@ -2,8 +2,8 @@
 
 import json
 
-from helpers.core.settings import MASK
 from tests.harness import eventually
+from tests.services.rig import prefixed
 
 FACT = "The staging database lives in Oslo."
 QUESTION = "Where does the staging database live?"
@@ -18,11 +18,6 @@ def press(host, kind):
     """The first button of the open problem of this kind."""
     (problem,) = [found for found in ask(host, "overview")["problems"] if found["kind"] == kind]
     return host.post(problem["remedies"][0]["route"], problem["remedies"][0]["body"]).json()
-
-
-def settings_page(host, action, **fields):
-    request = {"action": action, "plugin_name": "memory_hardening", "project_name": "", **fields}
-    return host.post("/api/plugins", request).json()
 
 
 def test_trying_again_asks_the_embedder_and_believes_only_its_answer(standin_host):
@@ -54,8 +49,8 @@ def test_a_slow_drill_misses_the_deadline_spares_the_store_and_ends_by_itself(st
 
 
 def test_recalled_text_reaches_only_its_own_answer_and_not_after_a_purge_or_when_off(standin_host):
-    server = "http://memory.corp.invalid:8888"
-    host = standin_host.start(settings={"hindsight_api_key": KEY, "hindsight_base_url": server})
+    private = {"api_key": KEY, "base_url": "corp.invalid:8888", "path_banks": {"/corp.invalid": "a"}}
+    host = standin_host.start(settings=prefixed(**private, bank_overrides={"a": {"bank": "corp.invalid"}}))
     ids = host.seed(FACT)
     host.chat().say(QUESTION)
 
@@ -81,35 +76,6 @@ def test_recalled_text_reaches_only_its_own_answer_and_not_after_a_purge_or_when
     eventually(lambda: ask(host, "overview")["verdict"] == "off")
 
 
-def test_the_settings_page_gets_defaults_and_masks_and_saving_keeps_the_keys(host):
-    variables = {"PROVIDER": "openai", "LLM_API_KEY": KEY}
-    host.start(
-        settings={"hindsight_api_key": KEY, "hindsight_local_variables": variables, "breaker_window_sec": "x"}
-    )
-
-    shown = settings_page(host, "get_config")["data"]
-    assert (shown["recall_deadline_sec"], shown["breaker_window_sec"]) == (5, "x")
-    assert shown["hindsight_local_variables"] == {"PROVIDER": "openai", "LLM_API_KEY": MASK}
-    assert KEY not in json.dumps(shown)
-    host.toggle(False)
-    settings_page(host, "save_config", settings=shown)
-    saved = json.loads(host.config_path().read_text())
-    assert (saved["hindsight_api_key"], saved["hindsight_local_variables"]) == (KEY, variables)
-
-    host.toggle(True)
-    host.write(host.config_path(), "{")
-    assert "cannot be read" in settings_page(host, "get_config")["error"]
-
-
-def test_only_the_keys_among_typed_variables_go_to_the_secrets_store(real_host):
-    host = real_host.start()
-
-    stored = ask(host, "store_secret", key="hindsight_local_variables", value={"A": "openai", "B_KEY": KEY})
-
-    assert stored["setting"] == {"A": "openai", "B_KEY": "§§secret(HINDSIGHT_LOCAL_VARIABLES_B_KEY)"}
-    assert (host.usr / "secrets.env").read_text().split() == [f"HINDSIGHT_LOCAL_VARIABLES_B_KEY='{KEY}'"]
-
-
 def test_bad_requests_are_named_and_change_nothing(standin_host):
     host = standin_host.start()
     host.seed(FACT)
@@ -120,6 +86,7 @@ def test_bad_requests_are_named_and_change_nothing(standin_host):
         "seconds": {"action": "drill", "backend": "memory", "fault": "slow", "seconds": 901},
         "no project": {"action": "store_secret", "key": "hindsight_api_key", "value": KEY, "project": ".."},
         "ASCII": {"action": "store_secret", "key": "hindsight_api_key", "value": "a\nOTHER=b"},
+        "named '../memory'": {"action": "held", "store": "../memory", "ids": ["a"]},
         "Send one of": {"action": "store_secret", "key": "file_log_dir", "value": KEY},
     }
 

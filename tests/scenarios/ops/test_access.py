@@ -29,17 +29,13 @@ def test_with_a_login_nothing_is_open_and_the_token_opens_only_stats_and_metrics
     assert answering(host.client(), headers=BEARER) == READ_ONLY
     assert answering(host.client(login=True)) == READ_ONLY, "the others need the CSRF token too"
     assert not [route for route in set(ROUTES) - READ_ONLY if host.post(route).status_code in REFUSALS]
+    if host.real:
+        by_link = {route for route in ROUTES if host.get(route).status_code != 405}
+        assert by_link == READ_ONLY, "a link must not run a route in a logged-in browser"
 
     host.toggle(False)
     assert answering(host.client()) == set()
     assert answering(host.client(), headers=BEARER) == READ_ONLY
-
-
-def test_a_link_cannot_run_a_route_in_a_logged_in_browser(real_host):
-    real_host.start()
-    for route in ROUTES:
-        real_host.post(route)
-    assert {route for route in ROUTES if real_host.get(route).status_code != 405} == READ_ONLY
 
 
 def test_an_empty_token_opens_nothing(standin_host):

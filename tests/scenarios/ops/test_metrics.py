@@ -71,43 +71,31 @@ def test_stats_and_metrics_answer_while_the_embedder_and_hindsight_hang(host):
         assert host.provider.hanging("embedding")
 
 
-@pytest.fixture
-def lacking(real_host, tmp_path):
-    """The stand-in runs in the tests' environment, which has the library."""
-    real_host.allowed_programs.add(Path(python_of(real_host)).name)
-    real_host.start(env=offline_pip(tmp_path))
-    if real_host.get("metrics").status_code == 200:
-        pytest.skip("this Agent Zero has prometheus-client of its own")
-    return real_host
-
-
 def run_install_hook():
     from helpers import plugins
 
     plugins.call_plugin_hook("memory_hardening", "install")
 
 
-def test_the_button_installs_the_library_and_it_outlives_the_process(lacking, tmp_path):
-    refusal = lacking.client().get("metrics")
+def test_the_hook_survives_a_failure_and_the_button_installs_the_library_for_good(real_host, tmp_path):
+    """The stand-in runs in the tests' environment, which has the library."""
+    host = real_host
+    host.allowed_programs.add(Path(python_of(host)).name)
+    refusal = host.start(env=offline_pip(tmp_path)).client().get("metrics")
+    if refusal.status_code == 200:
+        pytest.skip("this Agent Zero has prometheus-client of its own")
     assert (refusal.status_code, "usr/memory_hardening/" in refusal.text) == (503, True)
-    assert lacking.stats()["metrics"]["library"] is None
-    assert "could not be installed" in lacking.post("install_metrics").json()["error"]
+    assert host.stats()["metrics"]["library"] is None
+
+    host.call(run_install_hook)
+    assert any("could not be installed" in note["message"] for note in host.notifications())
+    assert "could not be installed" in host.post("install_metrics").json()["error"]
+    host.write("usr/memory_hardening/packages/prometheus-client/prometheus_client/__init__.py", "(")
+    assert host.get("metrics").status_code == 503
 
     pack_library(tmp_path)
-    assert lacking.post("install_metrics").json()["ok"]
+    assert host.post("install_metrics").json()["ok"]
 
-    assert "memory_hardening_running 1.0" in lacking.client().get("metrics").text
-    lacking.allowed_programs.clear()
-    assert lacking.restart().client().get("metrics").status_code == 200
-
-
-def test_the_install_hook_survives_a_failure_and_replaces_a_damaged_copy(lacking, tmp_path):
-    lacking.call(run_install_hook)
-    assert any("could not be installed" in note["message"] for note in lacking.notifications())
-    lacking.write("usr/memory_hardening/packages/prometheus-client/prometheus_client/__init__.py", "(")
-    assert lacking.get("metrics").status_code == 503
-
-    pack_library(tmp_path)
-    lacking.call(run_install_hook)
-
-    assert lacking.get("metrics").status_code == 200
+    assert "memory_hardening_running 1.0" in host.client().get("metrics").text
+    host.allowed_programs.clear()
+    assert host.restart().client().get("metrics").status_code == 200

@@ -9,6 +9,7 @@ from helpers.report.catalog import catalog
 from helpers.report.figures import figures
 from helpers.report.last_hour import LastHour
 from helpers.report.last_recalls import KEPT, LastRecalls, Recall
+from helpers.report.progress import progress
 from helpers.report.remedies import remedies, verdict
 from tests.unit.fakes import FakeClock
 
@@ -63,19 +64,32 @@ def test_the_verdict_asks_for_attention_only_when_waiting_will_not_do(kinds, exp
     assert verdict(True, [*map(problem, kinds)]) == expected
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        "store_folder",
-        "hindsight_outbox_full",
-        "hindsight_new",
-        "embedder_refuses",
-        "recall_extension",
-        "file_log",
-    ],
-)
+@pytest.mark.parametrize("kind", ["store_folder", "hindsight_outbox_full", "hindsight_new", "file_log"])
 def test_a_remedy_leads_to_a_card_that_exists(kind):
     assert remedies(problem(kind), {})[0]["card"] in {feature.id for feature in FEATURES}
+
+
+@pytest.mark.parametrize(
+    ("state", "action"), [("not_installed", "local_install"), ("crashed", "local_start")]
+)
+def test_a_local_server_that_is_down_is_installed_or_started(state, action):
+    stats = {"project_memory": {"local_server": {"state": state}}}
+
+    assert remedies(problem("hindsight_local"), stats)[0]["body"] == {"action": action}
+
+
+@pytest.mark.parametrize(
+    ("state", "label"), [("not_installed", "Not installed. No disk."), ("stopped", "Idle.")]
+)
+def test_a_failed_installation_stays_on_its_card_until_one_succeeds(state, label):
+    stats = {
+        "stores": {},
+        "metrics": {"library": "1.0"},
+        "status": {"recent": [{"kind": "hindsight_local_install", "message": "No disk."}]},
+        "project_memory": {"local_server": {"state": state, "message": "Idle."}},
+    }
+
+    assert progress(stats, {})["features"]["hindsight_local"][0]["label"] == label
 
 
 def test_every_feature_has_one_card():
