@@ -145,7 +145,7 @@ def read_settings(path: Path | None) -> tuple[Settings, list[str]]:
         if not isinstance(saved, dict):
             raise ValueError("it must hold one JSON object")
     except (OSError, ValueError, RecursionError) as error:
-        return resolve({})[0], [f"It cannot be read ({error}), so the defaults apply."]
+        return resolve({})[0], [f"It cannot be read as JSON ({error}), so the defaults apply."]
     return resolve(saved)
 
 

@@ -55,7 +55,7 @@ class SettingsCache:
             settings, kept = (
                 (earlier.settings, "last good settings") if earlier else (self._defaults, "defaults")
             )
-            complaints = [f"It cannot be read ({error}); using the {kept}."]
+            complaints = [f"It cannot be read as JSON ({error}); using the {kept}."]
         self._loaded[scope] = _Loaded(settings, stamp)
         where = str(path.relative_to(a0.root())) if path else "default_config.yaml"
         if earlier and earlier.stamp and earlier.stamp[0] != path:

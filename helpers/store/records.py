@@ -20,6 +20,9 @@ MAX_ID_CHARS = 256
 MAX_MEMORIES = 1_000_000
 # The host's consolidation notes a score under this key on search results. It is no part of a memory.
 SCRATCH_KEY = "_consolidation_similarity"
+_AREAS = {
+    name: area for area in ("main", "fragments", "solutions") for name in (area, area.removesuffix("s"))
+}
 
 Vectors = NDArray[np.float32]
 
@@ -110,6 +113,11 @@ class Entry(NamedTuple):
 
     def record(self) -> Record:
         return Record(self.id, self.text, json.loads(self.metadata))
+
+
+def recalled_area(typed: str) -> str | None:
+    """The area that is meant, if it is one of those that the host's recall searches."""
+    return _AREAS.get(typed.strip().lower())
 
 
 def checked(record: Record) -> Entry:

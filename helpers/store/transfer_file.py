@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from .errors import InvalidMemory
-from .records import Record, to_bytes
+from .records import Record, recalled_area, to_bytes
 
 # Room for the longest memory with every character escaped.
 MAX_LINE_BYTES = 16 << 20
@@ -105,12 +105,21 @@ def _record(value: Any, line: int) -> Record:
     repeated = _SHOWN_BY_DASHBOARD if metadata and text_key == "content" else ()
     metadata = metadata or {}
     metadata |= {name: item for name, item in value.items() if name not in metadata and name not in repeated}
-    # Recall searches by area, so a typed memory needs one. An exported one comes back as it was.
-    if not metadata.get("id"):
-        metadata["area"] = metadata.get("area") or "main"
-        if not isinstance(metadata["area"], str):
-            raise BadRecord(line, '"area" must be a string, such as "main"')
+    if not metadata.get("id"):  # An exported memory comes back as it was.
+        _make_recallable(text, metadata, line)
     if key in (None, ""):
         # Derived from the content, so that importing the file again adds nothing.
         key = metadata.get("id") or hashlib.sha256(to_bytes(f"{metadata['area']}\0{text}")).hexdigest()[:16]
     return Record(str(key) if type(key) is int else key, text, metadata)
+
+
+def _make_recallable(text: str, metadata: dict[str, Any], line: int) -> None:
+    """As `memory_save` does: recall searches three areas, so any other becomes a category in `main`."""
+    area = metadata.get("area") or "main"
+    if not isinstance(area, str):
+        raise BadRecord(line, '"area" must be a string, such as "main"')
+    if not text.strip():
+        raise BadRecord(line, "its text is empty")
+    metadata["area"] = recalled_area(area) or "main"
+    if not recalled_area(area):
+        metadata.setdefault("category", area)

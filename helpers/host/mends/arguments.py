@@ -7,11 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from ...core.outcomes import PlainError
+from ...store.records import recalled_area
 from ..registry import Function, Patch
 from .mend import Mend, memory_class
 from .tool_call import ToolCall, tool_running
-
-AREAS = {name: area for area in ("main", "fragments", "solutions") for name in (area, area.removesuffix("s"))}
 
 
 class ToolArguments(Mend):
@@ -47,9 +46,9 @@ class ToolArguments(Mend):
         async def insert_documents(memory: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
             for doc in docs if (tool := tool_running("save")) else ():
                 asked = str(doc.metadata.get("area") or "main")
-                doc.metadata["area"] = AREAS.get(asked.strip().lower(), "main")
+                doc.metadata["area"] = recalled_area(asked) or "main"
                 self.count(amount=int(doc.metadata["area"] != asked))
-                if tool and asked.strip().lower() not in AREAS:
+                if tool and not recalled_area(asked):
                     doc.metadata["category"] = doc.metadata.get("category", asked)
                     tool.notes.append(
                         f"Saved in area 'main' with the category {doc.metadata['category']!r}, "

@@ -99,6 +99,7 @@ def test_every_shape_gives_the_same_memories(store, text):
         (b'"words"', "must be an object"),
         (b'{"text": "x", "metadata": []}', '"metadata" must be'),
         (b'{"text": "x", "area": 3}', '"area" must be'),
+        (b'{"text": " "}', "text is empty"),
         (b'{"text": "x", "id": ["c"]}', "id must be"),
         (b'{"text": "x", "id": "a1"}', "used above"),
         ('{"text": "grön"}'.encode("cp1252"), "UTF-8"),
@@ -128,6 +129,16 @@ def test_typed_memories_get_an_id_and_an_area_and_import_only_once(store):
     assert store.all()["7"].metadata["by"] == "Ann"
     again = load(store, text)
     assert (again.change, again.unchanged, len(store)) == (None, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("typed", "area", "category"),
+    [("Main", "main", None), (" Solution ", "solutions", None), ("notes", "main", "notes")],
+)
+def test_a_typed_area_becomes_one_that_recall_searches(store, typed, area, category):
+    load(store, json.dumps({"text": "Prefers tea.", "area": typed}))
+    [found] = store.all().values()
+    assert (found.metadata["area"], found.metadata.get("category")) == (area, category)
 
 
 def test_the_store_wins_unless_told_otherwise_and_an_import_can_be_undone(store):
