@@ -16,6 +16,7 @@ from helpers.hindsight.banks import Banks
 from helpers.hindsight.database import Settled, open_database
 from helpers.hindsight.local.server import LocalServer
 from helpers.hindsight.outbox import Outbox
+from helpers.hindsight.project.chat import ProjectChat
 from helpers.hindsight.project.handoff import Handoffs
 from helpers.hindsight.workspace import Workspace
 from helpers.native.retry_queue import RetryQueue
@@ -164,6 +165,15 @@ def test_the_local_servers_record_keeps_every_field(world):
     saved = json.loads(server.home.record.read_bytes())
 
     assert saved["held"] and saved.items() <= server._read().model_dump().items()
+
+
+def test_a_reflection_that_the_host_saved_with_a_chat_is_used_again(world):
+    saved = json.loads((world.root / "chat-data.json").read_bytes())
+    settings = resolve({"hindsight_bank_scope": "explicit", "hindsight_bank_id": "shop-bank"})[0]
+
+    chat = ProjectChat(None, Workspace(settings, "shop", "agent0"), "chat1", saved)
+
+    assert chat._reflection == "Invoices round half to even."
 
 
 def test_every_saved_setting_is_still_known_and_valid(world):
