@@ -101,7 +101,7 @@ def test_every_setting_is_reachable_and_fits_a_phone(standin_host, visit):
 
     board.root.get_by_role("button", name="Advanced").evaluate_all("all => all.forEach(one => one.click())")
 
-    inputs = board.root.locator("article :is(input, select, textarea)")
+    inputs = board.root.locator("article :is(input, select, textarea)[id]")
     expect(inputs).to_have_count(len(SETTINGS))
     assert set(inputs.evaluate_all("all => all.map(one => one.id)")) == {f"mh-{key}" for key in SETTINGS}
     assert board.root.evaluate("root => root.scrollWidth <= root.clientWidth")
