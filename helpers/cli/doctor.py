@@ -144,8 +144,7 @@ async def _hindsight(installation: Installation) -> list[Finding]:
 async def _check_server(server: Server, subject: str, limit: float) -> Finding:
     client = Client(time.monotonic)
     try:
-        version = await client.version(server, limit)
-        await client.check(server, limit)
+        version = await client.checked_version(server, limit)
     except HindsightError as error:
         return Finding(subject, "problem", f"{server.url}: {explain(error.fault)}")
     finally:

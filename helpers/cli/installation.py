@@ -87,15 +87,19 @@ class Installation:
 
     def workspace(self, project: str, profile: str) -> Workspace:
         folder = self.projects()[project].parent if project else self.usr / "workdir"
+        variable = self._dotenv.get(KEY_NAME) or os.environ.get(KEY_NAME, "")
+        overall = Workspace(self.settings(), secrets=self.secrets(), key_variable=variable)
+        port = local_port(overall.settings)
         return Workspace(
             self.settings(project, profile),
             project,
             profile,
             folders=lambda: [folder],
             secrets=self.secrets(project),
-            key_variable=self._dotenv.get(KEY_NAME) or os.environ.get(KEY_NAME, ""),
+            key_variable=variable,
             host_root=self.root,
-            local_port=local_port(self.settings()),
+            local_port=port,
+            local_key=overall.own_key if port else None,
         )
 
     @cached_property

@@ -61,8 +61,7 @@ class _Actions:
     async def test(self) -> dict[str, Any]:
         server, client = self._workspace.server, self._parts.client
         limit, started = self._workspace.settings.hindsight_bank_config_timeout_seconds, self._backend.clock()
-        version = await client.version(server, limit)
-        await client.check(server, limit)
+        version = await client.checked_version(server, limit)
         seconds, route = self._backend.clock() - started, self._parts.banks.route(self._workspace)
         path_part(route.bank)
         return {

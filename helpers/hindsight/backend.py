@@ -17,6 +17,7 @@ from ..core.settings import Settings
 from ..guards.pipeline import Backend, Pipeline
 from ..guards.watchdog import RecallWatchdog
 from .backlog import Backlog
+from .bank_guards import BankGuards
 from .banks import Banks
 from .client import Client
 from .courier import Courier
@@ -74,6 +75,7 @@ class Hindsight:
         """`settings` gives the global scope's; `workspace_of` takes a project and a profile."""
         self.workspace_of = workspace_of
         self.pipeline = pipeline
+        self.guards = BankGuards(pipeline)
         self.watchdog = watchdog
         self.clock = clock
         self.events = events
@@ -155,13 +157,13 @@ class Hindsight:
             missions=missions,
             delivery=Delivery(outbox, client, Repositories(self.clock, events), events, now),
             watch=self._watch,
-            pipeline=self.pipeline,
+            guards=self.guards,
             workspace_of=self.workspace_of,
             events=events,
             now=now,
         )
         retainer = Retainer(outbox, banks, courier.wake, events, now)
-        recaller = Recaller(client, banks, missions, self.pipeline, self.clock, events)
+        recaller = Recaller(client, banks, missions, self.guards, self.clock, events)
         return Parts(
             database, client, banks, outbox, courier, retainer, recaller, asyncio.create_task(courier.run())
         )

@@ -111,7 +111,7 @@ class Banks:
             self.undecided = {**self.undecided, route: [*older, route.bank]}
             message = (
                 f"The project {route.project} could go on with {' or '.join(older)}, or start {route.bank}. "
-                "Until you choose (the action choose_bank), nothing is recalled and turns wait in the outbox."
+                "Until you choose on the dashboard, nothing is recalled and turns wait in the outbox."
             )
             self._events.emit(
                 Problem("hindsight_bank_ambiguous", route.project, "Choose a Hindsight bank", message)

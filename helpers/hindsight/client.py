@@ -56,7 +56,7 @@ def server_url(typed: str) -> str:
     """One spelling for each server, fit to store and show. A request says whether it is usable."""
     url = typed.strip()
     url = redact(url if "://" in url else f"http://{url}").text.rstrip("/")
-    url = re.sub(r"//[^/]*@", f"//{REDACTED}@", url, count=1)
+    url = re.sub(r"//.*@", f"//{REDACTED}@", url, count=1)
     return re.sub(r"^[^/]*//[^/]*", lambda origin: origin[0].lower(), url)
 
 
@@ -83,8 +83,11 @@ class Client:
         """Seconds that remain of the server's last `Retry-After`."""
         return max(0.0, self._paused_until.get(server.url, 0.0) - self._clock())
 
-    async def version(self, server: Server, limit: float) -> str:
-        return (await self._call(server, "GET", "/version", Version, limit)).api_version
+    async def checked_version(self, server: Server, limit: float) -> str:
+        """Of a server that also takes the key."""
+        version = await self._call(server, "GET", "/version", Version, limit)
+        await self.check(server, limit)
+        return version.api_version
 
     async def check(self, server: Server, limit: float) -> None:
         """Unlike `/health`, this needs the key."""
@@ -125,11 +128,6 @@ class Client:
         return await self._call(server, "POST", _in(bank, "reflect"), Reflection, limit, request)
 
     async def retain(
-        self, server: Server, bank: str, item: Mapping[str, Any], operation_id: str, limit: float
-    ) -> None:
-        await self.retain_many(server, bank, [item], operation_id, limit)
-
-    async def retain_many(
         self, server: Server, bank: str, items: Sequence[Mapping[str, Any]], operation_id: str, limit: float
     ) -> None:
         """Always asynchronous: only then does the server recognise an `operation_id` that it has seen."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ..core.events import EventStream
 from ..core.outcomes import FaultKind, Unavailable
-from ..guards.pipeline import Pipeline
+from .bank_guards import BankGuards
 from .banks import Banks, Route
 from .client import Client, Server, path_part
 from .database import contained
@@ -44,7 +44,7 @@ class Courier:
     missions: Missions
     delivery: Delivery
     watch: OutboxWatch
-    pipeline: Pipeline
+    guards: BankGuards
     workspace_of: Callable[[str, str], Workspace]
     events: EventStream
     now: Callable[[], float]
@@ -112,7 +112,7 @@ class Courier:
         server = workspace.server if current else Server(route.server)
         if pause := self.client.pause_left(server):
             return pause
-        if current and self._breaker_forbids(route, workspace):
+        if current and self.guards.refusal(route, workspace.settings, waited_for=False):
             return HELD_SECONDS
         try:
             worked = await self._deliver(route, server, workspace)
@@ -121,17 +121,12 @@ class Courier:
         except HindsightError as error:
             lane.outages += 1
             if lane.outages > 1 or error.fault.kind is not FaultKind.OVERLOADED:
-                advice = " The settings now name another server: move the items there (the action move)."
+                advice = " The settings now name another server: move the items there on the dashboard."
                 lane.trouble = explain(error.fault) if current else f"{error}.{advice}"
             return min(2.0 ** min(lane.outages - 1, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1)
         if worked:
             lane.outages, lane.trouble = 0, ""
         return 0.0 if worked else SHORTEST_POLL
-
-    def _breaker_forbids(self, route: Route, workspace: Workspace) -> bool:
-        # A slow reranker can keep the breaker open for good, and says nothing about retains.
-        refusal = self.pipeline.refusal(route.bank, workspace.settings)
-        return bool(refusal and refusal.fault and refusal.fault.kind is not FaultKind.TIMEOUT)
 
     async def _deliver(self, route: Route, server: Server, workspace: Workspace) -> bool:
         path_part(route.bank)  # A bad id is the route's fault, and must not park its items.

@@ -16,6 +16,7 @@ from .workspace import Workspace
 MOST_FAILURES = 10
 LONGEST_RETRY_WAIT = 3600.0
 SHORTEST_POLL, LONGEST_POLL = 0.25, 300.0
+LONGEST_FIRST_POLL = 3.0
 
 
 class Delivery:
@@ -54,13 +55,14 @@ class Delivery:
             document = document | {"tags": [*document["tags"], *repositories]}
             if self._outbox.get(entry.id) != entry:  # Dropped or moved during the search.
                 return
-        await self._client.retain(server, entry.route.bank, document, entry.operation_id, limit)
-        self._outbox.update(entry, state="sent", sent_at=self._now(), wait=SHORTEST_POLL)
+        await self._client.retain(server, entry.route.bank, [document], entry.operation_id, limit)
+        # It will wait about as long as those before it, and asking sooner only slows a busy server.
+        wait = min(max(0.75 * self._outbox.longest_wait(entry.route), SHORTEST_POLL), LONGEST_FIRST_POLL)
+        self._outbox.update(entry, state="sent", sent_at=self._now(), wait=wait)
 
     async def _follow(self, entry: Entry, server: Server, workspace: Workspace, limit: float) -> None:
         operation = await self._client.operation(server, entry.route.bank, entry.operation_id, limit)
-        headline = workspace.clean(operation.error.partition("Traceback")[0])
-        reason = safe_reason(headline, [entry.item.document["content"]])
+        reason = safe_reason(workspace.clean(operation.error), [entry.item.document["content"]])
         if operation.status == "completed":
             self._outbox.stored(entry)
             self._report(entry, "stored")

@@ -117,6 +117,11 @@ class Outbox:
     def sent_since(self, route: Route, moment: float) -> int:
         return len(self._ids("state = 'sent' AND route = ? AND sent_at > ?", _text(route), moment))
 
+    def longest_wait(self, route: Route) -> float:
+        """Seconds since the server accepted the oldest item that it has not stored yet."""
+        query = "SELECT coalesce(?1 - min(sent_at), 0) FROM items WHERE state = 'sent' AND route = ?2"
+        return float(self._database.execute(query, (self._now(), _text(route))).fetchone()[0])
+
     def first(self, group: Group) -> Entry:
         return self._select("state = ? AND route = ? ORDER BY id LIMIT 1", group.state, _text(group.route))[0]
 

@@ -3,7 +3,6 @@
 import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..core.clock import Clock
@@ -11,7 +10,7 @@ from ..core.events import Counted, EventStream, Problem
 from ..core.outcomes import FaultKind, Outcome, Unavailable
 from ..core.settings import Settings
 from ..core.text import head_and_tail
-from ..guards.pipeline import Pipeline
+from .bank_guards import BankGuards
 from .banks import Banks, Route
 from .client import Client, Server
 from .faults import HindsightError
@@ -57,18 +56,17 @@ class Recaller:
         client: Client,
         banks: Banks,
         missions: Missions,
-        pipeline: Pipeline,
+        guards: BankGuards,
         clock: Clock,
         events: EventStream,
     ) -> None:
         self._client = client
         self._banks = banks
         self._missions = missions
-        self._pipeline = pipeline
+        self._guards = guards
         self._clock = clock
         self._events = events
         self._cache: dict[tuple[Server, str, str], tuple[float, list[Memory]]] = {}
-        self._tried: dict[Route, Server] = {}
 
     async def for_message(self, workspace: Workspace, query: str, deadline: float) -> list[Memory]:
         """Missing `deadline` counts against the breaker, but the call goes on, for the turn's next step."""
@@ -95,13 +93,12 @@ class Recaller:
         self._cache = {key: entry for key, entry in self._cache.items() if key[1] != bank}
 
     def retire_unused(self, workspace_of: Callable[[str, str], Workspace]) -> None:
-        """Close the breaker, and so the notice, of each bank that is no longer asked."""
-        for route in list(self._tried):
+        def in_use(route: Route) -> bool:
             workspace = workspace_of(route.project, route.profile)
             named = (self._banks.route(workspace).bank, *workspace.settings.hindsight_tool_banks)
-            if not (workspace.is_on and route.bank in named):
-                del self._tried[route]
-                self._pipeline.reset(route.bank)
+            return workspace.is_on and route.server == workspace.server.url and route.bank in named
+
+        self._guards.retire(in_use)
 
     async def recall(
         self, workspace: Workspace, route: Route, request: Mapping[str, Any], deadline: float | None = None
@@ -141,11 +138,6 @@ class Recaller:
             raise Unavailable(
                 Outcome.THROTTLED, f"the server is overloaded, and asked for {pause:.0f} s more"
             )
-        asker = replace(route, server="")
-        if self._tried.setdefault(asker, server) != server:
-            # A corrected address or key must not wait out the cooldown that the wrong one earned.
-            self._tried[asker] = server
-            self._pipeline.reset(route.bank)
 
         async def call() -> T:
             final, text = await self._banks.settle(route, server, workspace), query
@@ -157,10 +149,8 @@ class Recaller:
                         raise
                     text = head_and_tail(text, len(text) // 2)
 
-        settings = workspace.settings
-        return await self._pipeline.run(
-            route.bank, settings, call, deadline=deadline, charge=True, linger=True
-        )
+        scope, run = self._guards.claim(route, server), self._guards.pipeline.run
+        return await run(scope, workspace.settings, call, deadline=deadline, charge=True, linger=True)
 
 
 class DeadlineRecord:

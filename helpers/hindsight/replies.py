@@ -60,9 +60,10 @@ class Operation(Step):
 
     @property
     def error(self) -> str:
-        """While the server retries, only the child operations say what went wrong."""
+        """Without its traceback. While the server retries, only the child operations say what went wrong."""
         steps = (*(self.child_operations or ()), self)
-        return next((step.error_message for step in steps if step.error_message), "")
+        said = next((step.error_message for step in steps if step.error_message), "")
+        return said.partition("Traceback")[0]
 
 
 class Document(BaseModel):

@@ -52,21 +52,27 @@ class Workspace:
 
     @property
     def server(self) -> Server:
-        keys = (self.settings.hindsight_api_key, self.key_variable, self.secrets.get(KEY_NAME, ""))
-        key = next(filter(None, map(str.strip, keys)), "")
         local = self.local_port and f"http://127.0.0.1:{self.local_port}"
         return Server(
             local or server_url(self.settings.hindsight_base_url),
-            key if self.local_key is None else self.local_key,
+            self.own_key if self.local_key is None else self.local_key,
         )
+
+    @property
+    def own_key(self) -> str:
+        keys = (self.settings.hindsight_api_key, self.key_variable, self.secrets.get(KEY_NAME, ""))
+        return next(filter(None, map(str.strip, keys)), "")
 
     @property
     def hidden(self) -> Mapping[str, str]:
         """Every value that must not leave, by the name of its placeholder."""
-        key = self.server.key
-        if not key or key in self.secrets.values():
-            return self.secrets
-        return {**self.secrets, "HINDSIGHT_KEY": key}
+        keys = {
+            "HINDSIGHT_KEY": self.settings.hindsight_api_key.strip(),
+            "HINDSIGHT_KEY_VARIABLE": self.key_variable.strip(),
+            "HINDSIGHT_LOCAL_KEY": self.local_key,
+        }
+        known = self.secrets.values()
+        return {**self.secrets, **{name: key for name, key in keys.items() if key and key not in known}}
 
     def clean(self, text: str) -> str:
         """Redacted, and without the NULs and halves of emoji that make older servers fail."""

@@ -52,6 +52,7 @@ class Rig:
         self.folder = folder
         self.saved = plugin_settings(url)
         self.secrets = {}
+        self.of_project = {}
         self.seen = []
         self._ahead = 0.0
         self.configure()
@@ -64,8 +65,9 @@ class Rig:
 
     def workspace(self, project="", profile="agent0"):
         folders = [self.folder / "work", *([self.folder / "projects" / project] if project else [])]
+        settings = resolve(self.saved | own)[0] if (own := self.of_project.get(project)) else self.settings
         return with_shared_bank(
-            Workspace(self.settings, project, profile, lambda: folders, self.secrets, host_root=self.folder)
+            Workspace(settings, project, profile, lambda: folders, self.secrets, host_root=self.folder)
         )
 
     def bank(self, project=""):

@@ -216,11 +216,27 @@ def test_a_backlog_is_fed_to_the_server_a_window_at_a_time(rig, proxy):
     for number in range(WINDOW + 5):
         rig.tool("retain", content=f"Note {number}")
 
-    eventually(lambda: len(proxy.seen(polls)) > 2 * WINDOW)
+    eventually(lambda: len(proxy.seen(polls)) > WINDOW)
     assert len(proxy.seen(RETAIN)) == WINDOW
 
     rig.skip(61)  # Operations that stay pending give up their places.
     eventually(lambda: len(proxy.seen(RETAIN)) == WINDOW + 5)
+
+
+def test_an_item_behind_a_slow_one_is_not_asked_about_at_once(rig, proxy):
+    async def first_wait(parts):
+        query = "SELECT due_at - sent_at FROM items ORDER BY id DESC"
+        return parts.database.execute(query).fetchone()[0]
+
+    proxy.answer(RETAIN, {"success": True, "operation_id": "any"})
+    proxy.answer(polls, {"status": "pending"})
+    rig.tool("retain", content="The slow one.")
+    eventually(lambda: rig.items("sent"))
+    rig.skip(30)
+    rig.tool("retain", content="The one behind it.")
+    eventually(lambda: len(rig.items("sent")) == 2)
+
+    assert rig.backend.submit(first_wait).result() >= 1.5
 
 
 def test_the_size_limit_warns_early_then_refuses_and_keeps_what_it_holds(rig, proxy):

@@ -7,6 +7,10 @@ import pytest
 from helpers.core.outcomes import PlainError
 from tests.harness import eventually
 
+from .bank import unique
+from .fault_proxy import FaultProxy
+from .rig import prefixed
+
 RECALL = "/recall"
 KILN, WHEEL = "The kiln runs at 1240 degrees.", "The wheel turns anticlockwise."
 
@@ -135,6 +139,30 @@ def test_an_outage_is_not_an_empty_bank_and_opens_only_that_banks_breaker(rig, p
     rig.skip(91)
     assert KILN in rig.chat().ask("kiln degrees")
     assert not rig.open_problems()
+
+
+def test_a_namesake_on_another_server_has_its_own_breaker_and_bucket(rig, server):
+    bank, bucket = (
+        unique(),
+        {"rate_limiter_enabled": True, "rate_limiter_burst": 2, "rate_limiter_max_per_min": 1},
+    )
+    rig.configure(bucket, bank_scope="explicit", bank_id=bank, retain_enabled=False)
+    server.seed(bank, KILN)
+    with FaultProxy() as dead:
+        rig.of_project["away"] = prefixed(base_url=dead.url)
+        for number in range(3):
+            rig.chat("away").ask(f"Question {number}")
+
+        assert KILN in rig.chat().ask("kiln degrees")
+        assert rig.tool("retain", content=WHEEL, async_mode=False).startswith("Stored")
+        rig.chat("away").ask("Once more")
+        assert len(dead.requests) == 2
+        states = {name: breaker["state"] for name, breaker in rig.backend.snapshot()["breakers"].items()}
+        assert states == {bank: "open", f"{bank} at {rig.settings.hindsight_base_url}": "closed"}
+
+    del rig.of_project["away"]
+    rig.backend.retire_unused()
+    eventually(lambda: not rig.open_problems())
 
 
 def test_a_corrected_key_does_not_wait_for_the_cooldown(rig, seeded):

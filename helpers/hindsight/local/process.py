@@ -23,7 +23,8 @@ WORKER_ID = "memory-hardening-local"
 """The default is the host's name, which changes with each container and strands the work in flight."""
 STOP_SECONDS = 20
 _INHERITED = re.compile(
-    r"(?i)(?:https?|all|no)_proxy|SSL_CERT_(?:FILE|DIR)|REQUESTS_CA_BUNDLE|HF_ENDPOINT|TZ"
+    r"(?i)(?:https?|all|no)_proxy|SSL_CERT_(?:FILE|DIR)|REQUESTS_CA_BUNDLE|TZ"
+    r"|HF_ENDPOINT|HF_HUB_(?:\w+_TIMEOUT|DISABLE_XET)"
 )
 _SECRET = re.compile(r"§§secret\((\w+)\)")
 

@@ -66,7 +66,7 @@ class LocalServer:
         self._settings, self._secrets, self._now = settings, secrets, now
         self._given = process.given_secrets(settings, secrets)
         self._workspace = Workspace(settings, secrets={**self._given, **secrets}, key_variable=key_variable)
-        self.key = self._workspace.server.key
+        self.key = self._workspace.own_key
         self._port: int = settings.hindsight_local_port
 
     def install(self) -> None:

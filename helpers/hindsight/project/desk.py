@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ...core.outcomes import FaultKind, Outcome, PlainError, Unavailable
+from ...core.outcomes import Outcome, PlainError, Unavailable
 from ...guards.bulkhead import Bulkhead
 from ..backend import Hindsight, Parts
 from ..banks import Route
@@ -45,12 +45,10 @@ class Desk:
     async def reach(self, workspace: Workspace, *, waited_for: bool = True) -> Route:
         """The workspace's final route, or `Unavailable` while its breaker is open or the server is busy.
 
-        Like the courier, we obey the breaker and never feed it: a quick listing says nothing about recall,
-        and a slow reranker nothing about work that no turn waits for.
+        Like the courier, we obey the breaker and never feed it: a quick listing says nothing about recall.
         """
         route, server = self.parts.banks.route(workspace), workspace.server
-        refusal = self.backend.pipeline.refusal(route.bank, workspace.settings)
-        if refusal and (waited_for or not refusal.fault or refusal.fault.kind is not FaultKind.TIMEOUT):
+        if refusal := self.backend.guards.refusal(route, workspace.settings, waited_for=waited_for):
             raise refusal
         if self.parts.client.pause_left(server):
             raise Unavailable(Outcome.THROTTLED, "the server is overloaded, and asked for a pause")

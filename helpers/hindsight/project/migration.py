@@ -167,7 +167,7 @@ class Migration:
         """Why the server did not store the batch; empty if it did."""
         client, server, bank, name = self.client, self.workspace.server, self.progress.bank, str(uuid4())
         try:
-            await self._patiently(lambda: client.retain_many(server, bank, batch, name, self._limit))
+            await self._patiently(lambda: client.retain(server, bank, batch, name, self._limit))
         except HindsightError as error:
             if error.fault.blames_input:
                 return str(error)
@@ -180,7 +180,7 @@ class Migration:
             if operation.status == "completed":
                 return ""
             if operation.status in ("failed", "cancelled", "not_found"):
-                headline = self.workspace.clean(operation.error.partition("Traceback")[0])
+                headline = self.workspace.clean(operation.error)
                 return safe_reason(headline, [d["content"] for d in batch]) or operation.status
         raise PlainError(f"The server has not stored a batch in half an hour. Check its worker. {RESUME}")
 

@@ -16,13 +16,12 @@ async def status(office: Office, workspace: Workspace) -> dict[str, Any]:
     if workspace.is_on:
         limit = settings.hindsight_bank_config_timeout_seconds
         try:
-            version = await parts.client.version(server, limit)
-            await parts.client.check(server, limit)
+            version = await parts.client.checked_version(server, limit)
             healthy, health = True, f"Hindsight {version[:20]} answers."
         except HindsightError as error:
             health = explain(error.fault)
     route, named = parts.banks.route(workspace), named_route(workspace).bank
-    if refusal := office.desk.backend.pipeline.refusal(route.bank, settings):
+    if refusal := office.desk.backend.guards.refusal(route, settings):
         health += f" Recall is paused: {refusal}."
     outbox = parts.outbox.count(route)
     complete, message = await _ingestion(office, workspace, outbox)

@@ -44,7 +44,7 @@ class Neighbours:
             self._stood_down.add(scope)
             message = (
                 f"The plugin {name} is on, so Memory Hardening neither recalls from Hindsight nor retains. "
-                "To change over, import its settings (the action import_settings) and switch it off."
+                "To change over, import its settings on the dashboard and switch it off."
             )
             self._plugin.events.emit(
                 Problem("hindsight_neighbour", scope, "Two Hindsight plugins are on", message)

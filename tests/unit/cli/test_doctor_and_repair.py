@@ -1,5 +1,7 @@
 import pytest
 
+from helpers.cli.installation import Installation
+from helpers.hindsight.client import Server
 from helpers.store import archive
 from helpers.store.records import Record
 from tests.services.fault_proxy import FaultProxy
@@ -79,6 +81,17 @@ def test_doctor_names_bad_settings_in_any_scope(a0):
     first, second = problems(a0).splitlines()
     assert "usr/plugins/memory_hardening/config.json: It cannot be read" in first
     assert "recall_deadline_sec is 'soon'" in second
+
+
+def test_the_local_server_gets_the_global_key_also_from_a_project_that_has_its_own(a0):
+    a0.configure(hindsight_enabled=True, hindsight_local_enabled=True)
+    a0.write("usr/secrets.env", "HINDSIGHT_API_KEY=the-global-key")
+    a0.configure("usr/projects/shop/.a0proj", hindsight_enabled=True, hindsight_api_key="for-a-remote-server")
+
+    workspace = Installation(a0.root).workspace("shop", "agent0")
+
+    assert workspace.server == Server("http://127.0.0.1:9077", "the-global-key")
+    assert "for-a-remote" not in workspace.clean("It says for-a-remote-server.")
 
 
 def test_doctor_checks_each_projects_hindsight_key_and_never_shows_one(a0):

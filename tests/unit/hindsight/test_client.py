@@ -187,6 +187,7 @@ def test_an_address_as_people_type_it(typed):
         "ftp://{}",
         "http://ada:hunter22@{}",
         "http://hunter22@{}",
+        "http://ada:hunter22/b@{}",
         "http://{}?x=1",
         "http://{}#x",
         "http://{}0",
