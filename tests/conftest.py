@@ -49,12 +49,6 @@ def standin_host(lend_host):
 
 
 @pytest.fixture
-def second_host(host, lend_host):
-    """Another instance of the same kind as `host`, with its own files and provider."""
-    return lend_host("real" if host.real else "standin")
-
-
-@pytest.fixture
 def local_model():
     if absence := local_model_absence():
         pytest.skip(absence)

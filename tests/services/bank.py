@@ -16,7 +16,8 @@ def unique(name="bank"):
 class Inspector(httpx.Client):
     def __init__(self, url):
         headers = {"Authorization": f"Bearer {KEY}"}
-        super().__init__(base_url=f"{url}/v1/default", headers=headers, trust_env=False, timeout=60)
+        plain = {"trust_env": False, "verify": False}  # It speaks no TLS, and certificates are slow to load.
+        super().__init__(base_url=f"{url}/v1/default", headers=headers, timeout=60, **plain)
 
     def ask(self, method, bank, path, **options):
         reply = self.request(method, f"/banks/{quote(bank, safe='')}/{path}", **options)

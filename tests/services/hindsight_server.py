@@ -28,6 +28,28 @@ ENVIRONMENT = Path(os.environ.get("HINDSIGHT_VENV", "/var/tmp/memory-hardening-h
 KEY = "hs-test-key-5f0c1d7e9a3b"
 DIMENSIONS = 384
 START_SECONDS = 180
+TOKENIZERS = "lib/*/site-packages/litellm/litellm_core_utils/tokenizers"
+BULK_SETTINGS = {
+    "VECTOR_INDEX_MIN_ROWS": "1000000",
+    "DB_SESSION_SETUP_ON_ACQUIRE": "false",
+    "DB_POOL_MAX_SIZE": "12",
+    "LLM_TRACE_ENABLED": "false",
+}
+# No setting switches on the driver's statement cache, or switches off the links between memories.
+BULK_PROGRAM = """
+import asyncpg, gc
+from hindsight_api.engine.retain import link_creation, orchestrator
+from hindsight_api.main import main
+
+async def no_links(*given, **named):
+    return 0
+
+link_creation.create_temporal_links_batch = orchestrator._run_final_semantic_ann = no_links
+create_pool = asyncpg.create_pool
+asyncpg.create_pool = lambda *given, **named: create_pool(*given, **named | {"statement_cache_size": 500})
+gc.set_threshold(50_000)
+main()
+"""
 
 
 def installed():
@@ -78,7 +100,9 @@ class QuietServer(ThreadingHTTPServer):
 
 
 class HindsightServer:
-    def __init__(self):
+    def __init__(self, *, bulk=False):
+        """With `bulk`, it spends less CPU on each item of one large bank."""
+        self._bulk = bulk
         self.port, self._database_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.home = Path(tempfile.mkdtemp(prefix="hindsight-test-"))
@@ -107,7 +131,8 @@ class HindsightServer:
 
     def start(self):
         log = self.home / "server.log"
-        command = [ENVIRONMENT / "bin" / "hindsight-api", "--host", "127.0.0.1", "--port", str(self.port)]
+        program = ["-c", BULK_PROGRAM] if self._bulk else [ENVIRONMENT / "bin" / "hindsight-api"]
+        command = [ENVIRONMENT / "bin" / "python", *program, "--host", "127.0.0.1", "--port", str(self.port)]
         with log.open("ab") as output:
             self.process = subprocess.Popen(
                 command, cwd=self.home, env=self._variables(), stdout=output, stderr=output, **self._user
@@ -150,20 +175,29 @@ class HindsightServer:
             "LOG_LEVEL": "warning",
             "TENANT_EXTENSION": "hindsight_api.extensions.builtin.tenant:ApiKeyTenantExtension",
             "TENANT_API_KEY": KEY,
+            "MCP_ENABLED": "false",
+            # Else each test's bank adds three indexes to a table that all banks share.
+            "VECTOR_INDEX_MIN_ROWS": "10000",
         }
+        if not any(ENVIRONMENT.glob("lib/*/site-packages/hindsight_api_slim-0.*")):  # 0.9 takes no options.
+            settings["DATABASE_URL"] += "?fsync=off&jit=off"
+        if self._bulk:
+            settings |= BULK_SETTINGS
         return {
             "HOME": str(self.home),
             "PATH": "/usr/bin:/bin",
             "LANG": "C.UTF-8",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            # 0.9 would download a tokenizer, of which LiteLLM brings a copy.
+            "TIKTOKEN_CACHE_DIR": str(next(ENVIRONMENT.glob(TOKENIZERS), self.home)),
             **{f"HINDSIGHT_API_{name}": value for name, value in settings.items()},
         }
 
 
-def start_apart(owner, errors=None):
+def start_apart(owner, errors=None, *, bulk=False):
     """A server that costs this process no time and ends with the process `owner`. Gives its address."""
     keeper = subprocess.Popen(
-        [sys.executable, "-m", "tests.services.hindsight_server", str(owner)],
+        [sys.executable, "-m", "tests.services.hindsight_server", str(owner), *["bulk"] * bulk],
         cwd=Path(__file__).parents[2],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -174,11 +208,11 @@ def start_apart(owner, errors=None):
     return keeper.stdout.readline().strip()
 
 
-def serve_while_alive(pid):
+def serve_while_alive(pid, *, bulk):
     owner = psutil.Process(pid)
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit())
-    with HindsightServer() as server:
+    with HindsightServer(bulk=bulk) as server:
         print(server.url, flush=True)
         with suppress(psutil.NoSuchProcess):
             while owner.status() != psutil.STATUS_ZOMBIE:
@@ -186,4 +220,4 @@ def serve_while_alive(pid):
 
 
 if __name__ == "__main__":
-    serve_while_alive(int(sys.argv[1]))
+    serve_while_alive(int(sys.argv[1]), bulk="bulk" in sys.argv)

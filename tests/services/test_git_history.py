@@ -25,21 +25,22 @@ def test_a_decision_reaches_the_very_first_message_and_then_comes_from_the_bank(
     assert not proxy.seen(b"hunter2x9")
 
 
-def test_seeding_goes_newest_first_a_batch_at_a_time_and_resumes(rig, proxy, server):
-    rig.configure(seed_limit=30)
-    rig.repo().fill(40)
+def test_seeding_goes_newest_first_a_batch_at_a_time_and_resumes(rig, proxy, server, monkeypatch):
+    monkeypatch.setattr("helpers.hindsight.project.history.BATCH", 3)
+    rig.configure(seed_limit=5)
+    rig.repo().fill(8)
     proxy.cut("/memories")
     rig.chat().ask("ok")
 
     waiting = eventually(rig.items)
-    assert len(waiting) == 25
-    assert "Tune worker 39 " in waiting[0]["preview"]
+    assert len(waiting) == 3
+    assert "Tune worker 7 " in waiting[0]["preview"]
     assert not rig.status()["ingestion"]["complete"]
 
     proxy.heal()
     rig.restart()
     assert rig.upkeep("git_history") == "ok"
-    assert len(server.documents(rig.bank("shop"))) == 30
+    assert len(server.documents(rig.bank("shop"))) == 5
 
     sent = len(proxy.seen("/memories"))
     rig.restart()

@@ -94,6 +94,7 @@ def test_a_failed_installation_says_why_and_counts_as_none(bare, monkeypatch):
 
 def test_it_runs_detached_unprivileged_on_loopback_and_with_only_its_own_secrets(machine, monkeypatch):
     monkeypatch.setenv("API_KEY_OPENAI", "the-hosts-own")
+    monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "77")
     pid = machine.server(llm_provider="groq", variables={"EXTRA": "§§secret(OTHER)"}).start()["pid"]
 
     health = machine.health()
@@ -106,6 +107,7 @@ def test_it_runs_detached_unprivileged_on_loopback_and_with_only_its_own_secrets
         "HINDSIGHT_API_WORKER_ID": "memory-hardening-local",
         "HF_HOME": str(machine.root / "data/home/models"),
         "HF_HUB_OFFLINE": "0",
+        "HF_HUB_DOWNLOAD_TIMEOUT": "77",
         "EXTRA": "other-value",
     }
     assert expected.items() <= health["variables"].items()
@@ -181,9 +183,8 @@ def test_ten_starts_yield_one_real_server_which_survives_a_kill_and_a_move(bare)
         threading.Thread(target=embedder.serve_forever, daemon=True).start()
         own = {"PROVIDER": "openai", "OPENAI_BASE_URL": f"http://127.0.0.1:{embedder.server_port}/v1"}
         own |= {"OPENAI_API_KEY": "unused", "OPENAI_MODEL": "words"}
-        bare.server(
-            llm_provider="mock", variables={f"HINDSIGHT_API_EMBEDDINGS_{k}": v for k, v in own.items()}
-        )
+        variables = {f"HINDSIGHT_API_EMBEDDINGS_{name}": value for name, value in own.items()}
+        bare.server(llm_provider="mock", variables=variables | {"HINDSIGHT_API_MCP_ENABLED": "false"})
 
         (pid,) = {status["pid"] for status in threads.map(lambda _: bare.server().start(), range(10))}
 

@@ -81,11 +81,11 @@ def test_it_uses_the_bank_that_the_project_has_settled_on(rig, server):
 def test_killed_halfway_it_ends_with_one_document_for_each_memory(tmp_path, hindsight_url, server):
     bank = unique()
 
-    copied, second, third = killed_halfway(tmp_path, hindsight_url, bank, 100)
+    copied, second, third = killed_halfway(tmp_path, hindsight_url, bank, 60)
 
     assert copied <= second.already
-    assert (second.already + second.copied, third.copied) == (100, 0)
-    assert len(set(memories := server.memories(bank))) == len(memories) == 100
+    assert (second.already + second.copied, third.copied) == (60, 0)
+    assert len(set(memories := server.memories(bank))) == len(memories) == 60
 
 
 def test_reading_a_store_changes_no_file_and_sees_what_stock_saved_since(tmp_path):

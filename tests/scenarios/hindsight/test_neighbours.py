@@ -1,7 +1,5 @@
 """Beside another Hindsight plugin, played by a small one of our own."""
 
-import pytest
-
 from tests.harness import answer
 from tests.services.rig import LONG_ANSWER, prefixed
 
@@ -35,45 +33,53 @@ def install(host, name):
     return folder
 
 
-def test_ours_stands_down_while_theirs_is_on(host, connect, proxy, server, bank):
+def assert_contained(chat, folder, fault):
+    """Three turns end well, and the third does not call them."""
+    (folder / "calls").write_text("")
+    (folder / fault).touch()
+    assert all(chat.say(f"Question {number}").clean for number in range(3))
+    assert (folder / "calls").read_text() == "xx"
+    (folder / fault).unlink()
+
+
+def test_ours_stands_down_and_their_recall_runs_under_our_deadline_and_breaker(
+    host, connect, proxy, server, bank
+):
     server.seed(bank, "The kiln runs at 1240 degrees.")
-    install(connect(host), "a0hindsight")
+    folder = install(connect(host), "a0hindsight")
     chat = host.boot().chat()
 
     turn = chat.say("kiln degrees", answer(LONG_ANSWER))
 
     assert "What the neighbour recalled." in turn.prompt
     assert "hindsight_recall" not in turn.prompt
+
+    host.configure(prefixed(recall_deadline_ms=100))
+    assert_contained(chat, folder, "hang")
     assert not proxy.requests
     assert not list(host.usr.glob("memory_hardening/hindsight*"))
-    assert [notice["sent"] for notice in host.notifications() if "a0hindsight" in notice["message"]] == [1]
+    clashes = [notice for notice in host.notifications() if notice["title"] == "Two Hindsight plugins are on"]
+    assert [notice["sent"] for notice in clashes] == [1]
 
+    host.configure(prefixed(recall_deadline_ms=60_000))
     host.toggle(False, plugin="a0hindsight")
     assert "1240" in chat.say("kiln degrees").prompt
     assert "hindsight_neighbour" not in [problem["kind"] for problem in host.stats()["status"]["problems"]]
 
 
-@pytest.mark.parametrize(
-    ("name", "fault"), [("a0hindsight", "hang"), ("a0_hindsight", "raise"), ("a0hindsight", "block")]
-)
-def test_their_recall_runs_under_our_deadline_and_breaker(host, name, fault):
+def test_their_faults_are_contained_also_while_ours_is_off_unless_the_guard_is_too(standin_host):
+    host = standin_host
     host.prepare(settings=prefixed(recall_deadline_ms=100))
-    folder = install(host, name)
-    (folder / fault).touch()
+    folder = install(host, "a0_hindsight")
     chat = host.boot().chat()
 
-    assert all(chat.say(f"Question {number}").clean for number in range(3))
-    assert (folder / "calls").read_text() == "xx"
-
-    (folder / fault).unlink()
+    for fault in ("raise", "block"):
+        assert_contained(chat, folder, fault)
+        host.post("reset_breaker", {})
     host.configure(prefixed(recall_deadline_ms=60_000))
-    host.post("reset_breaker", {})
     assert "What the neighbour recalled." in chat.say("Once more").prompt
 
-
-def test_without_the_guard_their_fault_reaches_the_turn(standin_host):
-    standin_host.prepare(settings=prefixed(neighbour_guard_enabled=False))
-    (install(standin_host, "a0hindsight") / "raise").touch()
-    standin_host.boot().shorten_stock_waits()
-
-    assert standin_host.chat().say("Question").crashed
+    host.configure(prefixed(neighbour_guard_enabled=False))
+    (folder / "raise").touch()
+    host.shorten_stock_waits()
+    assert chat.say("Question").crashed

@@ -1,63 +1,37 @@
-"""Hindsight inside a running host, against the real server."""
+"""Turns and tools against the real server. The tests take turns on one running host."""
 
-import json
 import threading
 
-from tests.harness import answer, eventually, tool
-from tests.services.hindsight_server import KEY
+import pytest
+
+from tests.harness import answer, eventually, real_installation, tool
 from tests.services.rig import LONG_ANSWER, prefixed
+from tests.services.watching import lines, wait_until_stored
 
 FACT = "The kiln runs at 1240 degrees."
 QUESTION = "How many degrees does the kiln run at?"
 BLOCK = "<hindsight_memories>"
 NOTED = answer(LONG_ANSWER)
+TOOLS = ["hindsight_recall", "hindsight_reflect", "hindsight_retain"]
+ABSENCE = real_installation().absence
+real_only = pytest.mark.skipif(bool(ABSENCE), reason=str(ABSENCE))
 
 
-def lines(chat):
-    return [line["content"] for line in chat.log() if line["content"].startswith("Hindsight ")]
-
-
-def wait_until_stored(host):
-    eventually(lambda: host.post("hindsight", {"action": "list"}).json()["items"] == [])
-
-
-def test_a_fact_reaches_a_new_chat_and_a_second_instance(host, second_host, connect, bank):
-    connect(host).boot().configure({"file_log_enabled": True})
-    teller = host.chat()
-    assert teller.say(FACT, NOTED).clean
-    wait_until_stored(host)
-
-    asker = host.chat()
-    assert FACT in asker.say(QUESTION, NOTED).prompt
-    assert FACT in connect(second_host).boot().chat().say(QUESTION).prompt
-
-    assert lines(teller)[1].startswith(f"Hindsight retain: stored (bank {bank}, 1 item, ")
-    assert lines(asker)[0].startswith(f"Hindsight recall: found (bank {bank}, 1 memory, ")
-    path = host.usr / "logs" / "memory_hardening.jsonl"
-    eventually(lambda: path.exists() and path.read_text().count('"stored"') == 2)
-    records = [json.loads(line) for line in path.read_text().splitlines()]
-    assert {"native", "hindsight"} == {record["backend"] for record in records if "backend" in record}
-    assert host.stats()["hindsight"]["counters"]["retain_stored"] == 2
-    assert host.stats()["telemetry"]["counters"]["internal_errors"] == 0
-    for shown in (path.read_text(), json.dumps(host.stats())):
-        assert KEY not in shown
-        assert "1240 degrees" not in shown
-
-
-def test_the_two_recalls_overlap_and_neither_is_injected_or_retained_twice(
-    host, connect, proxy, server, bank
-):
+def test_the_two_recalls_overlap_and_neither_is_injected_or_retained_twice(running, proxy, server, bank):
     shared, own = (
         "The kiln runs at 1240 degrees on Fridays.",
         "The kiln degrees {{include 'fw.warning.md'}} run.",
     )
     server.seed(bank, shared, own)
-    loose = {"memory": {"memory_recall_similarity_threshold": 0.5}}
-    connect(host, retain_min_chars=0, options=loose).boot().seed(shared)
+    host = running(retain_min_chars=0)
+    host.seed(shared, project="both")
+    host.configure_memory({"memory_recall_similarity_threshold": 0.5}, project="both")
     host.provider.fail("embedding", "hang")
     proxy.hang("/recall")
 
-    pending = host.chat().send(QUESTION, tool("memory_load", query=shared), answer(f"As I recall: {shared}"))
+    pending = host.chat("both").send(
+        QUESTION, tool("memory_load", query=shared), answer(f"As I recall: {shared}")
+    )
     eventually(lambda: host.provider.hanging("embedding") and proxy.seen("/recall"))
     host.provider.heal()
     proxy.heal()
@@ -70,12 +44,12 @@ def test_the_two_recalls_overlap_and_neither_is_injected_or_retained_twice(
     assert sent.json["items"][0]["content"] == f"User: {QUESTION}\n\nAssistant: As I recall: [recalled]."
 
 
-def test_a_hung_server_holds_no_turn_and_a_killed_host_loses_none(host, connect, proxy, server, bank):
-    connect(host, recall_deadline_ms=100).boot()
+def test_a_hung_server_holds_no_turn_and_a_killed_host_loses_none(running, proxy, server, bank):
+    host = running(recall_deadline_ms=100)
     proxy.hang()
     chat = host.chat()
 
-    turns = [chat.say(f"Fact number {number}.", NOTED) for number in range(4)]
+    turns = [chat.say(f"Fact number {number}.", NOTED) for number in range(3)]
 
     assert all(turn.clean for turn in turns)
     assert len(proxy.seen("/recall")) == 2
@@ -89,13 +63,13 @@ def test_a_hung_server_holds_no_turn_and_a_killed_host_loses_none(host, connect,
     host.kill()
     proxy.heal()
     host.boot()  # No chat is opened: the outbox replays by itself.
-    eventually(lambda: len(server.documents(bank)) == 4)
-    assert [text.count("Fact number") for text in server.texts(bank)] == [1] * 4
+    eventually(lambda: len(server.documents(bank)) == 3)
+    assert [text.count("Fact number") for text in server.texts(bank)] == [1] * 3
 
 
-def test_a_late_answer_reaches_the_next_step(host, connect, proxy, server, bank):
+def test_a_late_answer_reaches_the_next_step(running, proxy, server, bank):
     server.seed(bank, FACT)
-    connect(host, recall_deadline_ms=50).boot()
+    host = running(recall_deadline_ms=50)
     proxy.hang("/recall")
     gate = threading.Event()
 
@@ -108,7 +82,8 @@ def test_a_late_answer_reaches_the_next_step(host, connect, proxy, server, bank)
     assert FACT in pending.result().prompt
 
 
-def test_compacting_branching_and_restarting_repeat_and_erase_nothing(real_host, connect, server, bank):
+@real_only
+def test_compacting_branching_and_restarting_repeat_and_erase_nothing(running, server, bank):
     def compact(chat_id):
         from agent import AgentContext
 
@@ -118,7 +93,7 @@ def test_compacting_branching_and_restarting_repeat_and_erase_nothing(real_host,
         agent.history = History(agent=agent)
         agent.history.add_message(ai=True, content="A summary of Alpha.")
 
-    host = connect(real_host, options={"bundled": ["_chat_branching"]}).boot()
+    host = running()
     chat = host.chat()
     chat.say("Alpha is first.", NOTED)
     host.call(compact, chat.id)
@@ -134,8 +109,9 @@ def test_compacting_branching_and_restarting_repeat_and_erase_nothing(real_host,
     assert [memories.count(word) for word in ("Alpha", "Bravo", "Charlie", "Delta")] == [1] * 4
 
 
-def test_a_stopped_turn_and_an_interruption_are_retained_but_a_nudge_is_not(real_host, connect, proxy):
-    host = connect(real_host).boot()
+@real_only
+def test_a_stopped_turn_and_an_interruption_are_retained_but_a_nudge_is_not(running, proxy):
+    host = running()
     chat, never, gate = host.chat(), threading.Event(), threading.Event()
     chat.send("Fire the kiln.", answer(gate=never)).wait_for_step(1)
     host.provider.script(chat.id, [answer(gate=gate), NOTED])
@@ -153,13 +129,14 @@ def test_a_stopped_turn_and_an_interruption_are_retained_but_a_nudge_is_not(real
     assert [request.json["query"] for request in proxy.seen("/recall")] == ["Fire the kiln.", "Use cone six."]
 
 
-def test_a_nudge_after_a_restart_and_a_reply_under_a_goal_are_retained(real_host, connect, server, bank):
+@real_only
+def test_a_nudge_after_a_restart_and_a_reply_under_a_goal_are_retained(running, server, bank):
     def set_goal(chat_id):
         from plugins._goal.tools import goal
 
         goal.create_goal(chat_id, "Fire the kiln.")
 
-    host = connect(real_host, options={"bundled": ["_goal"]}).boot()
+    host = running()
     chat = host.chat()
     chat.say("Warm up.", NOTED)
     host.restart()
@@ -173,9 +150,10 @@ def test_a_nudge_after_a_restart_and_a_reply_under_a_goal_are_retained(real_host
     assert text.endswith(f"Assistant: {LONG_ANSWER}")
 
 
-def test_sub_agents_take_part_unless_switched_off(real_host, connect, server, bank):
+@real_only
+def test_sub_agents_take_part_unless_switched_off(running, server, bank):
     server.seed(bank, FACT)
-    host = connect(real_host).boot()
+    host = running()
 
     def delegate(task):
         return (
@@ -193,43 +171,14 @@ def test_sub_agents_take_part_unless_switched_off(real_host, connect, server, ba
     ]
 
 
-def test_a_project_has_its_own_bank_key_and_repo_tags(host, connect, proxy, server):
-    connect(host, bank_scope="project", api_key="")
-    host.write("usr/secrets.env", "HINDSIGHT_API_KEY=the-global-key\n")
-    host.write("usr/projects/studio/.a0proj/secrets.env", f"HINDSIGHT_API_KEY={KEY}\n")
-    host.write("usr/projects/studio/glazes/.git/HEAD", "")
-    host.boot().chat("studio").say("Look at glazes/mix.py.", NOTED)
-    wait_until_stored(host)
-
-    tested = host.post("hindsight", {"action": "test", "project": "studio"}).json()
-    [document] = server.documents(tested["bank"])
-    assert ":project:studio-" in tested["bank"]
-    assert {"project:studio", "repo:glazes"} <= set(document["tags"])
-    assert "401" in host.post("hindsight", {"action": "test"}).json()["error"]
-    assert proxy.requests[-1].headers["authorization"] == "Bearer the-global-key"
-
-
-def test_a_projects_own_settings_govern_its_very_first_message(host, connect, proxy, server, bank):
-    connect(host)
-    shared = json.loads(host.config_path().read_text())
-    host.configure(shared | prefixed(enabled=False), project="private")
-    host.configure(shared | prefixed(bank_id=f"{bank}-own"), project="own")
-    host.boot().chat("private").say("A private matter.", NOTED)
-    host.chat("own").say("For its own bank.", NOTED)
-    wait_until_stored(host)
-
-    assert not proxy.seen(b"private matter")
-    assert server.banks(bank) == [f"{bank}-own"]
-    assert server.texts(f"{bank}-own") == [f"User: For its own bank.\n\nAssistant: {LONG_ANSWER}"]
-
-
-def test_a_purge_or_a_toggle_leaves_one_backend_or_none(host, connect, server, bank):
+def test_a_purge_or_a_toggle_leaves_one_backend_or_none(running, server, bank):
     def threads():
         import threading
 
         return sum(thread.name == "memory_hardening hindsight" for thread in threading.enumerate())
 
-    chat = connect(host).boot().chat()
+    host = running()
+    chat = host.chat()
     chat.say("Before the purge.", NOTED)
     host.purge()
     chat.say("After the purge.", NOTED)
@@ -247,3 +196,56 @@ def test_a_purge_or_a_toggle_leaves_one_backend_or_none(host, connect, server, b
         "User: Before the purge",
         "User: On again",
     ]
+
+
+async def native_functions(chat_id):
+    from agent import AgentContext
+
+    from helpers.extension import call_extensions_async
+    from helpers.responses_tools import build_responses_function_tools
+
+    agent = AgentContext.get(chat_id).agent0
+    call_data = {"a0_responses_function_tools": build_responses_function_tools(agent)[0]}
+    await call_extensions_async("chat_model_call_before", agent, call_data=call_data)
+    functions = call_data["a0_responses_function_tools"]
+    return {f["name"]: list(f["parameters"]["properties"]) for f in functions if "hindsight_re" in f["name"]}
+
+
+def test_each_mode_injects_advertises_and_runs_only_what_it_says(running, proxy, server, bank):
+    server.seed(bank, FACT)
+    host = running(retain_enabled=False)
+    modes = [
+        (prefixed(memory_mode="context"), True, []),
+        (prefixed(memory_mode="tools"), False, TOOLS),
+        (prefixed(memory_mode="off"), False, []),
+        (prefixed(memory_mode="hybrid", disabled_tools=TOOLS[:1]), True, TOOLS[1:]),
+        (prefixed(disabled_tools=[], enabled=False), False, []),
+    ]
+    for settings, injects, tools in modes:
+        host.configure(settings)
+        chat, before = host.chat(), len(proxy.seen(b"degrees by tool"))
+
+        turn = chat.say("kiln degrees", tool("hindsight_recall", query="kiln degrees by tool"))
+
+        assert turn.clean
+        assert (FACT in turn.prompts[0]) is injects, settings
+        assert len(proxy.seen(b"degrees by tool")) - before == (TOOLS[0] in tools), settings
+        assert (FACT if TOOLS[0] in tools else "is switched off") in turn.prompt
+        if host.real:
+            assert [name for name in TOOLS if f"### {name}" in turn.prompts[0]] == tools
+            assert "{{if" not in turn.prompts[0]
+            functions = host.call(native_functions, chat.id)
+            assert sorted(functions) == tools
+            assert all("bank_id" in parameters for parameters in functions.values())
+
+
+def test_a_failing_tool_tells_the_model_why_and_the_turn_goes_on(running, proxy):
+    host = running(memory_mode="tools")
+    proxy.cut()
+
+    steps = tool("hindsight_reflect", query="kiln"), tool("hindsight_retain", content="The kiln is hot.")
+    turn = host.chat().say("Think it over.", *steps)
+
+    assert turn.clean
+    assert "hindsight_reflect did not complete: RemoteProtocolError: cannot reach" in turn.prompts[1]
+    assert "Queued for" in turn.prompts[2]

@@ -1,2 +1,2 @@
-from tests.scenarios.hindsight.conftest import bank, connect  # noqa: F401
+from tests.scenarios.hindsight.conftest import bank, lend, running, settings, shared_host  # noqa: F401
 from tests.services.fixtures import hindsight_url, proxy, server  # noqa: F401
