@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from tests.harness import HostPool, answer, eventually, real_installation
@@ -25,7 +26,8 @@ def spoil(proxy, server, chance, done, kills):
         "network hangs": proxy.hang,
     }
     while not done.wait(chance.uniform(2, 8)):
-        fault = chance.choice([*network, "server killed"])
+        # The server takes long to start again, and while it is down no other fault has anything to hit.
+        fault = chance.choice([*network, *network, "server killed"])
         kills[fault] += 1
         if fault in network:
             network[fault]()
@@ -50,11 +52,15 @@ def converse(host, count, chance, kills):
             time.sleep(chance.uniform(0, 1.5))
             host.kill()
             kills["host killed"] += 1
-        if pending.result().reply is not None:
+        turn = pending.result()
+        assert killed or turn.clean, turn
+        if turn.reply is not None:
             answered.append(attempt)
         if killed:
             host.boot()
             chat = None
+        if attempt % 25 == 0:
+            print(f"{len(answered)} answered", flush=True)
     return answered, attempt
 
 
@@ -69,21 +75,20 @@ def main():
         Inspector(server.url) as inspector,
         closing(HostPool()) as pool,
         pool.lend(real_installation()) as host,
+        ThreadPoolExecutor(1) as beside,
     ):
         settings = plugin_settings(proxy.url, bank_scope="explicit", bank_id=BANK, recall_deadline_ms=300)
         host.allow_port(proxy.port)
         # A short cooldown keeps deliveries going between the faults, where they can be hit.
-        host.start(settings=settings | {"per_subdir_breaker_cooldown_sec": 1})
+        settings |= {"per_subdir_breaker_cooldown_sec": 1}
+        host.start(settings=settings, memory={"memory_memorize_enabled": False})
         chance = random.Random(options.seed)
-        spoiler = threading.Thread(
-            target=spoil, args=(proxy, server, random.Random(-options.seed), done, kills)
-        )
-        spoiler.start()
+        spoiler = beside.submit(spoil, proxy, server, random.Random(f"faults {options.seed}"), done, kills)
         try:
             answered, attempts = converse(host, options.turns, chance, kills)
         finally:
             done.set()
-            spoiler.join()
+            spoiler.result()
 
         def waiting():
             items = host.post("hindsight", {"action": "list", "limit": 500}).json()["items"]

@@ -62,7 +62,7 @@ def drain(rig, count, forget=lambda: None):
 
 
 def against_real_server(folder, count):
-    url = start_apart(os.getpid())
+    url = start_apart(os.getpid(), bulk=True)
     with closing(Rig(folder, url)) as rig, Inspector(url) as server:
         drain(rig, count)
         return server.ask("GET", rig.bank(), "documents", params={"limit": 1})["total"] - 1

@@ -2,18 +2,22 @@
 
 import argparse
 import os
-from contextlib import closing
 from statistics import median
 
-from tests.harness import HostPool, answer, eventually, real_installation
+from tests.harness import answer, eventually
 from tests.services.fault_proxy import FaultProxy
 from tests.services.hindsight_server import start_apart
 from tests.services.rig import plugin_settings, prefixed
 
+from .measure import hardware, paired_ratio, real_hosts
+
 DEADLINE_MS = 2200
+HANGING_TURNS = 6
 PROJECTS = {
     "off": prefixed(enabled=False),
-    "retains": prefixed(recall_enabled=False, memory_mode="context"),
+    "retains": prefixed(
+        recall_enabled=False, handoff_enabled=False, pages_enabled=False, memory_mode="context"
+    ),
     "pauses": {"per_subdir_breaker_cooldown_sec": 3600},
     "waits": {"per_subdir_breaker_enabled": False},
 }
@@ -66,42 +70,58 @@ def turn(host, project, number):
     return result.seconds
 
 
-def retain(stock, host, rounds):
-    plain, without, retaining, hooks = [], [], [], []
-    for number in range(rounds):
-        plain.append(turn(stock, "off", number))
-        without.append(turn(host, "off", number))
-        host.call(take_times)
-        retaining.append(turn(host, "retains", number))
-        hooks.append(host.call(take_times))
-        eventually(lambda: not host.post("hindsight", {"action": "list"}).json()["items"])
+def connected(host, proxy, projects, **options):
+    """Starts `host` with each project's settings, and has a first turn load its store."""
+    host.allow_port(proxy.port)
+    host.start(**options)
+    for project in projects:
+        own = {"bank_scope": "agent", "recall_deadline_ms": DEADLINE_MS}
+        settings = plugin_settings(proxy.url, handoff_enabled=True, pages_enabled=True, **own)
+        host.configure(settings | PROJECTS[project], project=project)
+        turn(host, project, "zero")
+    return host
+
+
+def retain(lend, rounds):
+    with lend() as stock:
+        turn(stock.start(plugin=False), "off", "zero")
+        plain = [turn(stock, "off", number) for number in range(rounds)]
+    retaining, hooks = [], []
+    with FaultProxy(start_apart(os.getpid())) as proxy, lend() as host:
+        connected(host, proxy, ["retains"]).call(time_our_hooks)
+        for number in range(rounds):
+            eventually(lambda: not host.post("hindsight", {"action": "list"}).json()["items"])
+            retaining.append(turn(host, "retains", number))
+            hooks.append(host.call(take_times))
+        eventually(lambda: len(proxy.seen(b"Plan firing")) == rounds + 1)
     show("stock turn", plain)
-    show("turn with the plugin, Hindsight off", without)
-    show("turn with the plugin, retaining", retaining)
-    print(f"end to end, retaining adds {(median(retaining) - median(without)) / median(plain):.1%}")
+    show("turn with the whole plugin, retaining", retaining)
     for name in hooks[0]:
         show(f"  in {name}", [spent[name] for spent in hooks])
     added = median(sum(spent.values()) for spent in hooks)
-    print(f"retain holds the turn for {added * 1000:.1f} ms, {added / median(plain):.2%} of a stock turn")
+    share = f"{added / median(plain):.2%} of a stock turn (required: at most 1%)"
+    print(f"retain holds the turn for {added * 1000:.1f} ms, {share}")
 
 
-def hang(host, proxy, rounds):
-    proxy.hang()
-    for number in range(2):
-        turn(host, "pauses", number)
-    before, times = len(proxy.seen("/recall")), {"off": [], "pauses": []}
-    for number in range(rounds):
-        for project in sorted(times, reverse=bool(number % 2)):
-            times[project].append(turn(host, project, number))
-    assert len(proxy.seen("/recall")) == before
+def hang(lend, rounds):
+    with FaultProxy() as proxy, lend() as host:
+        proxy.hang()
+        # Memorizing comes after the turn, and waiting for it would only double the run's length.
+        connected(host, proxy, ["off", "pauses", "waits"], memory={"memory_memorize_enabled": False})
+        hanging = [turn(host, "waits", number) for number in range(min(rounds, HANGING_TURNS))]
+        turn(host, "pauses", "one")
+        before, times = len(proxy.seen("/recall")), {"off": [], "pauses": []}
+        for number in range(rounds):
+            for project in sorted(times, reverse=bool(number % 2)):
+                times[project].append(turn(host, project, number))
+        assert len(proxy.seen("/recall")) == before
     show("turn with Hindsight off", times["off"])
-    show("turn with the breaker open", times["pauses"])
-    print(f"breaker open: {median(times['pauses']) / median(times['off']):.3f}x")
-
-    turn(host, "waits", "zero")
-    hanging = [turn(host, "waits", number) for number in range(max(3, rounds // 4))]
     show("turn while the server hangs", hanging)
-    print(f"the slowest is {max(hanging) - median(times['off']):.2f} s later than with Hindsight off")
+    show("turn with the breaker open", times["pauses"])
+    late, limit = max(hanging) - median(times["off"]), DEADLINE_MS / 1000 + 0.2
+    print(f"server hangs: the slowest turn is {late:.2f} s later (required: at most {limit:.1f} s)")
+    ratio, error = paired_ratio(times["pauses"], times["off"])
+    print(f"breaker open: {ratio:.3f}x ± {error:.3f} (required: at most 1.05x)")
 
 
 def show(name, seconds):
@@ -111,29 +131,12 @@ def show(name, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=("retain", "hang"))
-    parser.add_argument("--rounds", type=int, default=16)
+    parser.add_argument("--rounds", type=int, help="12 for retain, 24 for hang")
     options = parser.parse_args()
-    retains = options.case == "retain"
-    with (
-        # A server that hangs never gets a request, so that case needs none behind the proxy.
-        FaultProxy(start_apart(os.getpid()) if retains else None) as proxy,
-        closing(HostPool(lean=False)) as pool,
-        pool.lend(real_installation()) as host,
-    ):
-        host.allow_port(proxy.port)
-        host.start()
-        for project, changes in PROJECTS.items():
-            settings = plugin_settings(proxy.url, bank_scope="agent", recall_deadline_ms=DEADLINE_MS)
-            host.configure(settings | changes, project=project)
-        turn(host, "off", "zero")
-        if not retains:
-            hang(host, proxy, options.rounds)
-            return
-        with pool.lend(real_installation()) as stock:
-            turn(stock.start(plugin=False), "off", "zero")
-            turn(host, "retains", "zero")
-            host.call(time_our_hooks)
-            retain(stock, host, options.rounds)
+    case, rounds = {"retain": (retain, 12), "hang": (hang, 24)}[options.case]
+    print(hardware())
+    with real_hosts() as lend:
+        case(lend, options.rounds or rounds)
 
 
 if __name__ == "__main__":

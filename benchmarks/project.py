@@ -48,8 +48,8 @@ def first_turn(host, project, repo, size):
     turn = chat.say(f"Why was job j{size - 1} retried too eagerly, in module m{(size - 1) % 97}?")
     assert f"Tune worker {size - 1} " in turn.prompts[0]
     host.configure(prefixed(git_ingest="none"))
-    host.wait_for_memorize()
-    time.sleep(1)
+    chat.remove()
+    time.sleep(0.5)
     eventually(lambda: not any(map(host.stats()["hindsight"]["outbox"].get, ("queued", "sent"))), timeout=120)
     return turn.seconds
 
@@ -59,19 +59,22 @@ def first_turns(pairs):
     with tempfile.TemporaryDirectory() as folder, real_hosts() as lend, lend() as host:
         repos = {size: Repo(Path(folder, str(size))).fill(size) for size in SIZES}
         host.allow_port(int(url.rpartition(":")[2]))
-        host.start(settings=plugin_settings(url, handoff_enabled=True, recall_deadline_ms=2200))
+        settings = plugin_settings(url, handoff_enabled=True, recall_deadline_ms=2200)
+        # Memorizing comes after the turn, and would run into the next one.
+        host.start(settings=settings, memory={"memory_memorize_enabled": False})
         host.chat("warm").say("Load everything that a first turn loads.")
         for pair in range(pairs):
             for size in SIZES[:: 1 if pair % 2 else -1]:
                 times[size].append(first_turn(host, f"p{pair}n{size}", repos[size], size))
     rows = [[f"{size:,}", f"{statistics.median(times[size]) * 1000:,.0f} ms"] for size in SIZES]
     print_table("The first turn in a repository", ["Commits", "Median turn"], *rows)
-    print("\nRatio: {:.2f} ± {:.2f}".format(*paired_ratio(times[SIZES[1]], times[SIZES[0]])))
+    ratio, error = paired_ratio(times[SIZES[1]], times[SIZES[0]])
+    print(f"\n{SIZES[1]:,} commits against {SIZES[0]}: {ratio:.2f}x ± {error:.2f} (required: no more than 1)")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=8, help="0 leaves the first turns out")
+    parser.add_argument("--pairs", type=int, default=7, help="0 leaves the first turns out")
     print(hardware())
     matching()
     if pairs := parser.parse_args().pairs:

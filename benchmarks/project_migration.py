@@ -47,7 +47,7 @@ def killed_halfway(root, url, bank, count):
 
 
 def main(count):
-    url = start_apart(os.getpid())
+    url = start_apart(os.getpid(), bulk=True)
     with tempfile.TemporaryDirectory() as folder, Inspector(url) as server:
         copied, second, third = killed_halfway(Path(folder), url, "migrated", count)
         documents = server.ask("GET", "migrated", "documents", params={"limit": 1})["total"]
