@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from math import inf
 
 from ..core.clock import Clock
-from ..core.events import Counted, EventStream, Problem
+from ..core.events import Counted, EventStream, Problem, log
 from ..core.outcomes import Fault, FaultKind
 from ..core.settings import Settings
 from ..core.text import head_and_tail
@@ -101,8 +101,9 @@ class EmbedderLimits:
 def _sent(texts: list[str], send: Send) -> list[list[float]]:
     try:
         return send(texts)
-    except RuntimeError as error:
+    except Exception as error:
         # The host's client can trip over another thread, as at boot. That says nothing of the embedder.
-        if "during iteration" not in str(error):
+        if "changed size during iteration" not in str(error):
             raise
+        log.warning("The embedding client tripped over another thread, and is asked again", exc_info=error)
         return send(texts)
