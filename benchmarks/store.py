@@ -7,6 +7,7 @@ import tempfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 from tests.harness import HostPool, real_installation
 
@@ -45,14 +46,16 @@ def speed(lend, options):
                     else:
                         shutil.copytree(seed, host.store_dir("bench"))
                         adoption = inside(host, "store_speed", "adopt")
+                    loads = [inside(host.restart(), "store_speed", "cold_load") for _ in range(2)]
                     found[side] = inside(host.restart(), "store_speed", "measure", plugin)
+                    found[side]["load"] = median([*loads, found[side]["load"]])
         stock, ours = found.values()
         print(f"\n{size:,} memories{'stock':>{53 - len(f'{size:,}')}}{'plugin':>10}")
         for key, title, unit in (
             ("insert", "Insert, embedding excluded", "ms"),
             ("insert_whole", "Insert with an instant embedder behind the guards", "ms"),
             ("stall", "Worst loop stall: load, inserts, checkpoint", "ms"),
-            ("load", "Cold load", "ms"),
+            ("load", "Cold load, median of 3", "ms"),
             ("resident", "Resident memory", "MB"),
         ):
             row(title, stock[key], ours[key], unit, f"stock/plugin {stock[key] / ours[key]:,.2f}")

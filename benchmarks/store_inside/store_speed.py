@@ -48,6 +48,11 @@ def warm_up():
     gc.collect()
 
 
+def cold_load():
+    warm_up()
+    return asyncio.run(awaited(kit.open_store("bench")))[0]
+
+
 def adopt():
     async def load():
         milliseconds, memory = await awaited(kit.open_store("bench"))
@@ -128,6 +133,7 @@ def measure(plugin):
     found = asyncio.run(with_worst_stall(run()))
     if plugin:
         store = kit.Memory.index["bench"].store
+        store.checkpoint()  # Or one would run beside the searches.
         found |= {
             "search": searches(store),
             "ledger": store.residence.folder.ledger.stat().st_size / MEGABYTE,
