@@ -75,6 +75,7 @@ async def recall(chats, embedder_down=False):
             else:
                 agent.hist_add_user_message(UserMessage(text))
         agent.loop_data = loop_data = LoopData(user_message=agent.last_user_message, iteration=0)
+        loop_data.history_output = agent.history.output()  # As the host does before any recall.
         await extension.call_extensions_async("_functions/agent/Agent/monologue/start", agent, data={})
         live = [
             found

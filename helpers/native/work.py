@@ -1,6 +1,6 @@
 """Marks what runs on behalf of a recall or a memorize job. The host's own calls carry no such mark."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +19,7 @@ class Work:
 class RecallWork(Work):
     message: Any = None
     """The user's, as the host holds it."""
-    history: Callable[[], list[Any]] = list
+    history: Sequence[Any] = ()
     prepares_query: bool = False
     admitted: bool = False
     """It holds a permit, so its embedding calls need none of their own."""

@@ -36,6 +36,7 @@ class Folder:
         self.used = self.home / "used"
         self.archived = self.home / "archived"
         self.scratch = self.home / "scratch"
+        self._stock_files = [path / name for name in STOCK_FILES]
 
     def own(self) -> BaseFileLock:
         """Become the one writer. The system drops the lock when the process ends."""
@@ -64,7 +65,7 @@ class Folder:
         aside.replace(target)
 
     def stamps(self) -> tuple[Stamp, ...]:
-        return tuple(stamp(self.path / name) for name in STOCK_FILES)
+        return tuple(map(stamp, self._stock_files))
 
     def fingerprints(self) -> dict[str, str]:
         """The SHA-256 of each of the host's files that is there."""

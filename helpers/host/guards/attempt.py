@@ -129,7 +129,8 @@ class Attempt:
         work = RecallWork(
             turn.scope, settings, message=message, question=message.output_text() if message else ""
         )
-        work.history = self._agent.history.output
+        # This step's own copy. Asking the history again would have the host parse its model settings.
+        work.history = getattr(self._agent.loop_data, "history_output", [])
         work.prepares_query = bool(turn.memory_settings.get("memory_recall_query_prep"))
         current_work.set(work)
         recall_scores.set(self.scores)

@@ -139,5 +139,5 @@ def _queries(db: Any, query: str, work: RecallWork) -> list[str]:
 
 def _newest_besides(work: RecallWork) -> str:
     """The newest message other than the question. A new chat has only the host's greeting, which is noise."""
-    others = [message["content"] for message in work.history() if message["content"] != work.message.content]
+    others = [message["content"] for message in work.history if message["content"] != work.message.content]
     return spoken_text(others[-1]) if len(others) > 1 else ""
