@@ -30,8 +30,11 @@ _TOKEN = re.compile(
 )
 _HEADER = re.compile(r"(?i)((?:\bbearer|authorization\W{1,6}(?:basic|token)) )([A-Za-z0-9._~+/=-]{12,}+)")
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)(?![0-9]{1,5}[?#])([^\s/]{1,256})(?=@)")
-_SECRET_NAME = r"pass(?:word|wd|phrase)|_pass|secret|token|(?:api|access|secret|private)[_ -]?key(?:_base)?"
-_IN_EVERY_SECRET_NAME = ("pass", "secret", "token", "key")
+_SECRET_NAME = (
+    r"pass(?:word|wd|phrase)|_pass|_pwd|secret|token|(?:api|access|secret|private)[_ -]?key(?:_base)?"
+)
+_IN_EVERY_SECRET_NAME = ("pass", "pwd", "secret", "token", "key")
+_KINDS_OF_PASS = ("first", "second", "third", "last", "final", "next", "single", "multi", "render")
 _ASSIGNED = re.compile(
     rf"""(?P<lead>(?i:(?P<name>{_SECRET_NAME}))\\?["']?\**+"""
     r"""(?P<sign>[ \t]{0,4}(?:: ?str ?=|:=|=>|[:=])\**+[ \t]{0,4}| is |(?<=--password) ))(?:"""
@@ -45,7 +48,7 @@ _WORDS = re.compile(r"[a-z_-]*+[0-9]{0,3}[a-z_-]*+|[A-Z_-]++|[A-Z][a-z]++")
 _REFERENCE = re.compile(r"\$[{(]|\$[A-Za-z_]\w*$|§§|[%{<\[*]|(?:~|\.{0,2})/[a-z0-9_.-]++(?:/|$)|https?:")
 _PLACEHOLDER = re.compile(
     r"(?i:string|text|password|secret|none|null|true|false|required|optional|hidden|(?:your|example|xxx).*)"
-    r"|[A-Z][a-z]++ .*|\d{4}-\d\d-\d\d.*|\w++-[a-z]{2,}ed"
+    r"|[A-Z][a-z]++ .*|\d{4}-\d\d-\d\d.*|\w++-[a-z]{2,}ed|\d++-(?:char|digit|bit|byte|word|letter)[a-z]*+"
 )
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXPRESSION = re.compile(r"[A-Za-z_]\w*+(?:(?:\.[A-Za-z_]\w*+)++(?:[(\[].*)?|[(\[].*)|[A-Z]++(?:_[A-Z]++)++")
@@ -78,7 +81,7 @@ def redact(text: str, secrets: Mapping[str, str] | None = None) -> Redacted:
     # A pattern that ignores case is tried at every character, which costs more than all the rest.
     folded = text.casefold()
     if "bearer" in folded or "author" in folded:
-        text = _HEADER.sub(lambda m: hide(m, _is_random(m[2].rstrip(".")), m[1]), text)
+        text = _HEADER.sub(lambda m: hide(m, _is_credential(m[2].rstrip(".")), m[1]), text)
     text = _URL_PASSWORD.sub(
         lambda m: hide(m, not _REFERENCE.match(m[2]) and not _PLACEHOLDER.fullmatch(m[2]), m[1]), text
     )
@@ -123,8 +126,15 @@ def _is_random(value: str) -> bool:
     return not _WORDS.fullmatch(value)
 
 
+def _is_credential(value: str) -> bool:
+    """Tells a header's value from the prose of `bearer tokens/cookies`, and from `YOUR_TOKEN_1`."""
+    return not _PLACEHOLDER.fullmatch(value) and any(map(_is_random, re.split(r"[/.]", value)))
+
+
 def _assigns_secret(match: re.Match[str]) -> bool:
     """Whether what follows a secret-sounding name is the secret, not a variable, a word or a count."""
+    if match["name"] == "_pass" and match.string.endswith(_KINDS_OF_PASS, 0, match.start()):
+        return False
     if match["quoted"]:
         return _is_secret(match["quoted"], match["name"], is_literal=True)
     value = (match["variable"] or match["bare"]).rstrip(".:,)")
@@ -140,7 +150,7 @@ def _is_secret(value: str, name: str, *, is_literal: bool) -> bool:
     if len(value) < SHORTEST_SECRET or _REFERENCE.match(value) or _PLACEHOLDER.fullmatch(value):
         return False
     has_digit = any(map(str.isdigit, value))
-    if "pass" in name.lower():
+    if "pass" in name.lower() or "pwd" in name.lower():
         return is_literal or has_digit
     if name.lower().endswith("token") and _UUID.fullmatch(value):
         return False  # Page and request tokens.

@@ -71,7 +71,7 @@ class GuardedEmbedder(Embeddings):
         return [self.model.embed_query(texts[0])]
 
     def _embed(self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings) -> Vectors:
-        # The host's models run a coroutine. With no loop at hand they make one, and never close it.
+        # A client that asks for this thread's loop would be given a new one, which nobody closes.
         with thread_loop():
             return self.limits.embed(texts, send, settings, is_query=send == self._one_query)
 

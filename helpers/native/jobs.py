@@ -24,6 +24,8 @@ class Job(Work):
     chat: str = ""
     history: str | None = None
     """What the job memorizes. A retry sets it beforehand, in place of the chat's present history."""
+    is_retry: bool = False
+    """Its facts are older than some that are stored, so they may replace none."""
     history_read: str = ""
     """The part of it that the model answered, after clamping."""
     log_item: Any = None

@@ -16,6 +16,9 @@ SHADOW_TOP = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 # Two embeddings of one text differ by less than this share of their length: a cosine above 0.95.
 _SAME_VECTOR = 0.3
+# Some servers answer "bad request" to everything, as when no model is loaded. This text tells that apart.
+_HARMLESS_TEXT = "Hello."
+ASK_AGAIN_SECONDS = 600
 
 
 class _Failed(Exception):
@@ -32,7 +35,8 @@ class Backfill:
     def __init__(self, session: Session, reindex: Reindex) -> None:
         self.session, self._reindex = session, reindex
         self._retry_at, self._pause = 0.0, _FIRST_PAUSE
-        self._refused: dict[tuple[Model, str], str] = {}
+        # By model and id: the text, and when it was refused.
+        self._refused: dict[tuple[Model, str], tuple[str, float]] = {}
         self._cursor: tuple[object, int] = (None, 0)
         self._told = False
         # A re-index that is whole, or declined, and waits for queries or for the user.
@@ -110,9 +114,7 @@ class Backfill:
             for entry in entries:
                 self._embed_and_store(model, [entry])
         elif embedded is None:
-            self._refused[model, entries[0].id] = entries[0].text
-            self._share_refused()
-            self._tell(f"The embedding model refuses the text of memory {entries[0].id}; edit or delete it.")
+            self._note_refusal(model, entries[0])
         else:
             with self.session.writing:
                 self._alive()
@@ -122,19 +124,28 @@ class Backfill:
                     self.session.fill(filled, target=place == "target")
                     self._reindex.done += len(entries) * (place == "target")
 
+    def _note_refusal(self, model: Model, entry: Entry) -> None:
+        if self._embed(model, [_HARMLESS_TEXT]) is None:
+            raise _Failed("it refuses every text. Check its name, and that its server has it loaded.")
+        is_news = (model, entry.id) not in self._refused
+        self._refused[model, entry.id] = (entry.text, self.session.env.clock())
+        self._share_refused()
+        if is_news or not self._told:
+            self._tell(f"The embedding model refuses the text of memory {entry.id}; edit or delete it.")
+
+    def _was_just_refused(self, model: Model, entry: Entry) -> bool:
+        text, at = self._refused.get((model, entry.id), (None, 0.0))
+        return text == entry.text and self.session.env.clock() - at < ASK_AGAIN_SECONDS
+
     def _share_refused(self) -> None:
         in_use = self.session.view.space.model
-        self.session.refused = {key: text for (model, key), text in self._refused.items() if model == in_use}
+        refusals = self._refused.items()
+        self.session.refused = {key: text for (model, key), (text, _) in refusals if model == in_use}
 
     def _batch(self, model: Model, entries: list[Entry | None]) -> list[Entry]:
         batch, room = list[Entry](), BATCH_CHARS
         for entry in entries:
-            if (
-                entry
-                and self._refused.get((model, entry.id)) != entry.text
-                and room > 0
-                and len(batch) < BATCH
-            ):
+            if entry and not self._was_just_refused(model, entry) and room > 0 and len(batch) < BATCH:
                 batch.append(entry)
                 room -= len(entry.text)
         return batch

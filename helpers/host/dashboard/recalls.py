@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from ...report.last_recalls import Recall
 from .. import a0
-from ..guards.attempt import LATEST, PROMPT_KEYS, Attempt
-from ..guards.turn import current_turn
+from ..guards.attempt import LATEST, Attempt
+from ..guards.turn import PROMPT_KEYS, current_turn
 from ..hindsight import CONVERSATION
 
 

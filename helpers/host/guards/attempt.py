@@ -13,11 +13,10 @@ from ...native.loader import LOAD_HINT, StoreLoader
 from ...native.work import RecallWork, current_work
 from ...runtime import Runtime
 from .. import a0
-from .turn import Turn, current_turn
+from .turn import PROMPT_KEYS, Turn, current_turn
 
 LATEST = "_memory_hardening_latest_recall"
 """A key of `agent.data`. The host does not save those that start with an underscore."""
-PROMPT_KEYS = ("memories", "solutions")
 SUCCESSES = (Outcome.OK, Outcome.EMPTY)
 _HEADINGS = {
     Outcome.TIMEOUT: "Memory search timed out",

@@ -134,7 +134,7 @@ class Memorizing:
             job = Job(
                 queued.scope, healthy.settings, kind=queued.kind, chat=queued.chat, history=queued.history
             )
-            heading = "Memorizing an earlier turn..."
+            job.is_retry, heading = True, "Memorizing an earlier turn..."
             job.log_item = agent.context.log.log(type="util", heading=heading, update_progress="none")
             await self._attempt(job, memorize)
             await self._finish(path, job)

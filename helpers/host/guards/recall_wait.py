@@ -11,8 +11,8 @@ from ...core.outcomes import Outcome
 from ...core.settings import Settings
 from .. import a0
 from ..live_extensions import subclass
-from .attempt import PROMPT_KEYS, SUCCESSES, Attempt, deadline_for
-from .turn import Turn, turn_of
+from .attempt import SUCCESSES, Attempt, deadline_for
+from .turn import PROMPT_KEYS, Turn, turn_of
 
 if TYPE_CHECKING:
     from ..plugin import Plugin

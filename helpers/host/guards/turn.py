@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .attempt import Attempt
 
 ATTRIBUTE = "_memory_hardening_turn"
+PROMPT_KEYS = ("memories", "solutions")
 
 
 @dataclass(eq=False)
@@ -34,6 +35,9 @@ class Turn:
 def turn_of(agent: a0.Agent) -> Turn:
     if not (turn := current_turn(agent)):
         scope = a0.memory().get_agent_memory_subdir(agent)
+        if (earlier := getattr(agent.loop_data, ATTRIBUTE, None)) and earlier.scope != scope:
+            for key in PROMPT_KEYS:
+                agent.loop_data.extras_persistent.pop(key, None)
         turn = Turn(_key(agent), scope, a0.plugins().get_plugin_config("_memory", agent) or {})
         setattr(agent.loop_data, ATTRIBUTE, turn)
     return turn

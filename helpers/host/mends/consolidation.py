@@ -79,6 +79,8 @@ class AtomicConsolidation(Mend):
             decision = await original(consolidator, context, *args, **kwargs)
             _candidates.set(candidates)
             job = current_job()
+            if job and job.is_retry:
+                return with_fields(decision, action=type(decision.action).SKIP)
             # A model that saw only part of the originals would leave the rest out of its merge.
             if _is_sound(decision, candidates) and not (job and job.prompt_was_cut):
                 return decision
@@ -142,8 +144,10 @@ class AtomicConsolidation(Mend):
         async def delete_documents_by_query(
             memory: Any, query: str, threshold: float, filter: str = "", **options: Any
         ) -> Any:
-            if not current_job():
+            if not (job := current_job()):
                 return await original(memory, query, threshold, filter, **options)
+            if job.is_retry:
+                return []
             try:
                 found = await memory.search_similarity_threshold(query, MOST_REPLACED, threshold, filter)
             except Unavailable:

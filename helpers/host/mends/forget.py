@@ -8,6 +8,7 @@ from typing import Any
 from ...core.outcomes import PlainError
 from ...core.text import head_and_tail
 from ...native.jobs import current_job
+from ...native.stores.documents import referring_to
 from ..registry import Function, Patch
 from .filters import keys_in
 from .mend import Mend, has_ledger, memory_class
@@ -53,7 +54,7 @@ class SafeForget(Mend):
                 keep = memory._get_comparator(filter) if filter else lambda _: True
                 found += await _off_loop(db, lambda: _exact_matches(db, query, keep))
             if cascade and found:
-                found += await _off_loop(db, lambda: memory._find_related_docs_by_ids(set(_by_id(found))))
+                found += await _off_loop(db, lambda: referring_to(db.get_all_docs(), _by_id(found)))
             matches = _by_id(found)
             self._confirm(matches)
             removed = await memory.delete_documents_by_ids(list(matches))

@@ -41,7 +41,7 @@ class ExactFilter(Mend):
                 self.count()
                 if has_ledger(db):
                     filters = ledger_filters(memory, filter)
-                    hits = await db.asearch_exact(query, limit, threshold=threshold, **filters)
+                    hits = await db.asearch_exact(query, limit, threshold=threshold, vector=vector, **filters)
                 else:
                     hits = await db.asimilarity_search_with_relevance_scores(
                         query,

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 # On a FAISS object of the host's: its documents when the ledger last took them in.
 TAKEN_IN = "_memory_hardening_taken_in"
-# Lets the guard's own deadline fire first, so that its breaker hears of the timeout.
+# Lets a tool's deadline fire first, so that its breaker hears of the timeout. A background write that runs
+# out of patience is no failure yet: its batch may only be large, and the backfill asks again.
 _GRACE_SECONDS = 0.25
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...core.origin import Origin, caused_by, origin
+from ...native.stores.documents import referring_to
 from ...native.stores.handle import Handle
 from ...store.errors import StoreRetired, plain_errors
 from ...store.health import examine
@@ -33,6 +34,7 @@ class Seams:
             "get_by_subdir": _named_dashboard,
             "insert_documents": _after_load,
             "update_documents": _in_one_change,
+            "delete_documents_by_ids": _cascading_off_loop,
             "preload_knowledge": _named_knowledge,
         }
         return (
@@ -145,3 +147,16 @@ def _in_one_change(original: Function) -> Function:
         return await original(self, docs, *args, **kwargs)
 
     return update_documents
+
+
+def _cascading_off_loop(original: Function) -> Function:
+    """The host finds what refers to the deleted memories by reading all the others, on its loop."""
+
+    async def delete_documents_by_ids(self: Any, ids: list[str], *args: Any, **kwargs: Any) -> Any:
+        db = self.db
+        if kwargs.get("cascade") and isinstance(db, Handle) and not db.store.residence.retired:
+            related = await db.off_loop(lambda: referring_to(db.get_all_docs(), ids))
+            ids, kwargs = [*ids, *(document.id for document in related)], kwargs | {"cascade": False}
+        return await original(self, ids, *args, **kwargs)
+
+    return delete_documents_by_ids

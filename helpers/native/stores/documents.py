@@ -1,7 +1,7 @@
 """Records as the langchain Documents that the host expects."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from threading import Lock
 from typing import Any
 from uuid import uuid4
@@ -61,3 +61,18 @@ class ScoreNotes:
     def _score(self, key: str) -> object:
         metadata, earlier = self._found.get(key, ({}, None))
         return metadata.get(SCRATCH_KEY, earlier)
+
+
+def referring_to(documents: Mapping[str, Document], ids: Collection[str]) -> list[Document]:
+    """The others whose metadata names one of `ids`, by the host's rule. Its own scan is quadratic."""
+    wanted = set(ids)
+
+    def refers(value: object) -> bool:
+        if isinstance(value, dict | list | tuple | set):
+            return any(map(refers, value.values() if isinstance(value, dict) else value))
+        text = str(value or "").strip()
+        return bool(text) and (text in wanted or not wanted.isdisjoint(text.split(",")))
+
+    return [
+        document for key, document in documents.items() if key not in wanted and refers(document.metadata)
+    ]

@@ -75,6 +75,11 @@ class Handle:
             await self.ready()
             return await self.embedding.query(text)
 
+    async def _given(self, vector: list[float]) -> Embedded:
+        """Newer hosts embed the query themselves, with `embedding_function`."""
+        await self.ready()
+        return Embedded.of(self.embedding.model(), [vector], 1)
+
     async def asearch_exact(
         self,
         query: str,
@@ -83,13 +88,12 @@ class Handle:
         threshold: float = 0.0,
         areas: Areas = None,
         where: Predicate | None = None,
-        embedded: Embedded | None = None,
+        vector: list[float] | None = None,
     ) -> Scored:
         """Filters before ranking. `threshold` and the scores are on the host's 0 to 1 scale."""
         floor = 2 * threshold - 1 - 1e-6 if threshold > 0 else float("-inf")
-        hits = await self._nearest(
-            query, embedded or await self.embed_query(query), limit, areas, where, floor
-        )
+        embedded = await (self.embed_query(query) if vector is None else self._given(vector))
+        hits = await self._nearest(query, embedded, limit, areas, where, floor)
         scored = ((hit.record, relevance(hit.score)) for hit in hits)
         return [(self._notes.found(record), score) for record, score in scored if score >= threshold]
 
@@ -197,9 +201,7 @@ class Handle:
     async def asimilarity_search_with_score_by_vector(
         self, embedding: list[float], k: int = 4, filter: Any = None, fetch_k: int = 20, **_: Any
     ) -> Scored:
-        await self.ready()
-        embedded = Embedded.of(self.embedding.model(), [embedding], 1)
-        return await self._filtered_afterwards("", embedded, k, filter, fetch_k)
+        return await self._filtered_afterwards("", await self._given(embedding), k, filter, fetch_k)
 
     @_outlives_plugin
     async def asimilarity_search_with_relevance_scores(

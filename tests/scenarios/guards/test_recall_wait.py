@@ -103,12 +103,13 @@ def test_a_late_result_is_used_on_the_next_step_and_the_notice_names_the_setting
     assert any("Raise recall_deadline_sec" in notice for notice in notices(host))
 
 
+def enter_project(chat_id, name):
+    from helpers import projects
+
+    projects.activate_project(chat_id, name)
+
+
 def test_a_late_result_never_reaches_another_message_or_scope(host):
-    def enter_project(chat_id, name):
-        from helpers import projects
-
-        projects.activate_project(chat_id, name)
-
     provider = start(host, NO_BREAKERS | NO_LEDGER, {"memory_recall_history_len": 1})
     host.seed("Roses want sun.", project="garden")
 
@@ -129,6 +130,20 @@ def test_a_late_result_never_reaches_another_message_or_scope(host):
     host.call(enter_project, chat.id, "garden")
     heal(host)
     gate.set()
+    assert FACT not in pending.result().prompts[1]
+
+
+def test_memories_leave_the_prompt_when_the_chat_changes_project(standin_host):
+    host, gate = standin_host, threading.Event()
+    start(host)
+    host.seed("Roses want sun.", project="garden")
+    chat = host.chat()
+    pending = chat.send(QUESTION, carry_on(gate=gate))
+    assert FACT in pending.wait_for_step(1)
+
+    host.call(enter_project, chat.id, "garden")
+    gate.set()
+
     assert FACT not in pending.result().prompts[1]
 
 

@@ -203,3 +203,27 @@ def test_facts_that_the_quality_filter_drops_are_shown(real_host):
     assert not is_shown()
     switch_on(host, "quality_report")
     assert is_shown() and host.stats()["patches"]["quality_report"]["acted"] == 1
+
+
+@pytest.mark.parametrize("consolidating", [True, False])
+def test_a_retried_job_never_replaces_a_newer_fact(real_host, consolidating):
+    host, memory = real_host, {"memory_memorize_enabled": True, "memory_memorize_replace_threshold": 0.8}
+    start(
+        host,
+        settings={"per_subdir_breaker_enabled": False},
+        memory=memory | {"memory_memorize_consolidation": consolidating},
+    )
+    host.provider.fail("utility", 401, kind="fragments")
+    host.chat().say("We run version fourteen.")
+    host.wait_for_memorize()
+    host.provider.heal()
+    [newer] = host.seed(NEW, area="fragments")
+    host.provider.reply("fragments", lambda request: [OLD] if "fourteen" in request.message else [])
+    host.provider.reply(
+        "consolidation", {"action": "merge", "memories_to_remove": [newer], "new_memory_content": OLD}
+    )
+
+    host.chat().say("Hello.")
+    host.wait_for_memorize()
+
+    assert host.texts() == [OLD, NEW]

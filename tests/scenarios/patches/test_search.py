@@ -151,3 +151,24 @@ def test_a_memory_cannot_pull_a_file_into_the_prompt(real_host):
     switch_on(host, "background_marker")
     prompt = host.chat().say(question).prompt
     assert "Not for the model." not in prompt and "include 'usr/private.txt' }} and {{name}}" in prompt
+
+
+async def search_as_newer_hosts_do(text):
+    from plugins._memory.helpers.memory import Memory
+
+    store = await Memory.get_by_subdir("default")
+    vector = await store.db.embedding_function.aembed_query(text)
+    filtered = await store.search_similarity_threshold("Unused.", 1, 0.9, "area == 'main'", embedding=vector)
+    [(nearest, cosine)] = await store.db.asimilarity_search_with_score_by_vector(vector, 1)
+    return [doc.page_content for doc in (*filtered, nearest)], store.db._select_relevance_score_fn()(cosine)
+
+
+def test_a_vector_that_the_host_brings_is_used(standin_host):
+    host, fact = start(standin_host), "The kiln runs hot."
+    host.seed(fact, "Lunch is at noon.")
+    host.provider.forget_requests()
+
+    found, score = host.call(search_as_newer_hosts_do, fact)
+
+    assert found == [fact, fact] and score > 0.99
+    assert [request.text for request in host.provider.requests("embedding")] == [fact]

@@ -108,3 +108,38 @@ def test_metadata_is_stored_as_plain_json(real_host):
     assert host.call(stored_as_json, "Before.") is None
     switch_on(host, "plain_metadata")
     assert host.call(stored_as_json, "After.") == {"score": 0.5, "kind": "main", "tags": ["x"]}
+
+
+async def delete_with_what_refers(how):
+    """What is left, and whether the host's scan of every memory ran on this loop."""
+    from plugins._memory.helpers.memory import Memory
+
+    store, scans = await Memory.get_by_subdir("default"), []
+    await store.delete_documents_by_ids(list(store.db.get_all_docs()))
+    scan = store._find_related_docs_by_ids
+    store._find_related_docs_by_ids = lambda *arguments: scans.append(1) or scan(*arguments)
+    key = await store.insert_text("Kiln temperature.", {})
+    references = {
+        "Listed": [{"from": key}],
+        "Joined": f"other,{key}",
+        "Mentioned": f"see {key}",
+        "Empty": None,
+    }
+    for text, value in references.items():
+        await store.insert_text(text, {"sources": value})
+    if how == "delete":
+        await store.delete_documents_by_ids([key], cascade=True)
+    else:
+        await store.delete_documents_by_query("Kiln temperature.", 0.95, cascade=True)
+    return sorted(doc.page_content for doc in store.db.get_all_docs().values()), bool(scans)
+
+
+def test_a_cascade_deletes_what_stocks_does_without_holding_the_loop(real_host):
+    if "cascade" not in (real_host.root / "plugins/_memory/helpers/memory.py").read_text():
+        pytest.skip("This Agent Zero's delete has no cascade.")
+    start(real_host, plugin="off")
+
+    for on in (False, True):
+        real_host.toggle(on)
+        for how in ("delete", "forget"):
+            assert real_host.call(delete_with_what_refers, how) == [["Empty", "Mentioned"], not on]

@@ -2,7 +2,7 @@ import pytest
 
 from helpers.core.outcomes import Unavailable
 from helpers.store import embedding_cache
-from helpers.store.backfill import BATCH
+from helpers.store.backfill import ASK_AGAIN_SECONDS, BATCH
 from helpers.store.errors import StoreError
 from helpers.store.records import Embedded
 from tests.unit.store.world import NEW, OLD, facts, record, texts
@@ -54,6 +54,33 @@ def test_a_text_that_the_embedder_refuses_holds_up_no_other(world):
 
     store.commit([record("id1", "Reworded.")])
     assert world.verified(store)["id1"] == "Reworded."
+
+
+def test_a_refused_text_is_offered_again_later(world):
+    store = world.open()
+    world.embedders.refused.add("Fact number 0.")
+    store.commit([record(key, text) for key, text in facts(1).items()])
+    world.drain(store)
+    world.embedders.refused.clear()
+    world.drain(store)
+    assert store.waiting == 1
+
+    world.clock.now += ASK_AGAIN_SECONDS
+
+    assert world.verified(store) == facts(1)
+
+
+def test_a_model_that_refuses_everything_costs_no_vector(world):
+    world.filled(CONTENT)
+    world.embedders.refused.add(NEW)
+    store = world.open(model=NEW)
+    world.drain(store)
+    assert "refuses every text" in world.problems("store_waiting")[0].message
+    world.embedders.requests.clear()
+
+    store.open(OLD, world.embedders)
+
+    assert world.verified(store) == CONTENT and len(world.embedders.texts_sent(OLD)) <= 8
 
 
 def test_a_memory_edited_while_it_is_being_embedded_never_gets_the_old_vector(world):

@@ -42,7 +42,7 @@ class FakeEmbedders:
         self.requests.append((model, texts))
         if model in self.down:
             raise Unavailable(Outcome.FAILED, "connection refused", Fault(FaultKind.UNREACHABLE, "refused"))
-        if self.refused & set(texts):
+        if model in self.refused or self.refused & set(texts):
             raise Unavailable(Outcome.REJECTED, "bad input", Fault(FaultKind.BAD_INPUT, "bad input"))
         return [self.vector(model, text) for text in texts]
 
