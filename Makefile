@@ -5,7 +5,7 @@ SOURCE := $(wildcard helpers extensions api tools prompts hooks.py execute.py)
 SMALL_VENV := build/venv
 MOUNT := build/typecheck/usr/plugins/memory_hardening
 
-.PHONY: demo dist prometheus test lint types imports check generate hindsight browser
+.PHONY: bench soak demo dist prometheus test lint types imports check generate hindsight browser
 
 test: $(VENV)/.ready
 	$(BIN)/python -m pytest -n 2 $(ARGS)
@@ -33,7 +33,30 @@ imports: $(VENV)/.ready
 generate: $(VENV)/.ready
 	$(BIN)/python -m scripts.generate
 
-.PHONY: soak
+# One after another, since each needs the machine to itself. `make bench-store` runs one.
+BENCHMARKS := guards store patches hindsight project ops
+
+bench:
+	$(MAKE) --keep-going --jobs=1 $(BENCHMARKS:%=bench-%)
+
+bench-guards bench-store bench-patches: bench-%: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.$*
+
+bench-hindsight: hindsight
+	$(BIN)/python -m benchmarks.hindsight_turns retain
+	$(BIN)/python -m benchmarks.hindsight_turns hang
+	$(HINDSIGHT_VENV)/bin/python -m benchmarks.hindsight_client
+	$(BIN)/python -m benchmarks.hindsight_chaos
+	$(BIN)/python -m benchmarks.hindsight_drain
+
+bench-project: hindsight
+	$(BIN)/python -m benchmarks.project
+	$(BIN)/python -m benchmarks.project_migration
+
+bench-ops: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.ops_routes
+	$(BIN)/python -m benchmarks.ops_transfer
+
 soak: hindsight
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 

@@ -133,13 +133,15 @@ def with_failing_io(installation, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", choices=CASES)
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default all")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--kills", type=int, default=500)
     parser.add_argument("--stock-kills", type=int, default=100)
     options = parser.parse_args()
+    if unknown := set(options.cases) - CASES.keys():
+        parser.error(f"there is no case {min(unknown)}")
     with tempfile.TemporaryDirectory() as folder, closing(HostPool(lean=False)) as pool:
-        for case in options.cases:
+        for case in options.cases or CASES:
             real = real_installation()
             installation = with_failing_io(real, folder) if case == "failing-io" else real
             CASES[case](lambda installation=installation: pool.lend(installation), options)

@@ -156,7 +156,10 @@ def _cascading_off_loop(original: Function) -> Function:
         db = self.db
         if kwargs.get("cascade") and isinstance(db, Handle) and not db.store.residence.retired:
             related = await db.off_loop(lambda: referring_to(db.get_all_docs(), ids))
-            ids, kwargs = [*ids, *(document.id for document in related)], kwargs | {"cascade": False}
+            ids, kwargs = (
+                [*ids, *(document.metadata["id"] for document in related)],
+                kwargs | {"cascade": False},
+            )
         return await original(self, ids, *args, **kwargs)
 
     return delete_documents_by_ids
