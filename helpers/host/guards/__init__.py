@@ -11,6 +11,7 @@ from .. import a0
 from ..area import Area, ExtensionGuard
 from ..registry import Patch
 from .loading import Loading
+from .local_models import one_build_at_a_time
 from .memorize import Memorizing
 from .recall import POINT, Recalling
 from .recall_wait import RecallWaiting
@@ -32,7 +33,8 @@ class GuardsArea(Area):
         self._sleep_ticks: dict[str, tuple[float, int]] = {}
 
     def patches(self) -> Sequence[Patch]:
-        return (*self.loading.patches(), *self._recalling.patches(), *self._memorizing.patches())
+        parts = (self.loading, self._recalling, self._memorizing)
+        return (one_build_at_a_time(), *(patch for part in parts for patch in part.patches()))
 
     def extension_guards(self) -> Mapping[str, ExtensionGuard]:
         return {

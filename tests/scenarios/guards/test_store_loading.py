@@ -128,3 +128,52 @@ def test_a_git_clone_guards_chats_that_use_the_default_local_model(real_host, lo
     host.call(release)
     eventually(lambda: not live_recalls(host))
     assert host.provider.requests("embedding") == []
+
+
+SLOW_LOCAL_MODEL = """
+import time
+
+import models
+from helpers import kvp
+from helpers.extension import Extension
+
+
+class SlowModel:
+    def __init__(self, *arguments, **options):
+        steps = kvp.get_runtime("builds")
+        steps.append("begin")
+        time.sleep(4 if len(steps) == 1 else 0)
+        steps.append("end")
+
+
+class UseSlowModel(Extension):
+    def execute(self, **kwargs):
+        kvp.set_runtime("builds", [])
+        models.SentenceTransformer = SlowModel
+"""
+# Gives the preload the head start that importing the plugin gives it outside the tests.
+HEAD_START = """
+import time
+
+from helpers.extension import Extension
+
+
+class Dawdle(Extension):
+    def execute(self, **kwargs):
+        time.sleep(0.5)
+"""
+
+
+def test_the_warm_up_and_the_hosts_preload_build_the_local_model_in_turn(real_host):
+    def builds():
+        from helpers import kvp
+
+        return kvp.get_runtime("builds")
+
+    real_host.write("usr/extensions/python/startup_migration/_10_slow_model.py", SLOW_LOCAL_MODEL)
+    real_host.write("usr/extensions/python/_functions/__main__/init_a0/end/_10_dawdle.py", HEAD_START)
+
+    real_host.start(embedder="local")
+
+    eventually(lambda: len(real_host.call(builds)) >= 4)
+    assert real_host.call(builds)[:4] == ["begin", "end", "begin", "end"]
