@@ -21,7 +21,7 @@ from .report import print_report
 from .rig import started
 
 USERS = 10
-KILLS_END_AT = 0.8
+KILLS_END_AT = 0.6
 """Of the first half. The process that the second half measures needs time to warm up."""
 
 

@@ -32,7 +32,8 @@ class Faults:
     def tracks(self, kills_end):
         """Functions of a random generator and the event that ends them."""
         hindsight = [*(partial(self._network, how) for how in NETWORK_FAULTS), self._kill_hindsight]
-        host = [self._toggle, self._install, self._install, *[partial(self._kill, kills_end)] * 2]
+        host = [self._toggle, self._install, self._install]
+        host += [partial(self._kill, kills_end)] * 3 if kills_end > time.time() else [self._install]
         return {
             "embedder": self._track([partial(self._model, "embedder", "embedding", f) for f in MODEL_FAULTS]),
             "utility": self._track(

@@ -79,6 +79,9 @@ def census():
     memory = psutil.Process().memory_info()
     peers = {str(c.fd): f"socket to {c.raddr.port}" for c in psutil.Process().net_connections() if c.raddr}
     links = [peers.get(link.name) or os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+    # A loaded store opens its `head` at its first write, so whether it has is chance.
+    for head in {link.removesuffix("lock") + "head" for link in links if link.endswith("/lock")} & set(links):
+        links.remove(head)
     return {
         "threads": [thread.name for thread in threading.enumerate()],
         "descriptors": [link.rpartition("/")[2].partition(":[")[0] for link in links],
