@@ -10,6 +10,7 @@ from ...report.health import HealthProbe
 from .. import a0
 from ..area import Area, ExtensionGuard
 from ..registry import Patch
+from ..timers import sweep_cancelled_timers
 from .loading import Loading
 from .local_models import one_build_at_a_time
 from .memorize import Memorizing
@@ -48,6 +49,7 @@ class GuardsArea(Area):
 
     def tick(self) -> None:
         self._health.tick()
+        sweep_cancelled_timers(a0.loops().values())
 
     def stop(self) -> None:
         self.runtime.watchdog.cancel_all()
