@@ -49,7 +49,7 @@ class RetryQueue:
     def open(self) -> None:
         with self._lock:
             self._loaded()
-        self._note_depth()
+        self._save()
 
     def put(self, job: QueuedJob, secrets: Mapping[str, str], most: int) -> Path:
         """The job is queued as claimed by the caller. Follow with `finish`."""
@@ -169,6 +169,8 @@ class RetryQueue:
                             "memorize_queue_file", "", "A queued job cannot be read", message, passing=True
                         )
                     )
+            # Half-written files, which a kill left behind.
+            self._unwritten |= {half.with_suffix(".json"): None for half in self._folder.glob("*.tmp")}
             self._jobs = jobs
         return self._jobs
 

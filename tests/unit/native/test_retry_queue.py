@@ -86,6 +86,12 @@ def test_neither_a_failing_job_nor_a_damaged_file_blocks_the_rest(reopen, tmp_pa
     assert "0.json" in events.of(Problem)[0].message and (tmp_path / "0.json").exists()
 
 
+def test_a_half_written_file_is_removed_at_the_next_start(reopen, tmp_path):
+    (tmp_path / "1.tmp").write_text('{"history": "priv')
+    reopen().open()
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_job_that_the_disk_refuses_runs_from_ram_or_is_written_later(reopen, events, monkeypatch):
     def refuse(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
