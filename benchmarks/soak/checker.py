@@ -115,7 +115,7 @@ def _facts_that_stock_may_repeat(record):
         facts[turn.chat].add(turn.mark("f"))
         if any(toggle.meets_job_of(turn) for toggle in toggles):
             repeatable |= facts[turn.chat]
-    return repeatable | {mark for toggle in toggles for mark in toggle.queued if mark[3] == "f"}
+    return repeatable | {mark for toggle in toggles for mark in toggle.queued}
 
 
 def _vectors(record):

@@ -10,7 +10,7 @@ from tests.services.bank import Inspector
 
 from ..guards_leaks import SETTLE_SECONDS, fill_thread_pools
 from . import inside
-from .record import Census, Document, Memory, project_of
+from .record import Census, Document, Memory
 from .rig import PROJECTS
 
 PATIENCE_SECONDS = 300
@@ -34,7 +34,7 @@ def drain(rig, chats):
     """What is still waiting when patience ends counts as lost."""
 
     def retry_queue_is_empty():
-        for project in sorted({project_of(mark) for mark in rig.queued_marks()} | _jobs_in_ram(rig)):
+        for project in _projects_with_jobs(rig):
             chats.greet(project)
         _wait_until(lambda: not rig.memorizing_chats())
         return not rig.host.stats()["memorize"]["waiting"]
@@ -48,9 +48,10 @@ def _outbox_is_empty(rig):
     return not (counts["queued"] or counts["sent"])
 
 
-def _jobs_in_ram(rig):
-    """Only their number shows from outside."""
-    return set(PROJECTS) if rig.host.stats()["memorize"]["waiting"] and not rig.queued_marks() else set()
+def _projects_with_jobs(rig):
+    """Of jobs that wait in RAM, only the number shows."""
+    on_disk = sorted({job["scope"].removeprefix("projects/") for job in rig.queued_jobs()})
+    return on_disk or (PROJECTS if rig.host.stats()["memorize"]["waiting"] else [])
 
 
 def read_everything(rig):

@@ -58,7 +58,7 @@ class Fault(BaseModel, ser_json_inf_nan="constants"):
     memorizing: set[str] = set()
     """For a kill or a toggle: the chats whose memorize jobs had not ended."""
     queued: set[str] = set()
-    """For a kill or a toggle: the marks in the retry queue's files."""
+    """For a kill or a toggle: the facts in the retry queue's files."""
 
     def overlaps(self, turn):
         return turn.started <= self.ended and self.started <= turn.ended

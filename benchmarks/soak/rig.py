@@ -1,5 +1,6 @@
 """The processes of one run, and what its threads share."""
 
+import json
 import shutil
 import threading
 import time
@@ -14,6 +15,7 @@ from tests.services.hindsight_server import KEY, HindsightServer
 from ..store import with_failing_io
 from . import inside
 from .record import MARK, Fault
+from .utility_model import facts_in
 
 PROJECTS = [f"p{number:02d}" for number in range(30)]
 SETTINGS = {
@@ -64,12 +66,17 @@ class Rig:
     def memorizing_chats(self):
         return set(self.host.call(inside.memorizing_chats, loop="Background"))
 
-    def queued_marks(self):
-        marks = set()
+    def queued_jobs(self):
+        jobs = []
         for path in (self.host.usr / "memory_hardening/memorize_queue").glob("*.json"):
             with suppress(FileNotFoundError):  # Its job has just succeeded.
-                marks.update(MARK.findall(path.read_text()))
-        return marks
+                jobs.append(json.loads(path.read_bytes()))
+        return jobs
+
+    def queued_marks(self):
+        """A job for solutions holds the same history as one for fragments, but yields no facts."""
+        histories = [job["history"] for job in self.queued_jobs() if job["kind"] == "fragments"]
+        return set(MARK.findall(" ".join(fact for history in histories for fact in facts_in(history))))
 
 
 @contextmanager

@@ -7,10 +7,12 @@ FACT = r"The project uses \w+ \w+\."
 MERGE_ONE_IN = 3
 
 
+def facts_in(history):
+    return re.findall(rf"user_message\W+({FACT})", history)
+
+
 def teach(rig):
-    rig.host.provider.reply(
-        "fragments", lambda request: re.findall(rf"user_message\W+({FACT})", request.message)
-    )
+    rig.host.provider.reply("fragments", lambda request: facts_in(request.message))
     rig.host.provider.reply("consolidation", lambda request: _decide(request.message, rig))
 
 
