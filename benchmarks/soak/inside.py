@@ -64,6 +64,18 @@ def give_executor_threads_their_loops():
     wait([pool.submit(make_loop) for pool in pools if pool for _ in range(pool._max_workers)])
 
 
+def fill_tokenizer_caches(text):
+    """tiktoken has 128 caches of about 0.4 MB, and picks one by the thread's number."""
+    import threading
+
+    from helpers.tokens import approximate_tokens
+
+    for _ in range(1000):
+        thread = threading.Thread(target=approximate_tokens, args=(text,))
+        thread.start()
+        thread.join()
+
+
 def census():
     import ctypes
     import gc
@@ -77,7 +89,7 @@ def census():
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # What the allocator merely keeps for later is no leak.
     memory = psutil.Process().memory_info()
-    peers = {str(c.fd): f"socket to {c.raddr.port}" for c in psutil.Process().net_connections() if c.raddr}
+    peers = {str(c.fd): f"{c.status} {c.raddr.port}" for c in psutil.Process().net_connections() if c.raddr}
     links = [peers.get(link.name) or os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
     # A loaded store opens its `head` at its first write, so whether it has is chance.
     for head in {link.removesuffix("lock") + "head" for link in links if link.endswith("/lock")} & set(links):

@@ -7,6 +7,7 @@ import numpy as np
 from tests.harness.provider import DEFAULT_DIMENSION
 from tests.harness.vectors import embed
 from tests.services.bank import Inspector
+from tests.services.rig import LONG_ANSWER
 
 from ..guards_leaks import SETTLE_SECONDS, fill_thread_pools
 from . import inside
@@ -18,10 +19,11 @@ SUBDIRS = {"no project": "default", **{project: f"projects/{project}" for projec
 
 
 def take_census(rig):
-    """Both censuses find the same state: full thread pools, an empty outbox and every store just opened."""
+    """Both censuses find the same state: full pools and caches, an empty outbox and every store just opened."""
     _wait_until(lambda: not rig.memorizing_chats())
     rig.host.call(fill_thread_pools)
     rig.host.call(inside.give_executor_threads_their_loops)
+    rig.host.call(inside.fill_tokenizer_caches, f'user: {{"text": "p01q1? {LONG_ANSWER}"}}\n')
     _read_stores(rig)
     _wait_until(lambda: _outbox_is_empty(rig))
     time.sleep(SETTLE_SECONDS)
