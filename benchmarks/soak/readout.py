@@ -19,7 +19,7 @@ SUBDIRS = {"no project": "default", **{project: f"projects/{project}" for projec
 
 
 def take_census(rig):
-    """Both censuses find the same state: full pools and caches, an empty outbox and every store just opened."""
+    """Both censuses find one state: full pools and caches, an empty outbox, each store just opened."""
     _wait_until(lambda: not rig.memorizing_chats())
     rig.host.call(fill_thread_pools)
     rig.host.call(inside.give_executor_threads_their_loops)
