@@ -77,8 +77,11 @@ def test_a_store_that_hangs_while_loading_holds_no_chat_and_opens_no_breaker(hos
 
     assert recalls(host)
     assert len(eventually(provider.hanging)) == 1, "one load serves every chat"
+    breakers = host.stats()["per_subdir_breaker"]
+    assert not any(breaker["failure_count"] for breaker in breakers.values())
 
     heal(host)
+    host.post("reset_breaker")  # The recalls that waited search now, and may miss their short deadline.
     host.configure(PATIENT, project="stuck")
     host.seed(FACT, project="stuck")
     assert recalls(host, "stuck")
