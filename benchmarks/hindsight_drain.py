@@ -11,21 +11,26 @@ from pathlib import Path
 
 import psutil
 
+from helpers.hindsight.retain import TURN_CONTEXT
 from tests.services.bank import Inspector
 from tests.services.fault_proxy import FaultProxy
 from tests.services.hindsight_server import start_apart
-from tests.services.rig import Rig
+from tests.services.rig import Rig, prefixed
 
 MEGABYTE = 2**20
 MOST_GROWTH_MB = 10
 
 
 def queue(folder, url, saved, count):
+    async def fill(parts):
+        workspace, retainer = rig.workspace(), parts.retainer
+        texts = (f"User: Turn {number}: " + "the kiln is hot. " * 60 for number in range(count))
+        items = [retainer.item(workspace, "turn", "chat", text, TURN_CONTEXT) for text in texts]
+        retainer.queue(parts.banks.route(workspace), items)
+
     with closing(Rig(folder, url)) as rig:
-        rig.configure(saved, enabled=False)
-        for number in range(count):
-            rig.chat().tell(f"Turn {number}: " + "the kiln is hot. " * 55)
-            rig.seen.clear()
+        rig.configure(saved | prefixed(enabled=False))
+        rig.backend.submit(fill).result()
 
 
 def drain(rig, count, forget=lambda: None):
@@ -41,6 +46,7 @@ def drain(rig, count, forget=lambda: None):
     print(
         f"queued {figures['queued']:,} items, {figures['size_bytes'] / MEGABYTE:.1f} MB on disk", flush=True
     )
+    assert figures["queued"] == count
 
     process, started = psutil.Process(), time.monotonic()
     memory = [process.memory_info().rss / MEGABYTE]

@@ -55,7 +55,7 @@ def first_turn(host, project, repo, size):
 
 
 def first_turns(pairs):
-    url, times = start_apart(os.getpid()), {size: [] for size in SIZES}
+    url, times = start_apart(os.getpid(), bulk=True), {size: [] for size in SIZES}
     with tempfile.TemporaryDirectory() as folder, real_hosts() as lend, lend() as host:
         repos = {size: Repo(Path(folder, str(size))).fill(size) for size in SIZES}
         host.allow_port(int(url.rpartition(":")[2]))
@@ -74,7 +74,7 @@ def first_turns(pairs):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=7, help="0 leaves the first turns out")
+    parser.add_argument("--pairs", type=int, default=6, help="0 leaves the first turns out")
     print(hardware())
     matching()
     if pairs := parser.parse_args().pairs:

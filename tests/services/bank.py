@@ -24,9 +24,8 @@ class Inspector(httpx.Client):
         return None if reply.status_code == 404 else reply.raise_for_status().json()
 
     def banks(self, containing):
-        return sorted(
-            bank["bank_id"] for bank in self.get("/banks", params={"q": containing}).json()["banks"]
-        )
+        listed = self.get("/banks", params={"q": containing}).json()["banks"]  # 0.9 ignores `q`.
+        return sorted(bank["bank_id"] for bank in listed if containing in bank["bank_id"])
 
     def configure(self, bank, **updates):
         self.ask("PATCH", bank, "config", json={"updates": updates})
