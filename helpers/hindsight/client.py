@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from ..core.clock import Clock
 from ..core.outcomes import FaultKind
 from ..core.redaction import REDACTED, redact
+from .connections import Connections
 from .faults import HindsightError, NoBank, not_hindsight, refusal
 from .replies import (
     Accepted,
@@ -78,6 +79,7 @@ class Client:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._paused_until: dict[str, float] = {}
+        self._connections = Connections(NEVER_PROXIED)
 
     def pause_left(self, server: Server) -> float:
         """Seconds that remain of the server's last `Retry-After`."""
@@ -181,16 +183,7 @@ class Client:
         await self._call(server, "POST", _in(bank, "knowledge-base", "pages"), PageCreated, limit, request)
 
     async def close(self) -> None:
-        if http := vars(self).pop("_http", None):
-            await http.aclose()
-
-    @cached_property
-    def _http(self) -> httpx.AsyncClient:
-        # Idle connections go before the server's own 5 s, so none is reused just as the server closes it.
-        limits = httpx.Limits(max_connections=64, keepalive_expiry=4)
-        return httpx.AsyncClient(
-            timeout=None, limits=limits, mounts={f"all://{host}": None for host in NEVER_PROXIED}
-        )
+        await self._connections.close()
 
     async def _call(
         self, server: Server, method: str, path: str, shape: type[Reply], limit: float, body: object = None
@@ -199,8 +192,8 @@ class Client:
         content = sent.encode(errors="ignore")
         request = httpx.Request(method, _address(server.url, path), headers=_headers(server), content=content)
         try:
-            async with asyncio.timeout(limit):
-                response = await self._http.send(request, stream=True)
+            async with asyncio.timeout(limit), self._connections.lend() as http:
+                response = await http.send(request, stream=True)
                 received = await _read(response)
         except TimeoutError:
             raise HindsightError(FaultKind.TIMEOUT, f"TimeoutError: no answer within {limit:g} s") from None

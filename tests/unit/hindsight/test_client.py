@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import time
+from contextlib import closing, suppress
 from email.utils import formatdate
 
 import httpx
@@ -209,3 +210,30 @@ def test_banks_are_listed_page_by_page(client, script):
 
     assert run(client, client.banks(Server(script.url), "a&b", 30)) == ["a", "b", "c"]
     assert script.requests[1].path.endswith("?q=a%26b&limit=500&offset=2")
+
+
+def test_a_cancellation_at_any_moment_leaves_no_connection_behind(client):
+    """The server shares the loop, so that the nth turn of the loop is the same moment in every run."""
+    open_now = set()
+
+    async def serve(reader, writer):
+        open_now.add(writer)
+        with suppress(asyncio.IncompleteReadError, ConnectionError), closing(writer):
+            while await reader.readuntil(b"\r\n\r\n"):
+                writer.write(b'HTTP/1.1 200 OK\r\nContent-Length: 12\r\n\r\n{"banks":[]}')
+        open_now.discard(writer)
+
+    async def cancel_at_each_moment():
+        async with await asyncio.start_server(serve, "127.0.0.1", 0) as listener:
+            server = Server(f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}")
+            for moment in range(40):
+                await client.check(server, 60)
+                call = asyncio.create_task(client.check(server, 60))
+                for _ in range(moment):
+                    await asyncio.sleep(0)
+                call.cancel()
+                await asyncio.wait([call])
+            await client.check(server, 60)
+            return len(open_now)
+
+    assert run(client, cancel_at_each_moment()) == 1
