@@ -225,3 +225,13 @@ def test_a_server_that_stays_unhealthy_is_ended(machine, monkeypatch):
     assert server.status()["state"] == "running"
     machine.ahead += 241
     assert (server.status()["state"], processes_in(machine.root)) == ("crashed", [])
+
+
+def test_a_server_whose_command_line_is_not_yet_readable_has_not_crashed(machine, monkeypatch):
+    cmdline, unreadable = psutil.Process.cmdline, [[]]
+    monkeypatch.setattr(
+        psutil.Process, "cmdline", lambda process: unreadable.pop() if unreadable else cmdline(process)
+    )
+
+    assert machine.server().start()["state"] == "running"
+    assert not unreadable

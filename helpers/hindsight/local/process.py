@@ -121,6 +121,10 @@ def spawn(home: Home, port: int, account: Account, given: Mapping[str, str]) -> 
             raise PlainError(
                 "hindsight_local_variables holds a name or value that no variable can have."
             ) from None
+    # For a moment after its start a process has no command line, and would be taken for gone.
+    limit = time.monotonic() + STOP_SECONDS
+    while server.poll() is None and not find(server.pid, home.program) and time.monotonic() < limit:
+        time.sleep(0.005)
     Thread(target=server.wait, name="memory_hardening local server", daemon=True).start()
     return server.pid
 
