@@ -40,16 +40,17 @@ class Backlog(Generic[State]):
 
     async def _write_through(self, last: Callable[[State], None], state: State) -> None:
         while last in self._writes.copy():
-            write = self._writes.popleft()
+            write = self._writes[0]  # It stays listed meanwhile, so that `add` counts it.
             try:
                 write(state)
             except sqlite3.DatabaseError:
-                self._writes.appendleft(write)
                 raise
             except Exception as error:
+                self._writes.popleft()
                 if write is last:
                     raise
                 if not isinstance(error, OutboxFull):  # That has a notice of its own.
                     self._events.report("hindsight retain", error)
             else:
+                self._writes.popleft()
                 self._events.emit(Recovered("hindsight_outbox_unwritable", ""))

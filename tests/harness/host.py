@@ -90,7 +90,12 @@ class Host:
             allowed_programs=self.allowed_programs,
             environment=self.environment,
         )
-        eventually(self._serving, timeout=120, every=0.03)
+        try:
+            eventually(self._serving, timeout=60, every=0.03)
+        except AssertionError:
+            os.kill(self.pid, signal.SIGUSR1)  # Puts every thread's stack in the console.
+            eventually(lambda: "most recent call first" in self.console())
+            raise
         self._browser = self.client(login=True, csrf=True)
         return self
 

@@ -4,12 +4,14 @@ It answers on stdout with a line when ready, then the pid and the exit code of e
 """
 
 import asyncio
+import faulthandler
 import gc
 import importlib
 import importlib.util
 import json
 import os
 import runpy
+import signal
 import sys
 import threading
 import types
@@ -74,6 +76,7 @@ def exit_with_the_tests(commands):
 
 
 def run_host(run, commands, plugin_modules):
+    faulthandler.register(signal.SIGUSR1)
     importlib.invalidate_caches()
     sys.modules.update(plugin_modules if run["same_plugin"] else {})
     os.environ.update(run["env"])

@@ -310,9 +310,12 @@ def test_nothing_is_rebuilt_when_the_quarantine_cannot_be_written(world):
 
 def test_a_sound_ledger_on_a_flaky_disk_is_not_rebuilt(world, monkeypatch):
     world.filled(CONTENT)
-    with monkeypatch.context() as disk, pytest.raises(DiskFault):
+    with monkeypatch.context() as disk:
         make_disk_flaky(disk, "helpers.store.ledger.Ledger.open")
-        world.open()
+        store = world.open()
+        with pytest.raises(DiskFault):
+            store.commit(remove=list(CONTENT))
+        store.close()
 
     assert world.verified(world.open()) == CONTENT
     assert not world.quarantined() and not world.problems("store_repaired")
