@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(abspath $(VENV))/bin
+BIN := "$(abspath $(VENV))/bin"
 SOURCE := $(wildcard helpers extensions api tools prompts hooks.py execute.py)
 SMALL_VENV := build/venv
 MOUNT := build/typecheck/usr/plugins/memory_hardening

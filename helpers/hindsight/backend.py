@@ -109,6 +109,8 @@ class Hindsight:
 
     def stop(self) -> None:
         """Blocks until the lines that were submitted are on disk and the connections are closed."""
+        if self._started:
+            self.backlog.retry()
         with self._lock:
             self._started, loop, self._loop = False, self._loop, None
         if loop:

@@ -124,8 +124,10 @@ class Plugin:
         self.reconcile()
 
     def uninstall(self) -> None:
-        self._uninstalled = True
+        self._uninstalled, served = True, self.stores.serving
         self.reconcile()
+        if not served:
+            self.stores.hand_back_leftovers()
         self._forget()
 
     def chat_closing(self, id: Any) -> None:

@@ -80,6 +80,13 @@ class StoresArea(Area):
                 self.handles.displace_stock()
             return wanted
 
+    def hand_back_leftovers(self) -> None:
+        """For a plugin that was off since boot: what a kill left in a ledger, and the archived stores."""
+        with self.handover:
+            self.stores.resume()
+            self.stores.retire()
+            self.handles.displace_stock()
+
     def _repeat(self, chore: Callable[[], bool | None], interval: float, stopped: Event) -> None:
         pause = UPKEEP_SECONDS
         while not stopped.wait(pause):

@@ -95,6 +95,17 @@ def test_a_start_with_the_ledger_off_first_hands_stock_what_a_kill_left_in_the_l
     assert host.start(settings={"ledger_enabled": False}).texts() == [OSLO]
 
 
+def test_deleting_a_plugin_that_is_off_first_hands_stock_what_a_kill_left_in_the_ledger(host):
+    host.start().seed(OSLO)
+    host.kill()
+    host.write(host.plugin_dir / ".toggle-0", "")
+    host.boot().seed(MISO)
+
+    host.uninstall()
+
+    assert host.texts() == [MISO, OSLO]
+
+
 async def count_models_built(stores):
     import models
     from plugins._memory.helpers.memory import Memory

@@ -55,6 +55,16 @@ def test_refused_turns_are_written_once_and_in_order_when_the_disk_is_back(rig):
     assert "hindsight_outbox_unwritable" not in rig.open_problems()
 
 
+def test_a_stop_writes_what_waits_in_ram(rig):
+    refuse_writes(rig, True)
+    rig.chat().tell("One.")
+    refuse_writes(rig, False)
+
+    rig.restart()
+
+    assert [text[:10] for text in contents(rig)] == ["User: One."]
+
+
 def test_past_the_limit_new_turns_are_refused_aloud(rig, monkeypatch):
     monkeypatch.setattr(backlog, "MOST_LINES", 2)
     refuse_writes(rig, True)
