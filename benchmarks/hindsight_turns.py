@@ -131,9 +131,9 @@ def show(name, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=("retain", "hang"))
-    parser.add_argument("--rounds", type=int, help="12 for retain, 24 for hang")
+    parser.add_argument("--rounds", type=int, help="12 for retain, 40 for hang")
     options = parser.parse_args()
-    case, rounds = {"retain": (retain, 12), "hang": (hang, 24)}[options.case]
+    case, rounds = {"retain": (retain, 12), "hang": (hang, 40)}[options.case]
     print(hardware())
     with real_hosts() as lend:
         case(lend, options.rounds or rounds)

@@ -52,7 +52,7 @@ def _turns(record):
 
 def _saves_owed(record):
     # A delete whose answer was a refusal excuses nothing.
-    targets = {turn.target for turn in record.turns if turn.deleted_count or not turn.answered}
+    targets = {turn.target for turn in record.turns if turn.deleted_count is not None or not turn.answered}
     return [[turn.mark("s")] for turn in record.turns if turn.saved_id and turn.mark("s") not in targets]
 
 

@@ -113,6 +113,12 @@ class Plugin:
                 if not a0.plugins().find_plugin_dir(a0.NAME):
                     self._forget()
 
+    def patch_only(self) -> None:
+        """Starts no thread: a file opened under usr/ while the host sets its watchers up can deadlock it."""
+        with self.events.contained("patch_only"), self._lifecycle:
+            if self._is_wanted():
+                self.registry.sync(on=True)
+
     def plugins_changing(self) -> None:
         """Our last event before a switch-off. The host has yet to drop its cached toggles."""
         a0.module("helpers.cache").clear("*(plugins)*")

@@ -156,27 +156,32 @@ class UseSlowModel(Extension):
 """
 # Gives the preload the head start that importing the plugin gives it outside the tests.
 HEAD_START = """
+import threading
 import time
 
+from helpers import kvp
 from helpers.extension import Extension
 
 
 class Dawdle(Extension):
     def execute(self, **kwargs):
+        kvp.set_runtime("early threads", [thread.name for thread in threading.enumerate()])
         time.sleep(0.5)
 """
 
 
 def test_the_warm_up_and_the_hosts_preload_build_the_local_model_in_turn(real_host):
-    def builds():
+    def noted(name):
         from helpers import kvp
 
-        return kvp.get_runtime("builds")
+        return kvp.get_runtime(name)
 
     real_host.write("usr/extensions/python/startup_migration/_10_slow_model.py", SLOW_LOCAL_MODEL)
     real_host.write("usr/extensions/python/_functions/__main__/init_a0/end/_10_dawdle.py", HEAD_START)
 
     real_host.start(embedder="local")
 
-    eventually(lambda: len(real_host.call(builds)) >= 4)
-    assert real_host.call(builds)[:4] == ["begin", "end", "begin", "end"]
+    eventually(lambda: len(real_host.call(noted, "builds")) >= 4)
+    assert real_host.call(noted, "builds")[:4] == ["begin", "end", "begin", "end"]
+    early = real_host.call(noted, "early threads")
+    assert not any("memory_hardening" in name for name in early), "they can deadlock the host's file watchers"

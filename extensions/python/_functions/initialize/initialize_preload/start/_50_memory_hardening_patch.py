@@ -8,4 +8,4 @@ class PatchBeforePreload(Extension):
     """The host's preload builds the local model, and has to take turns with our warm-up."""
 
     def execute(self, **kwargs: Any) -> None:
-        entry.call("reconcile")
+        entry.call("patch_only")
