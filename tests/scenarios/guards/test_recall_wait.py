@@ -133,8 +133,8 @@ def test_a_late_result_never_reaches_another_message_or_scope(host):
     assert FACT not in pending.result().prompts[1]
 
 
-def test_memories_leave_the_prompt_when_the_chat_changes_project(standin_host):
-    host, gate = standin_host, threading.Event()
+def test_memories_leave_the_prompt_when_the_chat_changes_project(host):
+    gate = threading.Event()
     start(host)
     host.seed("Roses want sun.", project="garden")
     chat = host.chat()

@@ -163,8 +163,9 @@ async def search_as_newer_hosts_do(text):
     return [doc.page_content for doc in (*filtered, nearest)], store.db._select_relevance_score_fn()(cosine)
 
 
-def test_a_vector_that_the_host_brings_is_used(standin_host):
-    host, fact = start(standin_host), "The kiln runs hot."
+def test_a_vector_that_the_host_brings_is_used(host):
+    start(host)
+    fact = "The kiln runs hot."
     host.seed(fact, "Lunch is at noon.")
     host.provider.forget_requests()
 

@@ -77,8 +77,8 @@ def test_stores_past_the_count_are_evicted_and_an_old_handle_still_works(host):
     assert host.stats()["index_gc"]["evicted_total"] >= 1
 
 
-def test_an_evicted_store_keeps_its_model_whoever_opens_it_next(standin_host):
-    host = standin_host.start(settings={"index_gc_idle_min": 0.01, "index_gc_interval_sec": 0.1})
+def test_an_evicted_store_keeps_its_model_whoever_opens_it_next(host):
+    host.start(settings={"index_gc_idle_min": 0.01, "index_gc_interval_sec": 0.1})
     host.use_models(project="alpha", embedder="private")
     host.seed(OSLO, project="alpha")
     eventually(lambda: "projects/alpha" not in host.call(inside.loaded))
