@@ -58,30 +58,24 @@ def _saves_owed(record):
 
 def _facts_owed(record):
     def is_owed(turn):
-        kills = record.of_host("kill")
-        if any(turn.mark("f") in kill.queued for kill in kills):
+        fact, kills = turn.mark("f"), record.of_host("kill")
+        if any(fact in kill.queued for kill in kills):
             return True
-        if not turn.answered or _met_stock(record, turn):
-            return False
-        kill = next((kill for kill in kills if kill.ended >= turn.started), None)
-        # A job that the disk kept out of the queue waits in RAM, where a kill ends it.
-        disk = [fault for fault in record.faults if fault.part == "disk" and fault.how.endswith("everywhere")]
-        return not (kill and any(fault.meets_job_of(turn) for fault in (kill, *disk)))
+        return turn.answered and not any(kill.meets_job_of(turn) or fact in kill.in_ram for kill in kills)
 
     return [[turn.mark("f")] for turn in record.turns if turn.has_fact and is_owed(turn)]
 
 
 def _retained(record):
     owed = [[turn.mark("n")] for turn in record.turns if turn.noted]
+    in_ram = {mark for kill in record.of_host("kill") for mark in kill.in_ram}
     for turn in record.turns:
-        killed_later = any(kill.ended >= turn.started for kill in record.of_host("kill"))
-        if turn.answered and not _met_stock(record, turn) and (turn.retained or not killed_later):
-            owed.append([turn.mark("q"), turn.mark("a")])
+        marks = [turn.mark("q"), turn.mark("a")]
+        cut = any(kill.overlaps(turn) for kill in record.of_host("kill")) or not in_ram.isdisjoint(marks)
+        met_stock = any(toggle.overlaps(turn) for toggle in record.of_host("toggle"))
+        if turn.answered and not met_stock and (turn.retained or not cut):
+            owed.append(marks)
     return _present(owed, {"Hindsight": [document for document in record.banks if not document.is_handoff]})
-
-
-def _met_stock(record, turn):
-    return any(toggle.overlaps(turn) for toggle in record.of_host("toggle"))
 
 
 def _present(owed, readings):
@@ -102,21 +96,22 @@ def _deletes(record):
 
 
 def _single_memories(record):
-    finding, repeatable = Finding(), _facts_that_stock_may_repeat(record)
+    finding, repeats = Finding(), _jobs_run_by_stock(record)
     for text, copies in Counter(memory.text for memory in record.stores["the plugin"]).items():
-        if repeatable.isdisjoint(MARK.findall(text)):
-            finding.expect(copies == 1, f"{copies} copies of {text!r}")
+        allowed = 1 + max((repeats[mark] for mark in MARK.findall(text)), default=0)
+        finding.expect(copies <= allowed, f"{copies} copies of {text!r}")
     return finding
 
 
-def _facts_that_stock_may_repeat(record):
-    """Each memorize job reads its chat's whole history, and stock stores a known fact again."""
-    toggles, repeatable, facts = record.of_host("toggle"), set(), defaultdict(set)
+def _jobs_run_by_stock(record):
+    """By fact. Each memorize job reads its chat's whole history, and stock stores a known fact again."""
+    toggles, facts = record.of_host("toggle"), defaultdict(set)
+    jobs = Counter(mark for toggle in toggles for mark in toggle.queued)
     for turn in record.turns:
         facts[turn.chat].add(turn.mark("f"))
         if any(toggle.meets_job_of(turn) for toggle in toggles):
-            repeatable |= facts[turn.chat]
-    return repeatable | {mark for toggle in toggles for mark in toggle.queued}
+            jobs.update(facts[turn.chat])
+    return jobs
 
 
 def _vectors(record):

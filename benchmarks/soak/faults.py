@@ -92,8 +92,7 @@ class Faults:
     def _disk(self, how, seconds):
         rig = self._rig
         rig.up.wait()
-        with self._harms_stock["disk"], rig.fault("disk", how) as fault, rig.unless_killed():
-            fault.memorizing = rig.memorizing_chats()
+        with self._harms_stock["disk"], rig.fault("disk", how), rig.unless_killed():
             rig.host.call(inside.fail_disk, *DISK_FAULTS[how])
             time.sleep(seconds)
             rig.host.call(inside.fail_disk, "", False, 0)
@@ -103,7 +102,7 @@ class Faults:
         if time.time() > until:
             return
         with rig.fault("host", "kill") as fault:
-            fault.memorizing = rig.memorizing_chats()
+            fault.memorizing, fault.in_ram = rig.memorizing(), rig.marks_in_ram()
             rig.up.clear()
             try:
                 rig.host.kill()
@@ -113,19 +112,20 @@ class Faults:
                 rig.up.set()
 
     def _toggle(self, seconds):
-        """Stock runs meanwhile and has no guards, so its models and disk work until its turns have ended."""
+        """Stock runs meanwhile and has no guards, so its models and disk work until its jobs have ended."""
         rig = self._rig
         with ExitStack() as calm:
             for lock in self._harms_stock.values():
                 calm.enter_context(lock)
             rig.stock_may_run = True
             with rig.fault("host", "toggle") as fault:
-                fault.memorizing, fault.queued = rig.memorizing_chats(), rig.queued_marks()
+                fault.memorizing, fault.queued = rig.memorizing(), rig.queued_marks()
                 rig.host.toggle(False)
                 fault.queued |= rig.queued_marks()
                 time.sleep(seconds / 2)
                 rig.host.toggle(True)
             rig.outlast_open_turns()
+            rig.outlast_memorize_jobs()
             rig.stock_may_run = False
 
     def _install(self, _):

@@ -1,17 +1,30 @@
 """Functions that run inside the host. Each travels alone, so each has its own imports."""
 
 
-async def memorizing_chats():
+async def memorizing_messages():
     """Run it on the loop `Background`. It asks the loop, not the plugin, whose word is under test."""
     import asyncio
 
-    chats = set()
+    messages = []
     for task in asyncio.all_tasks():
-        if frame := task.get_coro().cr_frame:
-            job = frame.f_locals.get("func")
-            if getattr(job, "__name__", "") == "memorize":
-                chats.add(job.__self__.agent.context.id)
-    return sorted(chats)
+        call = frame.f_locals if (frame := task.get_coro().cr_frame) else {}
+        if getattr(call.get("func"), "__name__", "") == "memorize":
+            messages.append(call["args"][0].user_message.output_text())
+    return messages
+
+
+def kept_in_ram():
+    """What the disk has refused so far: the histories of memorize jobs, and lines for Hindsight."""
+    from inspect import getclosurevars
+
+    from helpers import kvp
+
+    plugin = kvp.get_runtime("memory_hardening.plugin")
+    jobs = plugin.guards._memorizing._queue._unwritten.copy().values()
+    lines = [
+        getclosurevars(write).nonlocals["line"] for write in plugin.hindsight.backend.backlog._writes.copy()
+    ]
+    return [job.history for job in jobs if job and job.kind == "fragments"], [line.text for line in lines]
 
 
 def fail_disk(paths, spare_reads, share):

@@ -20,7 +20,7 @@ SUBDIRS = {"no project": "default", **{project: f"projects/{project}" for projec
 
 def take_census(rig):
     """Both censuses find one state: full pools and caches, an empty outbox, each store just opened."""
-    _wait_until(lambda: not rig.memorizing_chats())
+    _wait_until(lambda: not rig.memorizing())
     rig.host.call(fill_thread_pools)
     rig.host.call(inside.give_executor_threads_their_loops)
     rig.host.call(inside.fill_tokenizer_caches, f'user: {{"text": "p01q1? {LONG_ANSWER}"}}\n')
@@ -38,7 +38,7 @@ def drain(rig, chats):
     def retry_queue_is_empty():
         for project in _projects_with_jobs(rig):
             chats.greet(project)
-        _wait_until(lambda: not rig.memorizing_chats())
+        _wait_until(lambda: not rig.memorizing())
         return not rig.host.stats()["memorize"]["waiting"]
 
     _wait_until(retry_queue_is_empty)

@@ -13,6 +13,10 @@ def project_of(mark):
     return mark[:3]
 
 
+def kind_of(mark):
+    return mark[3]
+
+
 class Turn(BaseModel):
     number: int
     project: str
@@ -56,15 +60,17 @@ class Fault(BaseModel, ser_json_inf_nan="constants"):
     started: float
     ended: float = float("inf")
     memorizing: set[str] = set()
-    """For a kill or a toggle: the chats whose memorize jobs had not ended."""
+    """For a kill or a toggle: the questions of the turns whose memorize jobs had not ended."""
     queued: set[str] = set()
     """For a kill or a toggle: the facts in the retry queue's files."""
+    in_ram: set[str] = set()
+    """For a kill: the facts, questions and answers that waited in RAM for the disk."""
 
     def overlaps(self, turn):
         return turn.started <= self.ended and self.started <= turn.ended
 
     def meets_job_of(self, turn):
-        return self.overlaps(turn) or (turn.started < self.started and turn.chat in self.memorizing)
+        return self.overlaps(turn) or turn.mark("q") in self.memorizing
 
 
 class Memory(BaseModel):

@@ -14,7 +14,7 @@ from tests.services.hindsight_server import KEY, HindsightServer
 
 from ..store import with_failing_io
 from . import inside
-from .record import MARK, Fault
+from .record import MARK, Fault, kind_of
 from .utility_model import facts_in
 
 PROJECTS = [f"p{number:02d}" for number in range(30)]
@@ -63,8 +63,19 @@ class Rig:
         while waiting & self.open_turns.copy():
             time.sleep(0.1)
 
-    def memorizing_chats(self):
-        return set(self.host.call(inside.memorizing_chats, loop="Background"))
+    def memorizing(self):
+        """The questions of the turns whose memorize jobs have not ended."""
+        messages = self.host.call(inside.memorizing_messages, loop="Background")
+        return {mark for mark in MARK.findall(" ".join(messages)) if kind_of(mark) == "q"}
+
+    def outlast_memorize_jobs(self):
+        waiting = self.memorizing()
+        while waiting := waiting & self.memorizing():
+            time.sleep(0.5)
+
+    def marks_in_ram(self):
+        histories, lines = self.host.call(inside.kept_in_ram)
+        return _facts(histories) | {mark for mark in MARK.findall(" ".join(lines)) if kind_of(mark) in "qa"}
 
     def queued_jobs(self):
         jobs = []
@@ -75,8 +86,11 @@ class Rig:
 
     def queued_marks(self):
         """A job for solutions holds the same history as one for fragments, but yields no facts."""
-        histories = [job["history"] for job in self.queued_jobs() if job["kind"] == "fragments"]
-        return set(MARK.findall(" ".join(fact for history in histories for fact in facts_in(history))))
+        return _facts(job["history"] for job in self.queued_jobs() if job["kind"] == "fragments")
+
+
+def _facts(histories):
+    return set(MARK.findall(" ".join(fact for history in histories for fact in facts_in(history))))
 
 
 @contextmanager

@@ -29,7 +29,7 @@ class QueuedJob(BaseModel):
 
 
 class RetryQueue:
-    """Every method but `may_hold` reads or writes files: call those from a worker thread."""
+    """Every method but `may_hold` and `is_behind` reads or writes files: call those from a worker thread."""
 
     def __init__(self, folder: Path, clock: Clock, events: EventStream) -> None:
         self._clock = clock
@@ -45,6 +45,11 @@ class RetryQueue:
     def may_hold(self, scope: str, kind: str) -> bool:
         jobs = self._jobs
         return jobs is None or any((job.scope, job.kind) == (scope, kind) for job in jobs.copy().values())
+
+    @property
+    def is_behind(self) -> bool:
+        """The disk has refused something. `open` tries it again."""
+        return bool(self._unwritten)
 
     def open(self) -> None:
         with self._lock:

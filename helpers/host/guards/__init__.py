@@ -49,6 +49,7 @@ class GuardsArea(Area):
 
     def tick(self) -> None:
         self._health.tick()
+        self._memorizing.tick()
         sweep_cancelled_timers(a0.loops().values())
 
     def stop(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
 from inspect import signature
 from pathlib import Path
@@ -35,9 +36,14 @@ class Memorizing:
         self._events = plugin.events
         self.watchdog = MemorizeWatchdog(runtime.clock, runtime.events)
         self._queue = RetryQueue(runtime.data_dir / "memorize_queue", runtime.clock, runtime.events)
+        self._opening: Future[None] | None = None
 
     def start(self) -> None:
-        self._runtime.bulkhead.submit("memorize queue", "", self._queue.open)
+        self._opening = self._runtime.bulkhead.submit("memorize queue", "", self._queue.open)
+
+    def tick(self) -> None:
+        if self._queue.is_behind and (self._opening is None or self._opening.done()):
+            self.start()
 
     def patches(self) -> Sequence[Patch]:
         writes = dict.fromkeys(("delete_documents_by_ids", "delete_documents_by_query"), _deleting)

@@ -71,10 +71,10 @@ class HindsightArea(Area):
 
     def tick(self) -> None:
         self._file_log.flush_soon()
+        self.backend.backlog.retry()
         if (now := self.runtime.clock()) >= self._retire_at:
             self._retire_at = now + RETIRE_EVERY_SECONDS
             self.backend.retire_unused()
-            self.backend.backlog.retry()
 
     def stop(self) -> None:
         self.backend.stop()

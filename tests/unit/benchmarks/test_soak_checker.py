@@ -97,23 +97,45 @@ def test_a_kill_excuses_only_the_turn_that_it_cut(record, kill_at, excused):
 
 
 @pytest.mark.parametrize(
-    ("memorizing", "queued", "excused"),
-    [({"two"}, set(), True), ({"two"}, {"p01f5"}, False), (set(), set(), False)],
+    ("found", "excused"),
+    [
+        ({"memorizing": {"p01q5"}}, True),
+        ({"in_ram": {"p01f5"}}, True),
+        ({"memorizing": {"p01q5"}, "queued": {"p01f5"}}, False),
+        ({"memorizing": {"p01q4"}, "in_ram": {"p01f4"}}, False),
+    ],
 )
-def test_a_kill_excuses_only_a_fact_whose_job_was_neither_over_nor_queued(
-    record, memorizing, queued, excused
-):
-    record.turns.append(turn(5, chat="two", has_fact=True))
-    strike(record, "kill", 60, memorizing=memorizing, queued=queued)
+def test_a_kill_excuses_only_a_fact_whose_job_was_neither_over_nor_on_disk(record, found, excused):
+    record.turns.append(turn(5, has_fact=True))
+    record.banks.append(Document(project="p01", text="p01q5 p01a5"))
+    strike(record, "kill", 60, **found)
     assert (not failed(record)) == excused
 
 
-def test_stock_may_repeat_a_fact_of_a_chat_that_it_served_but_no_save(record):
+@pytest.mark.parametrize(
+    ("in_ram", "retained", "excused"),
+    [({"p01a5"}, False, True), ({"p01a5"}, True, False), ({"p01a4"}, False, False)],
+)
+def test_a_kill_excuses_only_a_turn_that_waited_for_the_disk_and_was_not_called_queued(
+    record, in_ram, retained, excused
+):
+    record.turns.append(turn(5, retained=retained))
+    strike(record, "kill", 60, in_ram=in_ram)
+    assert (not failed(record)) == excused
+
+
+def test_a_toggle_excuses_no_lost_fact(record):
+    strike(record, "toggle", 12)
+    lose(record, "p01f1")
+    assert failed(record) == ["Memorized facts kept"]
+
+
+def test_each_job_of_stock_may_repeat_the_facts_before_it_once_but_no_save(record):
     strike(record, "toggle", 22)
     record.turns[3].has_fact = True
     for text in ("p01f1", "p01f4"):
         add(record, text)
     assert failed(record) == []
-    for text in ("p01f4", "p01s1"):
+    for text in ("p01f1", "p01f4", "p01s1"):
         add(record, text)
-    assert len(check(record)["Memories stored once"].breaches) == 2
+    assert len(check(record)["Memories stored once"].breaches) == 3
