@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
-from threading import Lock, Thread, current_thread
+from threading import Event, Lock, Thread, current_thread
 from typing import Any, TypeVar
 
 from ..core.clock import Clock
@@ -23,16 +24,23 @@ class Saturated(TimeoutError):
     """Every thread that the caller may use is held by calls that did not return in time."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Call:
     lane: str
     scope: str
     work: Callable[[], Any]
+    on_end: Callable[["_Call"], None]
     context: Context = field(default_factory=copy_context)
-    future: Future[Any] = field(default_factory=Future)
     thread: Thread | None = None
     started_at: float = 0.0
     abandoned: bool = False
+    result: Any = None
+    error: BaseException | None = None
+
+    def outcome(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.result
 
 
 @dataclass
@@ -58,28 +66,33 @@ class Bulkhead:
 
     async def run(self, lane: str, scope: str, work: Callable[[], T]) -> T:
         """Run `work` in the caller's context. If cancelled, drop it, or abandon it once it has begun."""
-        call = _Call(lane, scope, work)
-        answer = asyncio.wrap_future(call.future)
-        self._enqueue(call)
+        # Chaining a thread's future to the loop's would cost more than most of this work.
+        ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        call = self._enqueue(_Call(lane, scope, work, partial(_wake, ended)))
         try:
-            result: T = await answer
+            await ended
         except asyncio.CancelledError:
             self._give_up(call)
             raise
+        result: T = call.outcome()
         return result
 
     def call(self, lane: str, scope: str, work: Callable[[], T], timeout: float) -> T:
         """`run` for a caller that is itself on one of our threads."""
-        call = self._enqueue(_Call(lane, scope, work))
-        if not wait([call.future], timeout).done:
+        ended = Event()
+        call = self._enqueue(_Call(lane, scope, work, lambda _: ended.set()))
+        if not ended.wait(timeout):
             self._give_up(call)
             raise TimeoutError(f"no answer within {timeout:g} s")
-        result: T = call.future.result()
+        result: T = call.outcome()
         return result
 
     def submit(self, lane: str, scope: str, work: Callable[[], T]) -> Future[T]:
-        """Start `work` that several callers, or none, may wait for."""
-        return self._enqueue(_Call(lane, scope, work)).future
+        """Start `work` that several callers, or none, may wait for. None of them can cancel it."""
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+        self._enqueue(_Call(lane, scope, work, partial(_settle, future)))
+        return future
 
     def workers_older_than(self, age: float) -> list[dict[str, Any]]:
         now = self._clock()
@@ -97,35 +110,38 @@ class Bulkhead:
                 name: {
                     "running": len(lane.running),
                     "abandoned": sum(call.abandoned for call in lane.running),
-                    "waiting": sum(not call.future.cancelled() for call in lane.waiting),
+                    "waiting": len(lane.waiting),
                 }
                 for name, lane in self._lanes.items()
             }
 
     def _enqueue(self, call: _Call) -> _Call:
         with self._lock:
-            lane = self._lanes.setdefault(call.lane, _Lane())
-            lane.waiting = [waiting for waiting in lane.waiting if not waiting.future.cancelled()]
-            stuck = [running for running in lane.running if running.abandoned]
-            refused = not self._has_room(stuck, call.scope) or len(lane.waiting) >= MOST_WAITING
-            if not refused and self._has_room(lane.running, call.scope):
+            lane = self._lanes.get(call.lane) or self._lanes.setdefault(call.lane, _Lane())
+            if self._has_room(lane.running, call.scope):
                 thread, inbox = self._idle.popitem() if self._idle else self._new_thread()
-                call.future.set_running_or_notify_cancel()
                 self._admit(lane, call, thread)
                 inbox.put(call)
-            elif not refused:
+                return call
+            stuck = [running for running in lane.running if running.abandoned]
+            if self._has_room(stuck, call.scope) and len(lane.waiting) < MOST_WAITING:
                 lane.waiting.append(call)
-        if refused:
-            self._events.emit(Counted("bulkhead", "refused"))
-            raise Saturated("earlier calls have not returned and still hold every thread")
-        return call
+                return call
+        self._events.emit(Counted("bulkhead", "refused"))
+        raise Saturated("earlier calls have not returned and still hold every thread")
 
     def _give_up(self, call: _Call) -> None:
-        if not call.future.cancel() and not call.future.done():
-            call.abandoned = True
+        with self._lock:
+            lane = self._lanes.get(call.lane, _Lane())
+            if call in lane.waiting:
+                lane.waiting.remove(call)
+            call.abandoned = call in lane.running
+        if call.abandoned:
             self._events.emit(Counted("bulkhead", "abandoned"))
 
     def _has_room(self, running: list[_Call], scope: str) -> bool:
+        if not running:
+            return True
         size = self._size()
         return len(running) < size and sum(call.scope == scope for call in running) < max(1, size // 2)
 
@@ -151,26 +167,40 @@ class Bulkhead:
                         return
 
     def _work(self, call: _Call | None, inbox: SimpleQueue[_Call]) -> None:
-        while call:
-            answer: Callable[[], None]
+        while done := call:
             try:
-                answer = partial(call.future.set_result, call.context.run(call.work))
+                done.result = done.context.run(done.work)
             except BaseException as error:
-                answer = partial(call.future.set_exception, error)
+                done.error = error
             with self._lock:
-                name, lane = call.lane, self._lanes[call.lane]
-                lane.running.remove(call)
+                lane = self._lanes[done.lane]
+                lane.running.remove(done)
                 if not (call := self._next(lane)):
                     self._idle[current_thread()] = inbox
                 if not lane.running:
-                    del self._lanes[name]
-            answer()  # Last, so that the caller wakes to a free interpreter and a free thread.
+                    del self._lanes[done.lane]
+            done.on_end(done)  # Last, so that the caller wakes to a free interpreter and a free thread.
 
     def _next(self, lane: _Lane) -> _Call | None:
-        for call in list(lane.waiting):
+        for call in lane.waiting:
             if self._has_room(lane.running, call.scope):
                 lane.waiting.remove(call)
-                if call.future.set_running_or_notify_cancel():
-                    self._admit(lane, call, current_thread())
-                    return call
+                self._admit(lane, call, current_thread())
+                return call
         return None
+
+
+def _wake(ended: asyncio.Future[None], _: _Call) -> None:
+    def wake() -> None:
+        if not ended.cancelled():
+            ended.set_result(None)
+
+    with suppress(RuntimeError):  # The caller has left, and its loop is closed.
+        ended.get_loop().call_soon_threadsafe(wake)
+
+
+def _settle(future: Future[Any], call: _Call) -> None:
+    if call.error is None:
+        future.set_result(call.result)
+    else:
+        future.set_exception(call.error)

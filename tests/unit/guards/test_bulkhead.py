@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from functools import partial
 from weakref import finalize
@@ -41,13 +42,35 @@ def test_abandoned_calls_starve_neither_another_store_nor_another_embedder(bulkh
 def test_work_beyond_the_limit_waits_and_is_dropped_when_its_caller_leaves(bulkhead, gate):
     ran = []
     held = [bulkhead.submit("lane", "a", gate.wait) for _ in range(2)]
-    abandon_me = bulkhead.submit("lane", "a", lambda: ran.append("dropped"))
+
+    async def leave():
+        async with asyncio.timeout(0):
+            await bulkhead.run("lane", "a", lambda: ran.append("dropped"))
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(leave())
+    with pytest.raises(TimeoutError):
+        bulkhead.call("lane", "a", lambda: ran.append("dropped too"), timeout=0)
     waiting = bulkhead.submit("lane", "a", lambda: ran.append("kept"))
-    assert abandon_me.cancel() and not ran
+    assert not ran
     gate.set()
     for future in (*held, waiting):
         future.result(PATIENCE)
     assert ran == ["kept"]
+
+
+def test_work_that_ends_after_its_callers_loop_has_closed_leaves_the_lane_working(bulkhead, gate):
+    async def leave():
+        async with asyncio.timeout(0):
+            await bulkhead.run("lane", "a", gate.wait)
+
+    bulkhead.submit("lane", "a", gate.wait)
+    with pytest.raises(TimeoutError):
+        asyncio.run(leave())
+    needs_both_threads = threading.Barrier(2, timeout=PATIENCE)
+    waiting = [bulkhead.submit("lane", "a", needs_both_threads.wait) for _ in range(2)]
+    gate.set()
+    assert sorted(future.result(PATIENCE) for future in waiting) == [0, 1]
 
 
 def test_threads_are_daemons_and_end_after_their_work(bulkhead):
