@@ -28,8 +28,13 @@ _TOKEN = re.compile(
     r")",
     re.ASCII,
 )
+_SHORTEST_TOKEN = len("AKIA") + 16
 _HEADER = re.compile(r"(?i)((?:\bbearer|authorization\W{1,6}(?:basic|token)) )([A-Za-z0-9._~+/=-]{12,}+)")
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)(?![0-9]{1,5}[?#])([^\s/]{1,256})(?=@)")
+_CURL_PASSWORD = re.compile(
+    r"(curl (?:(?!curl |&&)[^\n;|]){0,300}?(?<= )(?:-u ?|--user[ =])"
+    r"""\\?["']?[^\s:"']{1,128}+:)([^\s"'\\]{1,256}+)"""
+)
 _SECRET_NAME = (
     r"pass(?:word|wd|phrase)|_pass|_pwd|secret|token|(?:api|access|secret|private)[_ -]?key(?:_base)?"
 )
@@ -77,14 +82,16 @@ def redact(text: str, secrets: Mapping[str, str] | None = None) -> Redacted:
         known = "|".join([r"§§secret\(\w{1,128}\)", re.escape(REDACTED), *map(re.escape, present)])
         text = re.sub(known, lambda m: hide(m, m[0] in names, mark=f"§§secret({names.get(m[0])})"), text)
     text = _PRIVATE_KEY.sub(lambda m: hide(m, True), text)
-    text = _TOKEN.sub(lambda m: hide(m, _is_random(m[0])), text)
-    # A pattern that ignores case is tried at every character, which costs more than all the rest.
+    # A pattern that starts with no literal is tried at every character, which costs more than all the rest.
+    if max(map(len, text.split()), default=0) >= _SHORTEST_TOKEN:
+        text = _TOKEN.sub(lambda m: hide(m, _is_random(m[0])), text)
     folded = text.casefold()
     if "bearer" in folded or "author" in folded:
         text = _HEADER.sub(lambda m: hide(m, _is_credential(m[2].rstrip(".")), m[1]), text)
-    text = _URL_PASSWORD.sub(
-        lambda m: hide(m, not _REFERENCE.match(m[2]) and not _PLACEHOLDER.fullmatch(m[2]), m[1]), text
-    )
+    for login in (_URL_PASSWORD, _CURL_PASSWORD):
+        text = login.sub(
+            lambda m: hide(m, not _REFERENCE.match(m[2]) and not _PLACEHOLDER.fullmatch(m[2]), m[1]), text
+        )
     if any(word in folded for word in _IN_EVERY_SECRET_NAME):
         text = _ASSIGNED.sub(lambda m: hide(m, _assigns_secret(m), m["lead"] + (m["open"] or "")), text)
     return Redacted(text, found)
