@@ -21,10 +21,9 @@ def kept_in_ram():
 
     plugin = kvp.get_runtime("memory_hardening.plugin")
     jobs = plugin.guards._memorizing._queue._unwritten.copy().values()
-    lines = [
-        getclosurevars(write).nonlocals["line"] for write in plugin.hindsight.backend.backlog._writes.copy()
-    ]
-    return [job.history for job in jobs if job and job.kind == "fragments"], [line.text for line in lines]
+    histories = [job.history for job in jobs if job and job.kind == "fragments"]
+    writes = [getclosurevars(write).nonlocals for write in plugin.hindsight.backend.backlog._writes.copy()]
+    return histories, [write["line"].text for write in writes if "line" in write]
 
 
 def fail_disk(paths, spare_reads, share):

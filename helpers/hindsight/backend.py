@@ -21,7 +21,7 @@ from .bank_guards import BankGuards
 from .banks import Banks
 from .client import Client
 from .courier import Courier
-from .database import FILE_NAME, Settled, open_database, unwritable
+from .database import FILE_NAME, Settled, open_database, touch, unwritable
 from .delivery import Delivery
 from .events import Activity
 from .faults import classify
@@ -106,6 +106,13 @@ class Hindsight:
 
         if self._parts:
             self.submit(retire)
+
+    def try_disk(self) -> None:
+        """Call it while lines wait or the outbox is unwritable: an idle host makes no write of its own."""
+        if self.backlog:
+            self.backlog.retry()
+        else:
+            self.backlog.add(lambda parts: touch(parts.database))
 
     def stop(self) -> None:
         """Blocks until the lines that were submitted are on disk and the connections are closed."""

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from ..core.events import EventStream, Recovered
+from .database import UNWRITABLE
 from .outbox import OutboxFull
 
 State = TypeVar("State")
@@ -22,6 +23,9 @@ class Backlog(Generic[State]):
         self._submit = submit
         self._events = events
         self._writes: deque[Callable[[State], None]] = deque()
+
+    def __len__(self) -> int:
+        return len(self._writes)
 
     def add(self, write: Callable[[State], None]) -> Future[None]:
         """A write whose future ends with the disk's error is kept, and runs before any later one."""
@@ -53,4 +57,4 @@ class Backlog(Generic[State]):
                     self._events.report("hindsight retain", error)
             else:
                 self._writes.popleft()
-                self._events.emit(Recovered("hindsight_outbox_unwritable", ""))
+                self._events.emit(Recovered(UNWRITABLE, ""))

@@ -10,6 +10,7 @@ from ..core.disk import require_readable
 from ..core.events import EventStream, Problem
 
 FILE_NAME = "hindsight.sqlite3"
+UNWRITABLE = "hindsight_outbox_unwritable"
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
@@ -61,12 +62,18 @@ def open_database(folder: Path, events: EventStream) -> sqlite3.Connection:
     return _open(path)
 
 
+def touch(database: sqlite3.Connection) -> None:
+    """A write that changes nothing."""
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    database.execute(f"PRAGMA user_version = {version}")
+
+
 def unwritable(error: BaseException) -> Problem:
     message = (
         f"The outbox cannot be written ({error}). Turns wait in RAM until it can, and a restart would lose "
         "them. Check the disk under usr."
     )
-    return Problem("hindsight_outbox_unwritable", "", "A Hindsight retain failed", message, "error")
+    return Problem(UNWRITABLE, "", "A Hindsight retain failed", message, "error")
 
 
 @contextmanager

@@ -11,13 +11,14 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from ..core.clock import Clock
-from ..core.events import Counted, EventStream, Noted, Problem
+from ..core.events import Counted, EventStream, Noted, Problem, Recovered
 from ..core.redaction import redact
 
 LONGEST_HISTORY = 80_000
 """Characters. The host memorizes no more than this either."""
 CONTEXT_CHARS = 1000
 REFUSED_REST_SECONDS = 600
+_UNWRITABLE = "memorize_queue_unwritable"
 
 
 class QueuedJob(BaseModel):
@@ -39,6 +40,7 @@ class RetryQueue:
         self._jobs: dict[Path, QueuedJob] | None = None
         # What the folder lacks, or still has, because the disk refused. The jobs run from RAM meanwhile.
         self._unwritten: dict[Path, QueuedJob | None] = {}
+        self._disk_refuses = False
         self._claimed: set[Path] = set()
         self._refused_at: dict[Path, float] = {}
 
@@ -49,7 +51,7 @@ class RetryQueue:
     @property
     def is_behind(self) -> bool:
         """The disk has refused something. `open` tries it again."""
-        return bool(self._unwritten)
+        return bool(self._unwritten) or self._disk_refuses
 
     def open(self) -> None:
         with self._lock:
@@ -152,11 +154,13 @@ class RetryQueue:
                 f"The queue of memorize jobs cannot be written ({error.strerror}). Its jobs wait in RAM, and "
                 "a restart would lose them. Check the disk under usr."
             )
-            self._events.emit(
-                Problem(
-                    "memorize_queue_unwritable", "", "Memorize jobs are not on disk", message, passing=True
-                )
-            )
+            if not self._disk_refuses:
+                self._events.emit(Problem(_UNWRITABLE, "", "Memorize jobs are not on disk", message))
+            self._disk_refuses = True
+        else:
+            if self._disk_refuses:
+                self._events.emit(Recovered(_UNWRITABLE, ""))
+            self._disk_refuses = False
         self._note_depth()
 
     def _loaded(self) -> dict[Path, QueuedJob]:

@@ -15,6 +15,7 @@ from ...hindsight.actions import ACTIONS, act
 from ...hindsight.arguments import Arguments
 from ...hindsight.backend import BACKEND, Hindsight
 from ...hindsight.conversation import Conversation
+from ...hindsight.database import UNWRITABLE
 from ...hindsight.project.shared_banks import with_shared_bank
 from ...hindsight.tools import call_tool, offered
 from ...hindsight.workspace import KEY_NAME, Workspace, local_port
@@ -71,7 +72,8 @@ class HindsightArea(Area):
 
     def tick(self) -> None:
         self._file_log.flush_soon()
-        self.backend.backlog.retry()
+        if self.backend.backlog or self.plugin.notices.is_open(UNWRITABLE, ""):
+            self.backend.try_disk()
         if (now := self.runtime.clock()) >= self._retire_at:
             self._retire_at = now + RETIRE_EVERY_SECONDS
             self.backend.retire_unused()

@@ -142,6 +142,23 @@ def test_failed_and_skipped_jobs_wait_on_disk_redacted_and_run_in_their_own_scop
     assert queued(host) == []
 
 
+def test_a_job_that_the_disk_refused_is_written_once_it_is_back_although_nobody_chats(host):
+    def is_reported():
+        return "memorize_queue_unwritable" in [
+            problem["kind"] for problem in host.stats()["status"]["problems"]
+        ]
+
+    start_memorizing(host).fail("utility", 500)
+    host.write("usr/memory_hardening/memorize_queue", "A file where the folder should be.")
+    say_and_memorize(host.chat(), "I like green tea.")
+    assert is_reported()
+
+    (host.usr / "memory_hardening" / "memorize_queue").unlink()
+
+    eventually(lambda: not is_reported())
+    assert "green tea" in "".join(queued(host))
+
+
 def test_a_job_whose_embedder_fails_is_run_again(host):
     provider = start_memorizing(host, NO_BREAKERS | NO_LEDGER, {"memory_memorize_consolidation": True})
     provider.fail("embedding", 500)

@@ -4,6 +4,7 @@ import pytest
 
 from helpers.core.outcomes import PlainError
 from helpers.hindsight import backlog
+from helpers.hindsight.database import unwritable
 from helpers.hindsight.events import Activity
 from tests.services.fault_proxy import FaultProxy
 from tests.services.rig import LONG_ANSWER, Rig
@@ -49,10 +50,19 @@ def test_refused_turns_are_written_once_and_in_order_when_the_disk_is_back(rig):
     assert not contents(rig) and "wait in RAM" in rig.open_problems()["hindsight_outbox_unwritable"]
 
     refuse_writes(rig, False)
-    rig.backend.backlog.retry()
-    rig.backend.backlog.retry()
+    rig.backend.try_disk()
+    rig.backend.try_disk()
     assert [text[:10] for text in contents(rig)] == ["User: One.", "User: Two."]
     assert "hindsight_outbox_unwritable" not in rig.open_problems()
+
+
+def test_with_no_line_waiting_the_notice_closes_once_the_disk_is_back_and_not_before(rig):
+    refuse_writes(rig, True)
+    rig.backend.events.emit(unwritable(OSError("the courier met this")))
+    for refused in (True, True, False):
+        refuse_writes(rig, refused)
+        rig.backend.try_disk()
+        assert not contents(rig) and bool(rig.open_problems()) == refused
 
 
 def test_a_stop_writes_what_waits_in_ram(rig):
