@@ -33,6 +33,10 @@ def row(title, stock, plugin, unit, note=""):
     print(f"{title:<52}{stock:>10,.2f}{plugin:>10,.2f} {unit:<3} {note}", flush=True)
 
 
+def _median_load(host, source):
+    return median(inside(host.restart(), "store_speed", "cold_load", source) for _ in range(3))
+
+
 def speed(lend, options):
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as seed:
@@ -46,16 +50,16 @@ def speed(lend, options):
                     else:
                         shutil.copytree(seed, host.store_dir("bench"))
                         adoption = inside(host, "store_speed", "adopt")
-                    loads = [inside(host.restart(), "store_speed", "cold_load") for _ in range(2)]
-                    found[side] = inside(host.restart(), "store_speed", "measure", plugin)
-                    found[side]["load"] = median([*loads, found[side]["load"]])
+                    loads = {source: _median_load(host, source) for source in ("disk", "cache")}
+                    found[side] = loads | inside(host.restart(), "store_speed", "measure", plugin)
         stock, ours = found.values()
         print(f"\n{size:,} memories{'stock':>{53 - len(f'{size:,}')}}{'plugin':>10}")
         for key, title, unit in (
             ("insert", "Insert, embedding excluded", "ms"),
             ("insert_whole", "Insert with an instant embedder behind the guards", "ms"),
             ("stall", "Worst loop stall: load, inserts, checkpoint", "ms"),
-            ("load", "Cold load, median of 3", "ms"),
+            ("disk", "Cold load from the disk, median of 3", "ms"),
+            ("cache", "Cold load from the system's cache, median of 3", "ms"),
             ("resident", "Resident memory", "MB"),
         ):
             row(title, stock[key], ours[key], unit, f"stock/plugin {stock[key] / ours[key]:,.2f}")

@@ -1,8 +1,10 @@
 import asyncio
 import gc
+import os
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 from statistics import median
 
 import faiss
@@ -48,8 +50,15 @@ def warm_up():
     gc.collect()
 
 
-def cold_load():
+def cold_load(source):
+    """The first load in a new process. Left to chance, what the system has cached would decide the result."""
     warm_up()
+    os.sync()
+    for path in filter(Path.is_file, Path(kit.host.abs_db_dir("bench")).rglob("*")):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while source == "cache" and file.read(MEGABYTE):
+                pass
     return asyncio.run(awaited(kit.open_store("bench")))[0]
 
 
@@ -80,14 +89,14 @@ def time_embedding(db, plugin):
 
 
 def time_commits(store):
-    commit, spent = store.commit, []
+    commit, spent = store.commit_checked, []
 
     def timed_commit(*arguments, **options):
         start, change = time.perf_counter(), commit(*arguments, **options)
         spent.append((time.perf_counter() - start) * 1000)
         return change
 
-    store.commit = timed_commit
+    store.commit_checked = timed_commit
     return spent
 
 
@@ -100,10 +109,10 @@ def bare_database():
 def measure(plugin):
     async def run():
         before = psutil.Process().memory_info().rss
-        load, memory = await awaited(kit.open_store("bench"))
+        memory = await kit.open_store("bench")
         while plugin and await asyncio.to_thread(memory.db.store.residence.session.view.words.catch_up):
             pass  # The keyword index is part of what the plugin keeps in RAM.
-        found = {"load": load, "resident": (psutil.Process().memory_info().rss - before) / MEGABYTE}
+        found = {"resident": (psutil.Process().memory_info().rss - before) / MEGABYTE}
         embedding, whole, bare = time_embedding(memory.db, plugin), [], []
         commits = time_commits(memory.db.store) if plugin else []
 

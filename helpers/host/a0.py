@@ -39,7 +39,11 @@ def contexts() -> Any:
 
 
 def project_of(agent: Agent | None) -> str:
-    return (agent and module("helpers.projects").get_context_project_name(agent.context)) or ""
+    return project_of_chat(agent.context) if agent else ""
+
+
+def project_of_chat(chat: Any) -> str:
+    return module("helpers.projects").get_context_project_name(chat) or ""
 
 
 def secrets(agent: Agent | None = None) -> dict[str, str]:

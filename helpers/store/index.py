@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import ranking
-from .records import Entry, Hit, Record, Vectors
+from .records import Columns, Entry, Hit, Record, Vectors
 
 DEAD, WAITING, READY = 0, 1, 2
 _BLOCK_ROWS = 8192
@@ -65,31 +65,29 @@ class Index:
     def dead(self) -> int:
         return len(self.ids) - len(self._slots)
 
-    def apply(self, add: Iterable[tuple[int, Entry]], remove: Iterable[str] = ()) -> None:
-        """Add (version, entry) pairs and remove ids. Readers see all of it or none."""
-        first, states = len(self.ids), bytearray()
-        areas = array("i")
-        for slot, (version, (key, text, metadata, area, vector)) in enumerate(add, first):
-            if area not in self._area_codes:
-                self._area_names.append(area)
-                self._area_codes[area] = len(self._area_codes)
-            areas.append(self._area_codes[area])
-            self.ids.append(key)
-            self.texts.append(text)
-            self.versions.append(version)
-            self._metadata.append(metadata)
-            self._older_with_text.append(self._newest_with_text.get(text, -1))
-            self._newest_with_text[text] = slot
-            states.append(WAITING if vector is None else READY)
+    def apply(self, add: Columns, remove: Iterable[str] = ()) -> None:
+        """Readers see all of it or none."""
+        slots, newest = range(len(self.ids), len(self.ids) + len(add.ids)), self._newest_with_text
+        for area in set(add.areas).difference(self._area_codes):
+            self._area_names.append(area)
+            self._area_codes[area] = len(self._area_codes)
+        self.ids += add.ids
+        self.texts += add.texts
+        self.versions.extend(add.versions)
+        self._metadata += add.metadata
+        for slot, text, vector in zip(slots, add.texts, add.vectors, strict=True):
+            self._older_with_text.append(newest.get(text, -1))
+            newest[text] = slot
             if vector is not None:
                 self._write_vector(slot, vector)
+        states = bytes([WAITING if vector is None else READY for vector in add.vectors])
         with self._lock:
             for key in remove:
                 slot = self._slots.pop(key)
                 self.waiting -= self._states[slot] == WAITING
                 self._states[slot] = DEAD
-            self._slots.update(zip(self.ids[first:], range(first, len(self.ids)), strict=True))
-            self._areas += areas
+            self._slots.update(zip(add.ids, slots, strict=True))
+            self._areas.extend(map(self._area_codes.__getitem__, add.areas))
             self._states += states
             self.waiting += states.count(WAITING)
 

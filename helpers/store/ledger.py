@@ -4,13 +4,15 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from .errors import Damaged, NewerFormat
 from .folder import stamp
-from .records import Entry, to_bytes, to_text
+from .records import Columns, Entry, to_bytes, to_text, to_texts
 from .state import FORMAT, State
 
 SCHEMA = (
@@ -26,6 +28,7 @@ SCHEMA = (
     "CREATE TABLE vectors1(version INTEGER PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL)",
 )
 _FILE_START = b"SQLite format 3\0\x20\x00\x02\x02"  # 8 KiB pages, write-ahead log
+_BATCH = 256
 VERSION_COLUMNS = "v.number, v.added, v.removed, v.crc, v.id, v.area, v.metadata, v.text, x.crc, x.data"
 
 
@@ -53,17 +56,24 @@ def vector_crc(text: bytes, vector: bytes) -> int:
     return crc32(vector, crc32(text))
 
 
-def version_of(row: Sequence[Any]) -> Version:
-    number, added, removed, crc, key, area, metadata, text, crc_of_vector, vector = row
+def columns_of(rows: Sequence[Sequence[Any]]) -> Columns:
+    """Checks rows of `VERSION_COLUMNS`."""
+    numbers, _, _, crcs, keys, areas, metadata, texts, vector_crcs, vectors = zip(*rows, strict=True)
+    embedded = [vector is not None for vector in vectors]
     try:
-        sound = crc == crc32(text, crc32(b"\0".join((key, area, metadata))))
-        sound = sound and (vector is None or crc_of_vector == vector_crc(text, vector))
+        heads = map(crc32, map(b"\0".join, zip(keys, areas, metadata, strict=True)))
+        found = map(vector_crc, compress(texts, embedded), compress(vectors, embedded))
+        sound = tuple(map(crc32, texts, heads)) == crcs and [*found] == [*compress(vector_crcs, embedded)]
     except TypeError:
         sound = False
     if not sound:
         raise Damaged("a memory in the ledger does not match its checksum")
-    entry = Entry(to_text(key), to_text(text), metadata.decode(), to_text(area), vector)
-    return Version(number, added, removed, entry)
+    return Columns(numbers, to_texts(keys), to_texts(texts), to_texts(metadata), to_texts(areas), vectors)
+
+
+def version_of(row: Sequence[Any]) -> Version:
+    _, *fields = columns_of([row])
+    return Version(row[0], row[1], row[2], Entry._make(field[0] for field in fields))
 
 
 def connect(path: Path, *, writable: bool) -> sqlite3.Connection:
@@ -206,10 +216,15 @@ class Ledger:
 
     def versions(self, where: str, *values: object) -> Iterator[Version]:
         """Checked versions, with their vectors. `where` is SQL of ours about the table `v`."""
+        return map(version_of, self._rows(where, *values))
+
+    def live(self) -> Iterator[Columns]:
+        """The same for every live version, in batches short enough to hold up no other thread."""
+        return map(columns_of, iter(partial(self._rows("v.removed IS NULL").fetchmany, _BATCH), []))
+
+    def _rows(self, where: str, *values: object) -> sqlite3.Cursor:
         joined = f"versions v LEFT JOIN {self.state.vectors_table} x ON x.version = v.number"
-        return map(
-            version_of, self.db.execute(f"SELECT {VERSION_COLUMNS} FROM {joined} WHERE {where}", values)
-        )
+        return self.db.execute(f"SELECT {VERSION_COLUMNS} FROM {joined} WHERE {where}", values)
 
     def touched_since(self, change: int) -> set[str]:
         rows = self.db.execute(

@@ -16,7 +16,7 @@ from .errors import Damaged, StoreError, is_damage
 from .folder import Folder, Stamp, stamp
 from .index import Index
 from .ledger import Ledger, Stamped
-from .records import Change, Entry
+from .records import Change, Columns, Entry
 from .state import Space
 from .words import Words
 
@@ -68,7 +68,8 @@ class Session:
 
     def _read_view(self) -> View:
         index = Index()
-        index.apply((version.number, version.entry) for version in self.ledger.versions("v.removed IS NULL"))
+        for batch in self.ledger.live():
+            index.apply(batch)
         if not len(index) == len(index.ids) == self.ledger.total:
             raise Damaged(f"the ledger holds {len(index):,} memories but counts {self.ledger.total:,}")
         return View(index, Words(index), self.ledger.state.space)
@@ -138,11 +139,11 @@ class Session:
             return Change()
         with self.transaction() as ledger:
             retire = [(index.versions[slot], key in added) for key, slot in slots.items()]
-            numbers = ledger.append(why, list(added.values()), retire)
+            numbers = ledger.append(why, entries := list(added.values()), retire)
             if state:
                 ledger.set_state(**state)
         broken, self.broken = self.broken, True
-        index.apply(zip(numbers, added.values(), strict=True), slots)
+        index.apply(Columns.of(numbers, entries), slots)
         self.broken = broken
         self.unsaved.update(dict.fromkeys((*slots, *added), ledger.head))
         self._note_head()

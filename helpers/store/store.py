@@ -134,7 +134,17 @@ class Store:
 
         A record replaces the memory with its id. `existing` True or False demands that all or none do.
         """
-        entries = [checked(record) for record in add]
+        return self.commit_checked([*map(checked, add)], remove, embedded, existing=existing)
+
+    def commit_checked(
+        self,
+        entries: list[Entry],
+        remove: Collection[str],
+        embedded: Embedded | None,
+        *,
+        existing: bool | None,
+    ) -> Change:
+        """`commit` for a caller that has made its entries with `checked`."""
         if len({entry.id for entry in entries}) < len(entries):
             raise InvalidMemory("Two of these memories have the same id.")
         if embedded and len(embedded.vectors) != len(entries):

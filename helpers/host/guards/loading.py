@@ -32,6 +32,7 @@ PINS = "A job whose chat switches project meanwhile writes its facts into the ot
 
 _caller: ContextVar[a0.Agent | None] = ContextVar("memory_hardening.caller", default=None)
 _loading_scope: ContextVar[str | None] = ContextVar("memory_hardening.loading", default=None)
+_writer_settings: ContextVar[Settings | None] = ContextVar("memory_hardening.writer", default=None)
 
 
 class Loading:
@@ -56,7 +57,21 @@ class Loading:
         """Those of whoever is using a store now. None where the plugin is off for them."""
         if work := current_work.get():
             return work.settings
+        if settings := _writer_settings.get():
+            return settings
         return self._plugin.settings_for(_caller.get()) if self._plugin.running else None
+
+    def asking_once(self, original: Function) -> Function:
+        """Around a write, so that each of its patches need not ask the host for the switches again."""
+
+        async def write(*args: Any, **kwargs: Any) -> Any:
+            token = _writer_settings.set(self.caller_settings())
+            try:
+                return await original(*args, **kwargs)
+            finally:
+                _writer_settings.reset(token)
+
+        return write
 
     def name_caller(self, agent: a0.Agent) -> None:
         _caller.set(agent)

@@ -15,6 +15,7 @@ from .forget import SafeForget
 from .keywords import KeywordFallback
 from .knowledge import KnowledgeImport, ProjectIsolation
 from .marker import BackgroundMarker
+from .mend import memory_class
 from .quality import QualityReport
 from .search import EmbedOnce, ExactFilter, QueryFit
 from .secrets import SecretMasking
@@ -24,11 +25,13 @@ from .writes import NoDuplicates, PlainMetadata
 if TYPE_CHECKING:
     from ..plugin import Plugin
 
+ASKS_OFTEN = "Asking the host for each patch's switch takes longer than the patches do."
+
 
 class MendsArea(Area):
     def __init__(self, plugin: "Plugin") -> None:
         super().__init__(plugin)
-        self._arguments = ToolArguments(plugin)
+        self._arguments, self._masking = ToolArguments(plugin), SecretMasking(plugin)
         keywords, marker = KeywordFallback(plugin), BackgroundMarker(plugin)
         plugin.guards.waiting.fallback = partial(keywords.recall, marker=marker)
         # Innermost first. A write is staged, made plain, masked and only then compared with what is stored.
@@ -39,7 +42,7 @@ class MendsArea(Area):
             NoDuplicates(plugin),
             QueryFit(plugin),
             keywords,
-            SecretMasking(plugin),
+            self._masking,
             marker,
             PlainMetadata(plugin),
             self._arguments,
@@ -51,7 +54,16 @@ class MendsArea(Area):
         )
 
     def patches(self) -> Sequence[Patch]:
-        return [patch for mend in self._mends for patch in mend.patches()]
+        writes = dict.fromkeys(
+            ("insert_documents", "update_documents"), self.plugin.guards.loading.asking_once
+        )
+        outermost = Patch("switches", ASKS_OFTEN, memory_class, writes, optional=True)
+        return [*(patch for mend in self._mends for patch in mend.patches()), outermost]
+
+    def start(self) -> None:
+        self._masking.forget_managers()
+
+    tick = start
 
     async def scan_for_secrets(self, request: object) -> dict[str, Any]:
         return await scan.answer(self.plugin, request)

@@ -1,7 +1,7 @@
 """The host fills real secrets into a tool's arguments. This takes them out again before memory sees them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...core.redaction import redact, redact_memory
 from ...native.work import RecallWork, current_work
@@ -10,6 +10,9 @@ from ..registry import Function, Patch
 from .mend import Mend, memory_class
 from .tool_call import tool_running
 
+if TYPE_CHECKING:
+    from ..plugin import Plugin
+
 T = TypeVar("T")
 LONGEST_INLINE = 20_000
 """Characters. More than this is redacted off the event loop."""
@@ -17,6 +20,14 @@ LONGEST_INLINE = 20_000
 
 class SecretMasking(Mend):
     name = "secret_masking"
+
+    def __init__(self, plugin: "Plugin") -> None:
+        super().__init__(plugin)
+        self._managers: dict[tuple[str, str, str], list[Any]] = {}
+
+    def forget_managers(self) -> None:
+        """Call it often: another plugin may give the host a different one."""
+        self._managers = {}
 
     def patches(self) -> Sequence[Patch]:
         return (
@@ -27,7 +38,7 @@ class SecretMasking(Mend):
 
     def _writing(self, original: Function) -> Function:
         async def write(memory: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
-            secrets = secrets_of(memory.memory_subdir)
+            secrets = self._secrets(memory.memory_subdir)
 
             def mask() -> int:
                 total = 0
@@ -64,8 +75,14 @@ class SecretMasking(Mend):
         return search
 
     async def _masked(self, text: str, memory: Any) -> str:
-        secrets = secrets_of(memory.memory_subdir)
+        secrets = self._secrets(memory.memory_subdir)
         return await self._run(lambda: redact(text, secrets).text, len(text), memory)
+
+    def _secrets(self, subdir: str) -> dict[str, str]:
+        """Finding a manager is slow, and a job or a recall asks many times. Its values are read anew."""
+        chat = a0.contexts().current()
+        key = (subdir, chat.id, a0.project_of_chat(chat)) if chat else (subdir, "", "")
+        return _held_by(self._managers.get(key) or self._managers.setdefault(key, _managers_of(subdir)))
 
     async def _run(self, redaction: Callable[[], T], size: int, memory: Any) -> T:
         if size <= LONGEST_INLINE:
@@ -74,9 +91,19 @@ class SecretMasking(Mend):
 
 
 def secrets_of(subdir: str) -> dict[str, str]:
+    return _held_by(_managers_of(subdir))
+
+
+def _managers_of(subdir: str) -> list[Any]:
     """A project's store can be written from outside its chats, so its secrets come by the store's name."""
-    secrets = a0.secrets()
-    of_project = getattr(a0.module("helpers.secrets"), "get_project_secrets_manager", None)
-    if of_project and subdir.startswith("projects/"):
-        secrets |= of_project(subdir.removeprefix("projects/"), merge_with_global=False).load_secrets()
-    return secrets
+    host = a0.module("helpers.secrets")
+    managers = [host.get_secrets_manager()]
+    if subdir.startswith("projects/") and hasattr(host, "get_project_secrets_manager"):
+        managers.append(
+            host.get_project_secrets_manager(subdir.removeprefix("projects/"), merge_with_global=False)
+        )
+    return managers
+
+
+def _held_by(managers: list[Any]) -> dict[str, str]:
+    return {name: value for manager in managers for name, value in manager.load_secrets().items()}

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 from ...store.records import plain
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
 Key = tuple[str, str]
 """Area and text."""
 HOST_KEYS = ("id", "timestamp", "area")
+POLL_SECONDS = 0.02
 MINUTE = len("2026-01-01T00:00")
 
 
@@ -24,7 +24,7 @@ class NoDuplicates(Mend):
 
     def __init__(self, plugin: "Plugin") -> None:
         super().__init__(plugin)
-        self._inserting: dict[object, Future[None]] = {}
+        self._inserting: dict[object, object] = {}
 
     def patches(self) -> Sequence[Patch]:
         return (self.patch(memory_class, insert_documents=self._once),)
@@ -35,16 +35,13 @@ class NoDuplicates(Mend):
             if args or kwargs or not docs or any(map(_is_knowledge, (doc.metadata for doc in docs))):
                 return await original(memory, docs, *args, **kwargs)
             # Embedding comes between the check and the write, so an equal insert has to wait for this one.
-            claim: Future[None] = Future()
-            claim.set_running_or_notify_cancel()
-            request = (memory.memory_subdir, *map(_key, docs))
-            while (earlier := self._inserting.setdefault(request, claim)) is not claim:
-                await asyncio.wrap_future(earlier)
+            claim, request = object(), (memory.memory_subdir, *map(_key, docs))
+            while self._inserting.setdefault(request, claim) is not claim:
+                await asyncio.sleep(POLL_SECONDS)
             try:
                 return await self._insert_new(original, memory, docs)
             finally:
                 del self._inserting[request]
-                claim.set_result(None)
 
         return insert_documents
 

@@ -130,14 +130,13 @@ class Handle:
         records, embedded = as_records(documents, ids), None
         with self.store.residence.in_use(), counted_write(self.store.env) as write:
             await self.ready()
-            for record in records:
-                checked(record)  # Before the embedder is sent what the store would refuse.
+            entries = [*map(checked, records)]  # Before the embedder is sent what the store would refuse.
             old = {record.id: record.text for record in self.store.get([record.id for record in records])}
             if any(old.get(record.id) != record.text for record in records):
                 embedded = await self.embedding.documents([record.text for record in records])
                 write.lacks_vectors = embedded is None
             return await self._run(
-                "write", lambda: self.store.commit(records, remove, embedded, existing=existing)
+                "write", lambda: self.store.commit_checked(entries, remove, embedded, existing=existing)
             )
 
     # The rest is the part of langchain's FAISS store that the host uses, with the same meaning.
