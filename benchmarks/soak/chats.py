@@ -25,7 +25,7 @@ TOOLS = {
 }
 MOST_TURNS = 4
 LONGEST_PAUSE = 8
-RETAINED = re.compile(r"Hindsight retain: (queued|stored)")
+RETAIN = re.compile(r"Hindsight retain: (\w+)")
 
 
 class Chats:
@@ -100,8 +100,11 @@ class Chats:
             turn.ended = time.time()
             rig.open_turns.discard(turn.number)
         self._read_prompts(chat, turn)
-        for line in chat.log()[lines_before:]:
-            turn.retained |= bool(RETAINED.match(line["content"]))
+        lines = chat.log()[lines_before:]
+        retains = [found[1] for line in lines if (found := RETAIN.match(line["content"]))]
+        # A note has a line of its own.
+        turn.retained = len(retains) > turn.noted and set(retains) <= {"queued", "stored"}
+        for line in lines:
             if line["type"] == "error" or "Critical error" in line["heading"]:
                 turn.error = line["content"]
 
