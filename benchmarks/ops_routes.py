@@ -37,7 +37,7 @@ async def time_handlers(headers, rounds):
     import flask
 
     from helpers import api, files, modules
-    from usr.plugins.memory_hardening.helpers.core.events import Counted, Noted, RecallEnded
+    from usr.plugins.memory_hardening.helpers.core.events import RecallEnded, Written
     from usr.plugins.memory_hardening.helpers.core.outcomes import Outcome
     from usr.plugins.memory_hardening.helpers.host import entry
     from usr.plugins.memory_hardening.helpers.store.records import Record
@@ -55,8 +55,7 @@ async def time_handlers(headers, rounds):
     store = plugin.stores.stores.on_disk()["store000"]
     for _ in range(rounds):
         store.commit([Record(str(perf_counter()), "One more fact.")])
-        plugin.events.emit(Counted("ledger.writes", "stored"))
-        plugin.events.emit(Noted("ledger", {"last_write_sec": 0.02}))
+        plugin.events.emit(Written("stored", 0.02))
         plugin.events.emit(RecallEnded("native", store.name, Outcome.OK, 0.02))
         for name, handler in handlers.items():
             with app.test_request_context(headers=headers):

@@ -52,6 +52,7 @@ def speed(lend, options):
                         adoption = inside(host, "store_speed", "adopt")
                     loads = {source: _median_load(host, source) for source in ("disk", "cache")}
                     found[side] = loads | inside(host.restart(), "store_speed", "measure", plugin)
+                    found[side] |= inside(host.restart(), "store_speed", "inserts", plugin)
         stock, ours = found.values()
         print(f"\n{size:,} memories{'stock':>{53 - len(f'{size:,}')}}{'plugin':>10}")
         for key, title, unit in (

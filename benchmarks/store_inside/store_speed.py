@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -15,6 +16,8 @@ import store_kit as kit
 from helpers import files
 
 MEGABYTE = 2**20
+NUMBERS = count(os.getpid() * 10_000)
+"""No text may come twice, also after a restart: a known one is not stored again."""
 
 
 def timed(work):
@@ -107,47 +110,66 @@ def bare_database():
 
 
 def measure(plugin):
-    async def run():
-        before = psutil.Process().memory_info().rss
-        memory = await kit.open_store("bench")
-        while plugin and await asyncio.to_thread(memory.db.store.residence.session.view.words.catch_up):
-            pass  # The keyword index is part of what the plugin keeps in RAM.
-        found = {"resident": (psutil.Process().memory_info().rss - before) / MEGABYTE}
-        embedding, whole, bare = time_embedding(memory.db, plugin), [], []
-        commits = time_commits(memory.db.store) if plugin else []
-
-        async def insert():
-            return (await awaited(memory.insert_text(kit.text(-len(embedding) - 1) + " new", {})))[0]
-
-        with closing(bare_database()) as db:
-            for _ in range(200 if plugin else 5):
-                whole.append(await insert())
-                bare.append(timed(lambda: db.execute("INSERT INTO t VALUES (?)", (b"x" * 2048,))))
-                await asyncio.sleep(0)
-        found |= {
-            "insert": median(np.subtract(whole, embedding)),
-            "insert_whole": median(whole),
-            "bare": median(bare),
-        }
-        if plugin:
-            found["commit"], during = median(commits), []
-            saving = asyncio.ensure_future(asyncio.to_thread(timed, memory.db.store.checkpoint))
-            while not saving.done():
-                during.append(await insert())
-                await asyncio.sleep(0.05)
-            found |= {"checkpoint": saving.result(), "during": [len(during), median(during), max(during)]}
-        return found
-
     warm_up()
-    found = asyncio.run(with_worst_stall(run()))
+    found = asyncio.run(with_worst_stall(load_insert_and_checkpoint(plugin)))
     if plugin:
         store = kit.Memory.index["bench"].store
-        store.checkpoint()  # Or one would run beside the searches.
+        store.checkpoint()  # Or one would run beside what follows.
         found |= {
             "search": searches(store),
             "ledger": store.residence.folder.ledger.stat().st_size / MEGABYTE,
         }
     return found
+
+
+async def insert(memory):
+    return (await awaited(memory.insert_text(kit.text(-next(NUMBERS)) + " new", {})))[0]
+
+
+async def load_insert_and_checkpoint(plugin):
+    before = psutil.Process().memory_info().rss
+    memory = await open_with_keywords(plugin)
+    found = {"resident": (psutil.Process().memory_info().rss - before) / MEGABYTE}
+    for _ in range(200 if plugin else 3):
+        await insert(memory)
+        await asyncio.sleep(0)
+    if plugin:
+        during, saving = [], asyncio.ensure_future(asyncio.to_thread(timed, memory.db.store.checkpoint))
+        while not saving.done():
+            during.append(await insert(memory))
+            await asyncio.sleep(0.05)
+        found |= {"checkpoint": saving.result(), "during": [len(during), median(during), max(during)]}
+    return found
+
+
+async def open_with_keywords(plugin):
+    memory = await kit.open_store("bench")
+    while plugin and await asyncio.to_thread(memory.db.store.residence.session.view.words.catch_up):
+        pass
+    return memory
+
+
+def inserts(plugin):
+    """Apart from `measure`, whose timer would run inside each insert but never inside a bare commit."""
+
+    async def run():
+        memory = await open_with_keywords(plugin)
+        embedding, whole, bare = time_embedding(memory.db, plugin), [], []
+        commits = time_commits(memory.db.store) if plugin else [0]
+        with closing(bare_database()) as db:
+            for _ in range(200 if plugin else 5):
+                whole.append(await insert(memory))
+                bare.append(timed(lambda: db.execute("INSERT INTO t VALUES (?)", (b"x" * 2048,))))
+        times = {
+            "insert": np.subtract(whole, embedding),
+            "insert_whole": whole,
+            "bare": bare,
+            "commit": commits,
+        }
+        return {name: median(values) for name, values in times.items()}
+
+    warm_up()
+    return asyncio.run(run())
 
 
 def searches(store):
@@ -172,7 +194,7 @@ def searches(store):
 def with_real_model(sizes, plugin):
     """Inserts with MiniLM into stores whose other vectors are random, which changes no cost."""
 
-    async def inserts(subdir):
+    async def median_insert(subdir):
         memory = await kit.open_store(subdir)
         times = [(await awaited(memory.insert_text(kit.text(-n) + subdir, {})))[0] for n in range(1, 10)]
         kit.Memory.index.pop(subdir)
@@ -187,5 +209,5 @@ def with_real_model(sizes, plugin):
                 session.set_state(space=session.view.space.but(checked=True))
             while session.view.words.catch_up():
                 pass
-        found[size] = asyncio.run(inserts(subdir))
+        found[size] = asyncio.run(median_insert(subdir))
     return found

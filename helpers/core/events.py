@@ -52,6 +52,14 @@ class RecallEnded(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class Written(Event):
+    """One for each write to a native store. `seconds` is None unless it was stored."""
+
+    result: Literal["stored", "stored_without_vector", "refused", "failed"]
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Problem(Event):
     """Something that the user should know. It stays open until `Recovered` names its kind and scope.
 

@@ -1,8 +1,10 @@
 """Agent Zero's modules, looked up by name at each use.
 
 The host purges and re-imports `plugins.*` while it runs, so a module kept from an earlier import may be dead.
+Two others, which it never purges and a turn needs dozens of times, are kept.
 """
 
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,7 @@ def consolidator() -> Any:
     return module("plugins._memory.helpers.memory_consolidation").MemoryConsolidator
 
 
+@cache
 def plugins() -> Any:
     return module("helpers.plugins")
 
@@ -34,6 +37,7 @@ def root() -> Path:
     return Path(module("helpers.files").get_abs_path(""))
 
 
+@cache
 def contexts() -> Any:
     return module("agent").AgentContext
 

@@ -13,7 +13,17 @@ from itertools import pairwise
 from pathlib import Path
 from threading import Lock
 
-from ..core.events import Counted, Event, EventStream, InternalError, Noted, Problem, RecallStarted, Recovered
+from ..core.events import (
+    Counted,
+    Event,
+    EventStream,
+    InternalError,
+    Noted,
+    Problem,
+    RecallStarted,
+    Recovered,
+    Written,
+)
 from ..core.features.file_log import LEVELS
 from ..core.redaction import redact_data
 from ..core.settings import Settings
@@ -30,7 +40,7 @@ def level_of(event: Event) -> str:
         return event.severity
     if isinstance(event, InternalError) or outcome == "parked":
         return "error"
-    if isinstance(event, Counted | Noted | RecallStarted):
+    if isinstance(event, Counted | Noted | RecallStarted | Written):
         return "debug"
     if outcome is None:
         return "info"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from threading import Lock
 
-from ..core.events import Counted, Event, Noted, RecallEnded
+from ..core.events import Event, RecallEnded, Written
 from ..core.outcomes import Outcome
 from ..hindsight.events import Activity
 
@@ -57,10 +57,10 @@ class Tally:
                     self._recalls.outcomes[backend, outcome.value] += 1
                     if outcome in _TIMED:
                         self._recalls.latencies[backend].add(seconds)
-                case Counted("ledger.writes", end, amount):
-                    self._writes.outcomes["native", end] += amount
-                case Noted("ledger", {"last_write_sec": float(seconds)}):
-                    self._writes.latencies["native"].add(seconds)
+                case Written():
+                    self._writes.outcomes["native", event.result] += 1
+                    if event.seconds is not None:
+                        self._writes.latencies["native"].add(event.seconds)
                 case Activity("retain", end, seconds=seconds, items=items):
                     self._writes.outcomes["hindsight", str(end)] += items or 1
                     if end == "stored":

@@ -7,7 +7,7 @@ from threading import Lock
 from time import time
 from typing import Any
 
-from ..core.events import Counted, Event, InternalError, Noted, RecallEnded, RecallStarted
+from ..core.events import Counted, Event, InternalError, Noted, RecallEnded, RecallStarted, Written
 from ..core.outcomes import Outcome
 from ..core.settings import Settings
 
@@ -56,6 +56,10 @@ class Telemetry:
                         self._counts[section, name] += amount
                 case Noted(section, fields):
                     self._notes.update({(section, name): value for name, value in fields.items()})
+                case Written(result, seconds):
+                    self._counts["ledger.writes", result] += 1
+                    if seconds is not None:
+                        self._notes["ledger", "last_write_sec"] = seconds
                 case InternalError(where, error_type):
                     self._counts[COUNTERS, "internal_errors"] += 1
                     self._notes["telemetry", "last_internal_error"] = f"{error_type} in {where}"

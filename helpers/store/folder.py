@@ -20,6 +20,8 @@ STOCK_FILES = (INDEX, PICKLE, CHECKSUM, MODEL)
 HOME = ".hardening"
 # These mean something only beside the very ledger that they were written for.
 TRANSIENT_FILES = ("ledger.db-wal", "ledger.db-shm", "head", "lock")
+# After each piece the hashing thread queues for the interpreter, so `file_digest`'s small ones slow a load.
+_HASHED_AT_ONCE = 1 << 20
 
 Stamp = tuple[int, int, int] | None
 
@@ -95,8 +97,11 @@ def stamp(path: Path) -> Stamp:
 
 
 def digest(path: Path) -> str:
+    found = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while piece := file.read(_HASHED_AT_ONCE):
+            found.update(piece)
+    return found.hexdigest()
 
 
 def write_synced(path: Path, chunks: Iterable[bytes]) -> str:

@@ -29,11 +29,11 @@ class Health:
     mass_loss: int | None = None
 
 
-def examine(folder: Folder) -> Health:
+def examine(folder: Folder, fingerprints: dict[str, str] | None = None) -> Health:
     """For a store that this process has not loaded. It hashes the host's files and parses no pickle."""
     if stamp(folder.archived):
         return Health(exists=False, archived=True)
-    index, files = stamp(folder.path / INDEX), folder.fingerprints()
+    index, files = stamp(folder.path / INDEX), fingerprints or folder.fingerprints()
     hash_ok = stock_files.read_checksum(folder) == files[INDEX] if index and CHECKSUM in files else None
     size, written = (index[1], index[2] / 1e9) if index else (0, None)
     try:

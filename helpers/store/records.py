@@ -24,6 +24,9 @@ _AREAS = {
     name: area for area in ("main", "fragments", "solutions") for name in (area, area.removesuffix("s"))
 }
 
+_TEXT = {str}
+_COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
+
 Vectors = NDArray[np.float32]
 
 
@@ -105,7 +108,7 @@ class Entry(NamedTuple):
         metadata.pop(SCRATCH_KEY, None)
         area = metadata.get("area")
         area = area if isinstance(area, str) else ""
-        return cls(record.id, record.text, json.dumps(metadata, separators=(",", ":")), area)
+        return cls(record.id, record.text, _COMPACT_JSON.encode(metadata), area)
 
     @property
     def content(self) -> tuple[str, str]:
@@ -161,6 +164,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if depth > MAX_METADATA_DEPTH:
         raise InvalidMemory(f"A memory's metadata may be nested at most {MAX_METADATA_DEPTH} levels deep.")
+    if type(value) is dict and _TEXT.issuperset(map(type, (*value, *value.values()))):
+        return value.copy()  # What the host writes.
     if isinstance(value, Mapping):
         return {str(plain(key, depth + 1)): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):

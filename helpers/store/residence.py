@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from ..core.events import Recovered
 from . import checkpoint
@@ -36,17 +36,19 @@ class Residence:
         self._lingering: Session | None = None
         self._users: list[None] = []
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self) -> AbstractContextManager[None]:
         """Keeps the store from being evicted. It takes no lock, so it may span an `await`."""
+        return self
+
+    # Not a generator, because each write enters it three times.
+    def __enter__(self) -> None:
         self._users.append(None)
-        try:
-            yield
-        finally:
-            self.last_used = self.env.clock()
-            self._users.pop()
-            if not self._users:
-                self._lingering = None
+
+    def __exit__(self, *_: object) -> None:
+        self.last_used = self.env.clock()
+        self._users.pop()
+        if not self._users:
+            self._lingering = None
 
     @property
     def busy(self) -> bool:

@@ -1,13 +1,14 @@
 """Background rounds over every store on disk: health, and the archive."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ..core.events import Counted, Problem, Recovered
 from . import archive
 from .errors import StoreError, plain_errors
-from .folder import INDEX, stamp
+from .folder import INDEX, Folder, stamp
 from .health import Health, examine
 from .history import DAY
 from .store import Store
@@ -56,14 +57,18 @@ class Survey:
 
     def _look(self, store: Store) -> Health:
         residence, folder = store.residence, store.residence.folder
+        hashed = {}
+        # Before taking the lock, or a load would wait for it. Under the lock, a failure comes again.
+        with suppress(OSError):
+            if not residence.session and (stamps := _stamps(folder)) != self._seen.get(store, (None,))[0]:
+                hashed[stamps] = folder.fingerprints()
         with residence.writing, plain_errors(store.name):
             if session := residence.session:  # Its files are watched already.
                 index = stamp(folder.path / INDEX) or (0, 0, 0)
                 intact = None if residence.outdated() or session.refusal else True
                 return Health(bool(index[1]), index[1], index[2] / 1e9 or None, intact)
-            stamps = (folder.stamps(), *map(stamp, (folder.ledger, folder.wal, folder.archived)))
-            if self._seen.get(store, (None,))[0] != stamps:
-                self._seen[store] = (stamps, examine(folder))
+            if (stamps := _stamps(folder)) != self._seen.get(store, (None,))[0]:
+                self._seen[store] = (stamps, examine(folder, hashed.get(stamps)))
             return self._seen[store][1]
 
     def _judge(self, name: str, store: Store, health: Health, limits: Limits) -> dict[str, Any]:
@@ -123,6 +128,10 @@ class Survey:
             self._env.events.emit(Problem("store_archive", store.name, title, str(error), passing=True))
             return False
         return True
+
+
+def _stamps(folder: Folder) -> tuple[object, ...]:
+    return folder.stamps(), *map(stamp, (folder.ledger, folder.wal, folder.archived))
 
 
 def _report(checked_at: float | None, results: list[dict[str, Any]]) -> dict[str, Any]:

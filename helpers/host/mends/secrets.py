@@ -43,9 +43,9 @@ class SecretMasking(Mend):
             def mask() -> int:
                 total = 0
                 for doc in docs:
-                    doc.page_content, doc.metadata, found = redact_memory(
-                        doc.page_content, doc.metadata, secrets
-                    )
+                    text, metadata, found = redact_memory(doc.page_content, doc.metadata, secrets)
+                    if found:
+                        doc.page_content, doc.metadata = text, metadata
                     total += found
                 return total
 

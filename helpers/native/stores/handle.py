@@ -15,7 +15,7 @@ from ...store.records import Change, Embedded, Hit, checked
 from ...store.store import Store
 from .documents import Documents, ScoreNotes, as_records
 from .embedding import Run, StoreEmbedding
-from .write_count import counted_write
+from .write_count import CountedWrite
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Awaitable[Any]])
@@ -128,7 +128,7 @@ class Handle:
     ) -> Change:
         """Embed, then add and remove in one transaction. Ids come from `ids`, or else from the metadata."""
         records, embedded = as_records(documents, ids), None
-        with self.store.residence.in_use(), counted_write(self.store.env) as write:
+        with self.store.residence.in_use(), CountedWrite(self.store.env) as write:
             await self.ready()
             entries = [*map(checked, records)]  # Before the embedder is sent what the store would refuse.
             old = {record.id: record.text for record in self.store.get([record.id for record in records])}

@@ -1,28 +1,21 @@
 """Tells the event stream how each write ended, and how long it took."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-
-from ...core.events import Counted, Noted
+from ...core.events import Written
 from ...store.environment import Environment
 from ...store.errors import InvalidMemory, StoreRetired
 
 
-@dataclass
-class Write:
-    lacks_vectors: bool = False
+class CountedWrite:
+    def __init__(self, env: Environment) -> None:
+        self._env, self._started = env, env.clock()
+        self.lacks_vectors = False
 
+    def __enter__(self) -> "CountedWrite":
+        return self
 
-@contextmanager
-def counted_write(env: Environment) -> Iterator[Write]:
-    started, write = env.clock(), Write()
-    try:
-        yield write
-    except StoreRetired:
-        raise  # The write goes on to stock.
-    except Exception as error:
-        env.events.emit(Counted("ledger.writes", "refused" if isinstance(error, InvalidMemory) else "failed"))
-        raise
-    env.events.emit(Counted("ledger.writes", "stored_without_vector" if write.lacks_vectors else "stored"))
-    env.events.emit(Noted("ledger", {"last_write_sec": env.clock() - started}))
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        emit, seconds = self._env.events.emit, self._env.clock() - self._started
+        if error is None:
+            emit(Written("stored_without_vector" if self.lacks_vectors else "stored", seconds))
+        elif isinstance(error, Exception) and not isinstance(error, StoreRetired):  # That goes on to stock.
+            emit(Written("refused" if isinstance(error, InvalidMemory) else "failed"))

@@ -1,12 +1,13 @@
 import gc
 import shutil
+import threading
 import weakref
 
 import pytest
 
 from helpers.store import checkpoint
 from helpers.store.errors import StoreRetired
-from helpers.store.folder import TRANSIENT_FILES
+from helpers.store.folder import TRANSIENT_FILES, Folder
 from helpers.store.keeper import Eviction, Keeper
 from helpers.store.stores import Stores
 from helpers.store.survey import Limits, Survey
@@ -334,3 +335,21 @@ def test_a_missing_archive_is_reported(farm, world):
 
     assert not len(farm.open())
     assert "its archive is no longer in" in world.problems("store_lost")[0].message
+
+
+def test_a_load_does_not_wait_for_the_health_check_to_hash_the_store(farm, monkeypatch):
+    store, hash_files, loads = farm.open(content=facts(3)), Folder.fingerprints, []
+    store.close()
+
+    def hash_during_a_load(folder):
+        monkeypatch.setattr(Folder, "fingerprints", hash_files)
+        loading = threading.Thread(target=store.open, daemon=True)
+        loading.start()
+        loading.join(20)
+        loads.append(store.residence.session)
+        return hash_files(folder)
+
+    monkeypatch.setattr(Folder, "fingerprints", hash_during_a_load)
+    farm.survey.check(LIMITS)
+
+    assert loads[0] and farm.survey.health["default"].hash_ok
