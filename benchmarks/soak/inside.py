@@ -92,6 +92,7 @@ def census():
     import ctypes
     import gc
     import os
+    import sys
     import threading
     from collections import Counter
     from pathlib import Path
@@ -99,7 +100,10 @@ def census():
     import psutil
 
     gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)  # What the allocator merely keeps for later is no leak.
+    libc = ctypes.CDLL(None)
+    libc.malloc_trim(0)  # What the allocator merely keeps for later is no leak.
+    libc.mallinfo2.restype = type("Info", (ctypes.Structure,), {"_fields_": [("all", ctypes.c_size_t * 10)]})
+    _, _, _, _, mapped, _, _, in_use, _, _ = libc.mallinfo2().all
     memory = psutil.Process().memory_info()
     peers = {str(c.fd): f"{c.status} {c.raddr.port}" for c in psutil.Process().net_connections() if c.raddr}
     links = [peers.get(link.name) or os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
@@ -111,6 +115,8 @@ def census():
         "descriptors": [link.rpartition("/")[2].partition(":[")[0] for link in links],
         "objects": Counter(type(thing).__qualname__ for thing in gc.get_objects()),
         "megabytes": (memory.rss - memory.shared) / 2**20,
+        "allocated_megabytes": (mapped + in_use) / 2**20,
+        "blocks": sys.getallocatedblocks(),
     }
 
 

@@ -87,6 +87,10 @@ class Census(BaseModel):
     threads: list[str]
     descriptors: list[str]
     megabytes: float
+    allocated_megabytes: float = 0
+    """What `malloc` has handed out and not got back."""
+    blocks: int = 0
+    """Python's small objects, which have an allocator of their own."""
     objects: dict[str, int] = {}
     """By type, to say what has grown."""
 

@@ -17,11 +17,16 @@ def print_report(record, findings):
         for part in sorted({part for part, _ in kinds})
     ]
     print_table("Faults", ("Part", "Faults"), *rows)
-    rows = [
-        (moment, str(len(census.threads)), str(len(census.descriptors)), f"{census.megabytes:.0f}")
-        for moment, census in zip(("Halfway", "End"), record.censuses, strict=True)
+    sizes = [
+        (len(at.threads), len(at.descriptors), at.megabytes, at.allocated_megabytes, at.blocks)
+        for at in record.censuses
     ]
-    print_table("The host's process, at rest", ("When", "Threads", "Descriptors", "Memory, MB"), *rows)
+    rows = [
+        (moment, *(f"{size:,.0f}" for size in row))
+        for moment, row in zip(("Halfway", "End"), sizes, strict=True)
+    ]
+    columns = ("When", "Threads", "Descriptors", "Resident, MB", "In use from malloc, MB", "Python blocks")
+    print_table("The host's process, at rest", columns, *rows)
     rows = [(name, f"{found.checked:,}", str(len(found.breaches))) for name, found in findings.items()]
     print_table("Verdict", ("Requirement", "Checked", "Breaches"), *rows)
     for name, found in findings.items():

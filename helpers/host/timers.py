@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from heapq import heapify
 from typing import Any
 
-MOST_TIMERS = 50
-
 
 def sweep_cancelled_timers(loops: Iterable[Any]) -> None:
     """From any thread. A loop of plain asyncio sweeps by itself."""
     for loop in loops:
-        if getattr(loop, "_nest_patched", False) and len(loop._scheduled) > MOST_TIMERS:
+        if getattr(loop, "_nest_patched", False) and any(
+            timer.cancelled() for timer in loop._scheduled.copy()
+        ):
             loop.call_soon_threadsafe(_sweep, loop._scheduled)
 
 

@@ -55,7 +55,7 @@ class Stores:
         """Leave the store's files such that stock reads every memory. Loads it only if they are not."""
         residence, folder = store.residence, store.residence.folder
         with residence.writing, plain_errors(store.name):
-            was_loaded = residence.session is not None
+            was_loaded, last_used = residence.session is not None, residence.last_used
             if not was_loaded:
                 health = examine(folder)
                 needed = (
@@ -75,7 +75,7 @@ class Stores:
                 if not session.refusal:
                     purge.scrub(session)
         residence.checkpoint()
-        if not was_loaded:
+        if not was_loaded and residence.last_used == last_used:
             residence.unload()
 
     def _for_each(self, stores: list[Store], action: Callable[[Store], object]) -> None:

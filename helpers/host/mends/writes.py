@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any
 
 from ...store.records import plain
@@ -32,33 +33,34 @@ class NoDuplicates(Mend):
     def _once(self, original: Function) -> Function:
         async def insert_documents(memory: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
             # A knowledge file owns its chunks and deletes them when it changes, so they are never shared.
-            if args or kwargs or not docs or any(map(_is_knowledge, (doc.metadata for doc in docs))):
+            if args or kwargs or not docs or any(map(_is_knowledge, docs)):
                 return await original(memory, docs, *args, **kwargs)
             # Embedding comes between the check and the write, so an equal insert has to wait for this one.
-            claim, request = object(), (memory.memory_subdir, *map(_key, docs))
+            keys = [*map(_key, docs)]
+            claim, request = object(), (memory.memory_subdir, *keys)
             while self._inserting.setdefault(request, claim) is not claim:
                 await asyncio.sleep(POLL_SECONDS)
             try:
-                return await self._insert_new(original, memory, docs)
+                return await self._insert_new(original, memory, docs, keys)
             finally:
                 del self._inserting[request]
 
         return insert_documents
 
-    async def _insert_new(self, insert: Function, memory: Any, docs: list[Any]) -> list[str]:
+    async def _insert_new(self, insert: Function, memory: Any, docs: list[Any], keys: list[Key]) -> list[str]:
         ids: dict[Key, str] = {}
         new: dict[Key, Any] = {}
-        for doc in docs:
-            existing = await _stored_copy(memory.db, _key(doc))
+        for key, doc in zip(keys, docs, strict=True):
+            existing = await _stored_copy(memory.db, key)
             if existing and existing.metadata["id"] not in getattr(memory, "about_to_remove", ()):
-                ids[_key(doc)] = existing.metadata["id"]
+                ids[key] = existing.metadata["id"]
                 await _bring_up_to_date(memory, existing, doc)
             else:
-                new.setdefault(_key(doc), doc)
+                new.setdefault(key, doc)
         if new:
             ids |= zip(new, await insert(memory, list(new.values())), strict=True)
         self.count(amount=len(docs) - len(new))
-        return [ids[_key(doc)] for doc in docs]
+        return [ids[key] for key in keys]
 
 
 class PlainMetadata(Mend):
@@ -92,8 +94,8 @@ def _key(doc: Any) -> Key:
     return str(doc.metadata.get("area") or "main"), doc.page_content
 
 
-def _is_knowledge(metadata: dict[str, Any]) -> bool:
-    return bool(metadata.get("knowledge_source")) and "consolidation_action" not in metadata
+def _is_knowledge(doc: Any) -> bool:
+    return bool(doc.metadata.get("knowledge_source")) and "consolidation_action" not in doc.metadata
 
 
 async def _stored_copy(db: Any, key: Key) -> Any:
@@ -106,7 +108,7 @@ async def _stored_copy(db: Any, key: Key) -> Any:
         copies = [
             doc for doc in list(db.get_all_docs().values()) if doc.page_content == key[1] and _key(doc) == key
         ]
-    return next((doc for doc in copies if not _is_knowledge(doc.metadata)), None)
+    return next(filterfalse(_is_knowledge, copies), None)
 
 
 async def _bring_up_to_date(memory: Any, existing: Any, doc: Any) -> None:

@@ -261,6 +261,21 @@ def test_a_checkpoint_that_a_kill_left_behind_is_caught_up_unasked(farm, world):
     assert farm.on_stock("killed") == facts(3) and not farm.loaded()
 
 
+def test_a_store_that_a_chat_opens_while_it_is_being_caught_up_stays_loaded(farm, world, monkeypatch):
+    killed_before_its_checkpoint(world, "killed")
+    write = checkpoint.write
+
+    def write_while_a_chat_opens_it(session):
+        world.clock.now += 1
+        farm.open("killed")
+        write(session)
+
+    monkeypatch.setattr(checkpoint, "write", write_while_a_chat_opens_it)
+    farm.survey.check(None)
+
+    assert farm.loaded() == ["killed"]
+
+
 def archived(farm):
     farm.open(content=facts(3)).close()
     (farm.world.path / "behaviour.md").write_text("Be brief.")
