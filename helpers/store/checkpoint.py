@@ -38,7 +38,7 @@ def write(session: Session) -> None:
             if not is_behind(session):
                 return
             index, space, change = session.index, session.view.space, session.ledger.head
-            states, _ = index.view()
+            (states, _), last = index.view(), session.ledger.last_change
             # Stock could not embed these either, and would fail at every load. They get rows of zeros.
             refused = session.refused_slots()
         live, ready = np.flatnonzero(states != DEAD), np.flatnonzero(states == READY)
@@ -51,7 +51,8 @@ def write(session: Session) -> None:
                 for start in range(0, len(rows), _ROWS_AT_ONCE)
             )
             zeros = [bytes(4 * (space.dimension or 1))] * len(refused)
-            pickled = stock_pickle.chunks(map(index.entry, live.tolist()), (index.ids[at] for at in indexed))
+            indexed_ids = (index.ids[at] for at in indexed)
+            pickled = stock_pickle.chunks(map(index.entry, live.tolist()), indexed_ids, last)
             files = {
                 INDEX: write_synced(
                     aside / INDEX,

@@ -49,15 +49,17 @@ def is_damage(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE_CODES
 
 
+def damaged_ledger(store: str) -> Damaged:
+    return Damaged(f"The ledger of memory store '{store}' is damaged. It is repaired at its next use.")
+
+
 @contextmanager
 def plain_errors(store: str) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
         if isinstance(error, sqlite3.Error) and is_damage(error):
-            raise Damaged(
-                f"The ledger of memory store '{store}' is damaged. It is repaired at its next use."
-            ) from error
+            raise damaged_ledger(store) from error
         reason = getattr(error, "strerror", None) or str(error)
         raise DiskFault(
             f"The disk refused memory store '{store}': {reason}. What was saved before is intact. "

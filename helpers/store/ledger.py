@@ -119,6 +119,11 @@ class Ledger:
         self._last_at: float
         self.head, self._last_at, self.total = last or (0, 0.0, 0)
 
+    @property
+    def last_change(self) -> tuple[float, int]:
+        """Its time comes first, because a ledger that was rebuilt counts from 1 again."""
+        return self._last_at, self.head
+
     @classmethod
     def create(cls, path: Path | None, state: State) -> "Ledger":
         """An empty ledger to fill and move into place. Without a path it lives in memory."""
@@ -221,6 +226,11 @@ class Ledger:
     def live(self) -> Iterator[Columns]:
         """The same for every live version, in batches short enough to hold up no other thread."""
         return map(columns_of, iter(partial(self._rows("v.removed IS NULL").fetchmany, _BATCH), []))
+
+    def check_history(self, after: int) -> None:
+        """Raises Damaged for an altered version that was removed after that change."""
+        for rows in iter(partial(self._rows("v.removed > ?", after).fetchmany, _BATCH), []):
+            columns_of(rows)
 
     def _rows(self, where: str, *values: object) -> sqlite3.Cursor:
         joined = f"versions v LEFT JOIN {self.state.vectors_table} x ON x.version = v.number"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..core.events import Problem
-from . import stock_files
+from . import stock_files, stock_pickle
 from .folder import CHECKSUM, INDEX, MODEL, PICKLE, STOCK_FILES
 from .records import Entry, to_bytes
 from .session import Session
@@ -20,6 +20,8 @@ class Verdict:
     # Set when both files of the pair are someone else's work, sound or not.
     theirs: StockStore | None = None
     changed: bool = False
+    # The files are a checkpoint that the ledger has not come to: it is an older copy.
+    ahead: bool = False
 
 
 def judge(session: Session) -> Verdict:
@@ -31,6 +33,10 @@ def judge(session: Session) -> Verdict:
     if not changed:
         return Verdict()
     stock = stock_files.read(session.folder, files)
+    if PICKLE in changed & set(files) and stock_pickle.holds_changes_after(
+        session.folder.path / PICKLE, session.ledger.last_change
+    ):
+        return Verdict(stock.faults, stock, changed=True, ahead=True)
     # A re-index by stock can leave the pickle as it was.
     rewritten = {INDEX, PICKLE} <= changed or ({INDEX, MODEL} <= changed and not stock.faults)
     if rewritten and (PICKLE in files or INDEX in files):

@@ -33,6 +33,8 @@ def erase(session: Session, ids: Collection[str], *, history_only: bool) -> dict
             v.entry.text for v in session.ledger.versions("v.number = ?", number)
         )
     if not doomed:
+        if ids:  # Their history may have expired, which frees its pages and does not wipe them.
+            session.set_state(scrub=True)
         return texts
     # First, because afterwards nothing could name these files again.
     everything = [text for found in texts.values() for text in found]

@@ -20,7 +20,7 @@ from .ledger import Ledger, Stamped
 from .session import Session
 from .state import Saved
 
-# A larger ledger gets SQLite's full check only after an error. Its memories are checked at every load.
+# A larger ledger gets SQLite's full check, and one of its history, only after an error.
 THOROUGH_BELOW_BYTES = 32 << 20
 
 
@@ -144,6 +144,7 @@ class Loader:
                     self.folder.ledger, self.folder.name, writable=bool(lock), thorough=thorough
                 )
                 try:
+                    ledger.check_history(after=0 if thorough else ledger.state.saved.change)
                     return Session(self.folder, self.env, self.writing, ledger, lock)
                 except BaseException:
                     ledger.db.close()
@@ -210,18 +211,24 @@ class Loader:
         verdict = outside.judge(session)
         theirs, folder = verdict.theirs, self.folder
         if verdict.faults:
+            if verdict.ahead:
+                self.faults.append("the ledger is older than the checkpoint")
+                self.losses.append("the history of the changes between them")
             ours = (folder.ledger, folder.wal)
             self._quarantine(verdict.faults, [path for path in folder.contents() if path not in ours])
         # Stock may have run for months before it damaged its files.
         by_stock = theirs and not (
             PICKLE in session.files and stock_pickle.written_here(folder.path / PICKLE)
         )
-        if theirs and (not verdict.faults or (by_stock and theirs.whole)):
+        newer = by_stock or verdict.ahead
+        if theirs and (not verdict.faults or (newer and theirs.whole)):
             self.reimport = outside.take_in(session, theirs)
         elif verdict.changed:
             if by_stock:
                 self.losses.append("any changes that Agent Zero made to it while the plugin was off")
-            rescued = outside.never_seen(session, [*theirs.entries.values()]) if theirs and by_stock else []
+            elif verdict.ahead:
+                self.losses.append("edits, deletes and any unreadable memories among those changes")
+            rescued = outside.never_seen(session, [*theirs.entries.values()]) if theirs and newer else []
             saved = session.ledger.state.saved.but(files=dict(session.files), sound=False)
             session.commit(session.why("recovery"), rescued, saved=saved, staged=None)
 

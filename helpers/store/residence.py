@@ -1,5 +1,6 @@
 """When a store is in RAM: loading it, noticing changes under it, and letting it go."""
 
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -9,7 +10,7 @@ from . import checkpoint
 from .backfill import Backfill
 from .checkpoint import Overtaken
 from .environment import Environment
-from .errors import StoreBusy, StoreRetired, plain_errors
+from .errors import Damaged, StoreBusy, StoreRetired, damaged_ledger, is_damage, plain_errors
 from .folder import Folder, stamp
 from .recovery import Loader
 from .reindex import Reindex
@@ -73,7 +74,14 @@ class Residence:
             session = self.session
             if session and (session.ledger_disturbed() or (to_write and self._could_own(session))):
                 self._drop(session)
-            yield self.session or self._load()
+            session = self.session or self._load()
+            try:
+                yield session
+            except (Damaged, sqlite3.Error) as error:
+                if isinstance(error, sqlite3.Error) and not is_damage(error):
+                    raise
+                session.broken = True
+                raise damaged_ledger(self.folder.name) from error
 
     def wait_for_restore(self) -> None:
         if self.session is None:

@@ -4,6 +4,7 @@ import datetime
 import gc
 import io
 import pickle
+import struct
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -20,9 +21,12 @@ from .records import Entry, Record
 _DOCSTORE = b"langchain_community.docstore.in_memory\nInMemoryDocstore\n"
 _START = pickle.PROTO + b"\x04" + pickle.GLOBAL
 _ITEMS_PER_CHUNK = 1000
+# The time and id of the last change. They stand twice, as their own check, in a value that a reader pops.
+_LAST_CHANGE = struct.Struct("<dqdq")
+_BEFORE_LAST_CHANGE = _START + _DOCSTORE + pickle.SHORT_BINBYTES + bytes([_LAST_CHANGE.size])
 
 
-def chunks(entries: Iterable[Entry], indexed_ids: Iterable[str]) -> Iterator[bytes]:
+def chunks(entries: Iterable[Entry], indexed_ids: Iterable[str], last: tuple[float, int]) -> Iterator[bytes]:
     """The pickle, piece by piece.
 
     One `pickle.dump` would need every Document at once, and that many objects set off a full garbage
@@ -43,7 +47,8 @@ def chunks(entries: Iterable[Entry], indexed_ids: Iterable[str]) -> Iterator[byt
         while chunk := b"".join(piece(key) + piece(value) for key, value in islice(items, _ITEMS_PER_CHUNK)):
             yield pickle.MARK + chunk + pickle.SETITEMS
 
-    yield _START + _DOCSTORE + pickle.EMPTY_TUPLE + pickle.NEWOBJ
+    yield _BEFORE_LAST_CHANGE + _LAST_CHANGE.pack(*last, *last) + pickle.POP
+    yield pickle.EMPTY_TUPLE + pickle.NEWOBJ
     yield pickle.EMPTY_DICT + piece("_dict")
     yield from dictionary((entry.id, as_document(entry.record())) for entry in entries)
     yield pickle.SETITEM + pickle.BUILD
@@ -55,6 +60,16 @@ def written_here(path: Path) -> bool:
     """Stock's pickles start with a frame, and ours with a class."""
     with path.open("rb") as file:
         return file.read(3) == _START
+
+
+def holds_changes_after(path: Path, last: tuple[float, int]) -> bool:
+    """Whether it is a checkpoint of ours that is newer than a ledger whose last change is `last`."""
+    with path.open("rb") as file:
+        start, packed = file.read(len(_BEFORE_LAST_CHANGE)), file.read(_LAST_CHANGE.size)
+    if start != _BEFORE_LAST_CHANGE or len(packed) < _LAST_CHANGE.size:
+        return False
+    found = _LAST_CHANGE.unpack(packed)
+    return found[:2] == found[2:] > last
 
 
 def as_document(record: Record) -> Document:

@@ -179,6 +179,20 @@ def test_a_purge_leaves_no_trace_but_names_the_copies(world):
     assert world.stock().verified() == texts(world.open(world.image())) == texts(store) == facts(200)
 
 
+def test_a_purge_also_wipes_a_memory_whose_history_has_expired(world):
+    store = world.open()
+    store.residence.session.ledger.db.execute("PRAGMA secure_delete=OFF")  # As SQLite ships.
+    world.put(store, facts(3) | {"s": SECRET})
+    world.put(store, {}, remove=["s"])
+    world.clock.now += 31 * DAY
+    expire(store)
+    assert holding(world.path)
+
+    store.purge(["s"])
+
+    assert not holding(world.path) and world.verified(store) == facts(3)
+
+
 def test_a_purge_of_history_keeps_the_cleaned_memory(world):
     store = world.open()
     world.put(store, {"s": SECRET})

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from helpers.core.events import Noted
-from helpers.store.errors import DiskFault
+from helpers.store.errors import Damaged, DiskFault
 from helpers.store.recovery import NeedsRepair
 from tests.unit.fakes import make_disk_flaky
 from tests.unit.store.world import HARMS, NEW, OLD, facts, flip, texts
@@ -61,6 +61,64 @@ def test_the_ledger_rebuilds_several_at_once(world, names, harm):
         HARMS[harm](world.path / name)
 
     assert world.verified(world.open()) == world.stock().verified() == CONTENT
+
+
+def put_back_an_older_ledger(world):
+    world.filled(CONTENT)
+    old, store = world.image(), world.open()
+    world.put(store, {"new": "Newer.", "id1": "Edited."} | facts(100, start=40), remove=["id0"])
+    expected = texts(store)
+    store.close()
+    shutil.copy(old / LEDGER, world.path / LEDGER)
+    return expected
+
+
+@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize("name", ["index.faiss", "index.faiss.sha256", "embedding.json"])
+def test_an_older_ledger_gives_way_to_a_whole_pickle_whatever_else_is_damaged(world, name, harm):
+    expected = put_back_an_older_ledger(world)
+    HARMS[harm](world.path / name)
+
+    assert world.verified(world.open()) == expected
+    assert not world.problems("store_lost")
+
+
+def test_an_older_ledger_beside_a_cut_pickle_keeps_what_can_be_read_and_admits_the_rest(world):
+    put_back_an_older_ledger(world)
+    HARMS["cut"](world.path / "index.pkl")
+
+    assert {"id39", "new", "id40"} <= set(world.verified(world.open()))
+    assert notice(world).kind == "store_lost" and "older than the checkpoint" in notice(world).message
+
+
+def test_an_older_pickle_beside_a_damaged_index_revives_nothing_that_was_purged(world):
+    world.filled(CONTENT)
+    old, store = world.image(), world.open()
+    store.purge(["id0"])
+    store.close()
+    shutil.copy(old / "index.pkl", world.path / "index.pkl")
+    HARMS["cut"](world.path / "index.faiss")
+
+    assert world.verified(world.open()) == facts(39, start=1)
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_an_altered_row_of_the_history_is_repaired_and_blocks_nothing(world, large, monkeypatch):
+    world.filled(CONTENT | {"gone": "Deleted long ago."})
+    store = world.open()
+    world.put(store, {}, remove=["gone"])
+    store.close()
+    flip(world.path / LEDGER, b"Deleted long ago.")
+    if large:
+        monkeypatch.setattr("helpers.store.recovery.THOROUGH_BELOW_BYTES", 0)
+
+    store = world.open()
+    if large:
+        with pytest.raises(Damaged, match="repaired at its next use"):
+            store.history()
+
+    assert [change.cause for change in store.history()] == ["recovery"]
+    assert world.verified(store) == CONTENT and "the history of changes" in notice(world).message
 
 
 @pytest.mark.parametrize("name", ["index.faiss", "index.pkl", "index.faiss.sha256"])
