@@ -30,10 +30,12 @@ _TOKEN = re.compile(
 )
 _SHORTEST_TOKEN = len("AKIA") + 16
 _HEADER = re.compile(r"(?i)((?:\bbearer|authorization\W{1,6}(?:basic|token)) )([A-Za-z0-9._~+/=-]{12,}+)")
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)(?![0-9]{1,5}[?#])([^\s/]{1,256})(?=@)")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)(?![0-9]{1,5}[?#])(?P<password>[^\s/]{1,256})(?=@)")
 _CURL_PASSWORD = re.compile(
-    r"(curl (?:(?!curl |&&)[^\n;|]){0,300}?(?<= )(?:-u ?|--user[ =])"
-    r"""\\?["']?[^\s:"']{1,128}+:)([^\s"'\\]{1,256}+)"""
+    r"(curl (?:(?!curl |&&)[^\n;|]|(?<=\\)\n|(?<=\\\r)\n){0,300}?(?<=\s)"
+    r"(?:-[sSfLkiIv]{0,6}u ?|--(?:proxy-)?user[ =])"
+    r"""(?:\\?(?P<quote>["']))?[^\s:"']{1,128}+:(?:\\?(?P<inner>["']))?)"""
+    r"""(?P<password>(?(quote)[^\n"'\\]|(?(inner)[^\n"'\\]|[^\s"'\\])){1,256}+)"""
 )
 _SECRET_NAME = (
     r"pass(?:word|wd|phrase)|_pass|_pwd|secret|token|(?:api|access|secret|private)[_ -]?key(?:_base)?"
@@ -89,9 +91,7 @@ def redact(text: str, secrets: Mapping[str, str] | None = None) -> Redacted:
     if "bearer" in folded or "author" in folded:
         text = _HEADER.sub(lambda m: hide(m, _is_credential(m[2].rstrip(".")), m[1]), text)
     for login in (_URL_PASSWORD, _CURL_PASSWORD):
-        text = login.sub(
-            lambda m: hide(m, not _REFERENCE.match(m[2]) and not _PLACEHOLDER.fullmatch(m[2]), m[1]), text
-        )
+        text = login.sub(lambda m: hide(m, _is_password(m["password"]), m[1]), text)
     if any(word in folded for word in _IN_EVERY_SECRET_NAME):
         text = _ASSIGNED.sub(lambda m: hide(m, _assigns_secret(m), m["lead"] + (m["open"] or "")), text)
     return Redacted(text, found)
@@ -134,6 +134,10 @@ def redact_memory(
 def _is_random(value: str) -> bool:
     """Tells `sk-4fT9...` from `sk-learn-compatible-estimators`."""
     return not _WORDS.fullmatch(value)
+
+
+def _is_password(value: str) -> bool:
+    return not _REFERENCE.match(value) and not _PLACEHOLDER.fullmatch(value)
 
 
 def _is_credential(value: str) -> bool:
