@@ -1,6 +1,7 @@
 """Builds the Hindsight backend. Nothing is opened or started until something needs it."""
 
 import asyncio
+import math
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable
@@ -35,6 +36,8 @@ from .retain import Retainer
 from .workspace import Workspace
 
 T = TypeVar("T")
+# Of the time. A disk that is slow to refuse holds the loop, and every recall with it.
+DISK_TRIALS_SHARE = 0.1
 BACKEND = Backend(
     name="hindsight",
     title="Hindsight is degraded",
@@ -87,6 +90,7 @@ class Hindsight:
         self._now = now
         self._lock = Lock()
         self._started = False
+        self._try_disk_at = -math.inf
         self._loop: OwnLoop[Parts] | None = None
         events.subscribe(self._observe)
 
@@ -109,10 +113,15 @@ class Hindsight:
 
     def try_disk(self) -> None:
         """Call it while lines wait or the outbox is unwritable: an idle host makes no write of its own."""
-        if self.backlog:
-            self.backlog.retry()
-        else:
-            self.backlog.add(lambda parts: touch(parts.database))
+        if (started := self.clock()) < self._try_disk_at:
+            return
+
+        def rest(_: object) -> None:
+            self._try_disk_at = started + (self.clock() - started) / DISK_TRIALS_SHARE
+
+        trial = self.backlog.retry() or self.backlog.add(lambda parts: touch(parts.database))
+        self._try_disk_at = math.inf
+        trial.add_done_callback(rest)
 
     def stop(self) -> None:
         """Blocks until the lines that were submitted are on disk and the connections are closed."""

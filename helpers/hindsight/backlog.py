@@ -4,7 +4,6 @@ import sqlite3
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -37,10 +36,10 @@ class Backlog(Generic[State]):
         self._writes.append(write)
         return self._submit(partial(self._write_through, write))
 
-    def retry(self) -> None:
-        """Its failure is no news: each line has reported its own."""
-        with suppress(IndexError):
-            self._submit(partial(self._write_through, self._writes[-1]))
+    def retry(self) -> Future[None] | None:
+        """None if nothing waits. Its failure is no news: each line has reported its own."""
+        waiting = self._writes.copy()
+        return self._submit(partial(self._write_through, waiting[-1])) if waiting else None
 
     async def _write_through(self, last: Callable[[State], None], state: State) -> None:
         while last in self._writes.copy():

@@ -1,5 +1,7 @@
 """A disk that refuses the outbox for a while. No server listens, so everything stays in the outbox."""
 
+import threading
+
 import pytest
 
 from helpers.core.outcomes import PlainError
@@ -8,7 +10,7 @@ from helpers.hindsight.database import unwritable
 from helpers.hindsight.events import Activity
 from tests.services.fault_proxy import FaultProxy
 from tests.services.rig import LONG_ANSWER, Rig
-from tests.unit.fakes import make_disk_flaky
+from tests.unit.fakes import FakeClock, make_disk_flaky
 
 
 @pytest.fixture
@@ -51,18 +53,37 @@ def test_refused_turns_are_written_once_and_in_order_when_the_disk_is_back(rig):
 
     refuse_writes(rig, False)
     rig.backend.try_disk()
-    rig.backend.try_disk()
     assert [text[:10] for text in contents(rig)] == ["User: One.", "User: Two."]
     assert "hindsight_outbox_unwritable" not in rig.open_problems()
 
 
 def test_with_no_line_waiting_the_notice_closes_once_the_disk_is_back_and_not_before(rig):
+    rig.backend.clock = FakeClock()
     refuse_writes(rig, True)
     rig.backend.events.emit(unwritable(OSError("the courier met this")))
     for refused in (True, True, False):
         refuse_writes(rig, refused)
         rig.backend.try_disk()
         assert not contents(rig) and bool(rig.open_problems()) == refused
+
+
+def test_a_disk_that_is_slow_to_refuse_is_tried_for_a_tenth_of_the_time_at_most(rig, monkeypatch):
+    rig.backend.clock = clock = FakeClock()
+    trials, answer = [], threading.Event()
+    monkeypatch.setattr("helpers.hindsight.backend.touch", lambda _: trials.append(answer.wait()))
+
+    def tick(seconds):
+        for _ in range(seconds):
+            rig.backend.try_disk()
+            clock.now += 1
+
+    tick(5)
+    answer.set()
+    contents(rig)
+    tick(45)
+    assert not contents(rig) and len(trials) == 1
+    tick(1)
+    assert not contents(rig) and len(trials) == 2
 
 
 def test_a_stop_writes_what_waits_in_ram(rig):
