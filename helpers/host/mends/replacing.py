@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.outcomes import PlainError
+from ...store.errors import StoreRetired
 from .mend import has_ledger
 
 
@@ -31,8 +32,12 @@ async def replace(memory: Any, change: Staged) -> list[str]:
     ]
 
     async def add_and_remove(documents: list[Any], ids: list[str]) -> list[str]:
-        await memory.db.areplace(documents, ids, list(remove))
-        remove.clear()
+        try:
+            await memory.db.areplace(documents, ids, list(remove))
+        except StoreRetired:  # The plugin was switched off meanwhile, so stock gets the insert first.
+            await memory.db.aadd_documents(documents, ids=ids)
+        else:
+            remove.clear()
         return ids
 
     writer = copy(memory)

@@ -1,6 +1,7 @@
 """The patches on the host's `Memory` class."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ...core.origin import Origin, caused_by, origin
@@ -133,7 +134,8 @@ def _after_load(original: Function) -> Function:
     async def insert_documents(self: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(self.db, Handle) and not self.db.store.residence.retired:
             with self.db.store.residence.in_use():
-                await self.db.ready()
+                with suppress(StoreRetired):
+                    await self.db.ready()
                 return await original(self, *args, **kwargs)
         return await original(self, *args, **kwargs)
 
@@ -143,7 +145,8 @@ def _after_load(original: Function) -> Function:
 def _in_one_change(original: Function) -> Function:
     async def update_documents(self: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
         if isinstance(self.db, Handle) and not self.db.store.residence.retired:
-            return list((await self.db.areplace(docs, existing=True)).added)
+            with suppress(StoreRetired):
+                return list((await self.db.areplace(docs, existing=True)).added)
         return await original(self, docs, *args, **kwargs)
 
     return update_documents

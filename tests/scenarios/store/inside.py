@@ -39,6 +39,51 @@ async def edit(key, text, give_up_after=None):
     await asyncio.wait_for(update, give_up_after)
 
 
+async def replace(key, text):
+    """As a consolidation commits its decision."""
+    from langchain_core.documents import Document
+    from plugins._memory.helpers.memory import Memory
+
+    from usr.plugins.memory_hardening.helpers.host.mends import replacing
+
+    memory = await Memory.get_by_subdir("default")
+    [old] = memory.db.get_by_ids([key])
+    await replacing.replace(memory, replacing.Staged([Document(text)], {key: old.page_content}))
+
+
+def hold_up_next_write():
+    """Between its embedding and its commit, until `let_go`."""
+    import asyncio
+
+    from plugins._memory.helpers.memory import Memory
+
+    from helpers import kvp
+
+    embedding = Memory.index["default"].embedding
+
+    async def documents(texts):
+        del embedding.documents
+        embedded = await embedding.documents(texts)
+        kvp.set_runtime("held up", True)
+        while kvp.get_runtime("held up"):
+            await asyncio.sleep(0.05)
+        return embedded
+
+    embedding.documents = documents
+
+
+def is_held_up():
+    from helpers import kvp
+
+    return kvp.get_runtime("held up")
+
+
+def let_go():
+    from helpers import kvp
+
+    kvp.set_runtime("held up", False)
+
+
 async def search(query, subdir="default"):
     """By vector alone, or the name of the error."""
     from plugins._memory.helpers.memory import Memory

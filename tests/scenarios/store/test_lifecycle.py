@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,22 @@ def test_jobs_that_hold_a_store_across_a_toggle_lose_nothing_either_way(host):
     host.toggle(True)
     assert host.texts() == [TEA, "Late.", MISO, OSLO]
     assert not host.stats()["auto_recover"]
+
+
+@pytest.mark.parametrize("write", [inside.edit, inside.replace], ids=["edit", "replace"])
+def test_a_replacement_that_is_being_embedded_at_a_switch_off_goes_to_stock(host, write):
+    host.start()
+    [key] = host.seed(OSLO)
+    host.call(inside.hold_up_next_write)
+
+    with ThreadPoolExecutor() as beside:
+        writing = beside.submit(host.call, write, key, MISO)
+        eventually(lambda: host.call(inside.is_held_up))
+        host.toggle(False)
+        host.call(inside.let_go)
+        writing.result()
+
+    assert host.restart().texts() == [MISO]
 
 
 def test_a_checkpoint_follows_unasked(host):
