@@ -73,7 +73,7 @@ def main():
         HindsightServer() as server,
         FaultProxy(server.url) as proxy,
         Inspector(server.url) as inspector,
-        closing(HostPool()) as pool,
+        closing(HostPool(lean=False)) as pool,
         pool.lend(real_installation()) as host,
         ThreadPoolExecutor(1) as beside,
     ):

@@ -22,9 +22,12 @@ class Finding:
 def check(record):
     """A finding for each requirement. One that had nothing to check has failed."""
     findings = {
+        "Every part failed, and memory was recalled": _exercised(record),
         "Turns answered with no error": _turns(record),
         "Saves kept": _present(_saves_owed(record), record.stores),
         "Deletes kept": _deletes(record),
+        "Writes refused only by a failing disk, and then not stored": _refusals(record),
+        "Merges whole": _merges(record),
         "Memorized facts kept": _present(_facts_owed(record), record.stores),
         "Memories stored once": _single_memories(record),
         "Memories under their own vector": _vectors(record),
@@ -38,6 +41,15 @@ def check(record):
         if not finding.checked:
             finding.breaches.append("the run gave nothing to check")
     return findings
+
+
+def _exercised(record):
+    finding, struck = Finding(), {name for fault in record.faults for name in (fault.part, fault.how)}
+    for name in ("embedder", "utility model", "Hindsight", "disk", "toggle", "plugin install or removal"):
+        finding.expect(name in struck, f"no fault of this kind: {name}")
+    finding.expect(record.of_host("kill"), "no kill")
+    finding.expect(record.shown_other_chats(), "no prompt held a memory from another chat")
+    return finding
 
 
 def _turns(record):
@@ -73,7 +85,7 @@ def _retained(record):
         marks = [turn.mark("q"), turn.mark("a")]
         cut = any(kill.overlaps(turn) for kill in record.of_host("kill")) or not in_ram.isdisjoint(marks)
         met_stock = any(toggle.overlaps(turn) for toggle in record.of_host("toggle"))
-        if turn.answered and not met_stock and (turn.retained or not cut):
+        if turn.answered and (turn.retained or not (cut or met_stock)):
             owed.append(marks)
     return _present(owed, {"Hindsight": [document for document in record.banks if not document.is_handoff]})
 
@@ -92,6 +104,31 @@ def _deletes(record):
         if turn.deleted_count is not None:
             breach = "is back" if turn.deleted_count == 1 else f"matched {turn.deleted_count} memories"
             finding.expect(turn.deleted_count == 1 and not found[turn.target], f"{turn.target} {breach}")
+    return finding
+
+
+def _refusals(record):
+    finding, found = Finding(), _marks([*_all_memories(record), *record.banks])
+    causes = [fault for fault in record.faults if fault.part == "disk"]
+    for turn in record.turns:
+        if turn.answered and turn.writes:
+            # Stock has no Hindsight tool.
+            lacked_tool = record.of_host("toggle") if turn.tool == "hindsight_retain" else []
+            explained = any(fault.overlaps(turn) for fault in causes + lacked_tool)
+            stored = found[turn.mark("s")] or found[turn.mark("n")]
+            breach = "stored all the same" if stored else "with a sound disk"
+            finding.expect(
+                not turn.refused or (explained and not stored), f"turn {turn.number}, {breach}: {turn.result}"
+            )
+    return finding
+
+
+def _merges(record):
+    finding, memories = Finding(), record.stores["the plugin"]
+    ids = {memory.id for memory in memories}
+    for memory in memories:
+        if replaced := record.merges.get(memory.text):
+            finding.expect(not replaced <= ids, f"{memory.text!r} stands beside the memory that it replaces")
     return finding
 
 
@@ -156,6 +193,8 @@ def _flat(record):
         finding.expect(
             len(last) <= len(first) + spare, f"{name} grew from {len(first)} to {len(last)}: {new}"
         )
+    first, last = before.native_threads, after.native_threads
+    finding.expect(last <= first + SPARE_THREADS, f"native threads grew from {first} to {last}")
     grown = (Counter(after.objects) - Counter(before.objects)).most_common(10)
     growth = f"memory grew from {before.megabytes:.0f} to {after.megabytes:.0f} MB; new objects: {grown}"
     finding.expect(after.megabytes <= before.megabytes * (1 + SPARE_MEMORY), growth)

@@ -112,6 +112,7 @@ def census():
         links.remove(head)
     return {
         "threads": [thread.name for thread in threading.enumerate()],
+        "native_threads": psutil.Process().num_threads(),
         "descriptors": [link.rpartition("/")[2].partition(":[")[0] for link in links],
         "objects": Counter(type(thing).__qualname__ for thing in gc.get_objects()),
         "megabytes": (memory.rss - memory.shared) / 2**20,
@@ -121,10 +122,10 @@ def census():
 
 
 async def read_store(subdir):
-    """Each text, with its vector if stock serves the store."""
+    """Each id and text, with its vector if stock serves the store."""
     from plugins._memory.helpers.memory import Memory, MyFaiss
 
     db = (await Memory.get_by_subdir(subdir, preload_knowledge=False)).db
     rows = db.index_to_docstore_id.items() if isinstance(db, MyFaiss) else ()
     vectors = {key: db.index.reconstruct(row) for row, key in rows}
-    return [(document.page_content, vectors.get(key)) for key, document in db.get_all_docs().items()]
+    return [(key, document.page_content, vectors.get(key)) for key, document in db.get_all_docs().items()]

@@ -76,9 +76,9 @@ def read_everything(rig):
 
 def _read_stores(rig):
     return [
-        Memory(project=project, text=text, own_vector=_is_vector_of(text, vector))
+        Memory(project=project, text=text, id=key, own_vector=_is_vector_of(text, vector))
         for project, subdir in SUBDIRS.items()
-        for text, vector in rig.host.call(inside.read_store, subdir)
+        for key, text, vector in rig.host.call(inside.read_store, subdir)
     ]
 
 

@@ -53,6 +53,14 @@ class Turn(BaseModel):
     def noted(self):
         return "Queued for" in self.result
 
+    @property
+    def writes(self):
+        return self.tool in ("memory_save", "memory_delete", "hindsight_retain")
+
+    @property
+    def refused(self):
+        return self.writes and not (self.saved_id or self.deleted_count is not None or self.noted)
+
 
 class Fault(BaseModel, ser_json_inf_nan="constants"):
     part: Literal["embedder", "utility model", "Hindsight", "disk", "host"]
@@ -76,6 +84,7 @@ class Fault(BaseModel, ser_json_inf_nan="constants"):
 class Memory(BaseModel):
     project: str
     text: str
+    id: str = ""
     own_vector: bool = True
 
 
@@ -85,6 +94,8 @@ class Document(Memory):
 
 class Census(BaseModel):
     threads: list[str]
+    native_threads: int
+    """Those of FAISS and other libraries too."""
     descriptors: list[str]
     megabytes: float
     allocated_megabytes: float = 0
@@ -100,11 +111,18 @@ class Record(BaseModel):
     seed: int
     turns: list[Turn] = []
     faults: list[Fault] = []
+    merges: dict[str, set[str]] = {}
+    """By merged text, the ids that the utility model said it replaces."""
     censuses: list[Census] = []
     """At the start and the end of the second half."""
     stores: dict[str, list[Memory]] = {}
     """By who read them: the plugin, and stock after a switch-off."""
     banks: list[Document] = []
+
+    def shown_other_chats(self):
+        """The turns in whose prompts memory put something from another chat."""
+        chat_of = {turn.number: turn.chat for turn in self.turns}
+        return [turn for turn in self.turns if any(chat_of.get(int(m[4:])) != turn.chat for m in turn.seen)]
 
     def of_host(self, how):
         return [fault for fault in self.faults if (fault.part, fault.how) == ("host", how)]

@@ -18,7 +18,7 @@ def print_report(record, findings):
     ]
     print_table("Faults", ("Part", "Faults"), *rows)
     sizes = [
-        (len(at.threads), len(at.descriptors), at.megabytes, at.allocated_megabytes, at.blocks)
+        (at.native_threads, len(at.descriptors), at.megabytes, at.allocated_megabytes, at.blocks)
         for at in record.censuses
     ]
     rows = [
@@ -37,18 +37,15 @@ def print_report(record, findings):
 def _load(record):
     turns = record.turns
     answered = [turn for turn in turns if turn.answered]
-    writes = [turn for turn in answered if turn.tool in ("memory_save", "memory_delete", "hindsight_retain")]
-    chat_of = {turn.number: turn.chat for turn in turns}
+    writes = [turn for turn in answered if turn.writes]
     return {
         "Chats": len({turn.chat for turn in turns}),
         "Turns": len(turns),
         "Turns not answered": len(turns) - len(answered),
         "Median turn, ms": statistics.median(turn.ended - turn.started for turn in turns) * 1000,
-        "Turns shown something from another chat": sum(
-            any(chat_of[int(mark[4:])] != turn.chat for mark in turn.seen) for turn in turns
-        ),
+        "Turns shown something from another chat": len(record.shown_other_chats()),
         "Writes by a tool": len(writes),
-        "Of those, refused": sum(not (t.saved_id or t.deleted_count or t.noted) for t in writes),
+        "Of those, refused": sum(turn.refused for turn in writes),
         "Facts told": sum(turn.has_fact for turn in turns),
         "Memories at the end": len(record.stores["the plugin"]),
     }

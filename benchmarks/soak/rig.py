@@ -99,7 +99,7 @@ def started(installation, record, folder):
     with ExitStack() as stack:
         server = stack.enter_context(HindsightServer())
         proxy = stack.enter_context(FaultProxy(server.url))
-        pool = stack.enter_context(closing(HostPool()))
+        pool = stack.enter_context(closing(HostPool(lean=False)))
         host = stack.enter_context(pool.lend(with_failing_io(installation, folder.parent)))
         stack.callback(_keep_evidence, host, record, folder)
         host.allow_port(proxy.port)

@@ -24,4 +24,5 @@ def _decide(message, rig):
     if not others or rig.stock_may_run or zlib.crc32(new.encode()) % MERGE_ONE_IN:
         return {"action": "keep_separate", "new_memory_content": new}
     key, old = others[0]
-    return {"action": "merge", "memories_to_remove": [key], "new_memory_content": f"{old} {new}"}
+    rig.record.merges.setdefault(merged := f"{old} {new}", set()).add(key)
+    return {"action": "merge", "memories_to_remove": [key], "new_memory_content": merged}

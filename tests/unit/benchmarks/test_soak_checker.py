@@ -16,20 +16,24 @@ def turn(number, **fields):
 @pytest.fixture
 def record():
     turns = [
-        turn(1, result=SAVED, has_fact=True, retained=True),
-        turn(2, result=SAVED, seen={"p01s1"}),
+        turn(1, tool="memory_save", result=SAVED, has_fact=True, retained=True),
+        turn(2, result=SAVED, seen={"p01s1", "p01s0"}),
         turn(3, result='"memories_deleted": "1"', target="p01s2"),
         turn(4, result="Queued for a bank."),
     ]
     texts = ["p01n4", *(f"p01q{number} p01a{number}" for number in range(1, 5))]
-    census = {"threads": ["main"], "descriptors": ["socket"], "megabytes": 300}
+    census = {"threads": ["main"], "native_threads": 1, "descriptors": ["socket"], "megabytes": 300}
+    kinds = [(part, "hang") for part in ("embedder", "utility model", "Hindsight", "disk")]
+    kinds += [("host", how) for how in ("kill", "toggle", "plugin install or removal")]
     return Record(
         minutes=1,
         seed=1,
         turns=turns,
+        faults=[Fault(part=part, how=how, started=0, ended=1) for part, how in kinds],
+        merges={"merged": {"replaced"}},
         censuses=[Census(**census), Census(**census)],
         stores={
-            reader: [Memory(project="p01", text=text) for text in ("p01s1", "p01f1")]
+            reader: [Memory(project="p01", text=text) for text in ("p01s1", "p01f1", "merged")]
             for reader in ("the plugin", "stock")
         },
         banks=[Document(project="p01", text=text) for text in texts],
@@ -61,6 +65,11 @@ def test_a_sound_record_passes_also_when_read_from_its_file(record):
 @pytest.mark.parametrize(
     ("harm", "requirement"),
     [
+        (lambda r: r.faults.pop(0), "Every part failed"),
+        (lambda r: r.faults.pop(4), "Every part failed"),
+        (lambda r: r.turns[1].seen.clear(), "Every part failed"),
+        (lambda r: setattr(r.stores["the plugin"][0], "id", "replaced"), "Merges whole"),
+        (lambda r: setattr(r.censuses[1], "native_threads", 4), "Threads"),
         (lambda r: r.turns.append(turn(5, answered=False)), "Turns answered"),
         (lambda r: setattr(r.turns[0], "error", "Critical error"), "Turns answered"),
         (lambda r: lose(r, "p01s1"), "Saves kept"),
@@ -122,6 +131,25 @@ def test_a_kill_excuses_only_a_turn_that_waited_for_the_disk_and_was_not_called_
     record.turns.append(turn(5, retained=retained))
     strike(record, "kill", 60, in_ram=in_ram)
     assert (not failed(record)) == excused
+
+
+@pytest.mark.parametrize(
+    ("disk_fails_at", "stored", "excused"), [(52, False, True), (47, False, False), (52, True, False)]
+)
+def test_a_refusal_needs_a_failing_disk_and_must_be_true(record, disk_fails_at, stored, excused):
+    record.turns.append(turn(5, tool="memory_save", result="The disk refused."))
+    record.banks.append(Document(project="p01", text="p01q5 p01a5"))
+    record.faults.append(Fault(part="disk", how="full", started=disk_fails_at, ended=disk_fails_at + 1))
+    if stored:
+        add(record, "p01s5")
+    assert (not failed(record)) == excused
+
+
+@pytest.mark.parametrize("retained", [False, True])
+def test_a_toggle_excuses_no_turn_that_was_called_queued(record, retained):
+    record.turns.append(turn(5, retained=retained))
+    strike(record, "toggle", 52)
+    assert bool(failed(record)) == retained
 
 
 def test_a_toggle_excuses_no_lost_fact(record):
