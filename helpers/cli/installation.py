@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -75,9 +77,20 @@ class Installation:
         return files
 
     def settings(self, project: str = "", profile: str = "") -> Settings:
-        """As in the host, the first file that is found applies."""
+        """As in the host, the first file that is found applies, and `A0_SET_` variables only without one."""
         files, scopes = self.config_files, ((project, profile), (project, ""), ("", profile), ("", ""))
-        return read_settings(next((files[scope] for scope in scopes if scope in files), None))[0]
+        path = next((files[scope] for scope in scopes if scope in files), None)
+        return (read_settings(path) if path else resolve(self._overrides))[0]
+
+    @cached_property
+    def _overrides(self) -> dict[str, object]:
+        variables, found = {**os.environ, **_variables_in(self.usr / ".env", interpolate=True)}, {}
+        for key, setting in SETTINGS.items():
+            name = f"A0_SET_{PLUGIN}__{key}"
+            if (text := variables.get(name, variables.get(name.upper()))) is not None:
+                with suppress(ValueError, TypeError):
+                    found[key] = _as_the_host_reads(text.strip(), setting.default)
+        return found
 
     def secrets(self, project: str = "") -> dict[str, str]:
         """What the host would mask."""
@@ -143,9 +156,9 @@ def project_of(folder: Folder) -> str:
     return folder.name.removeprefix(PROJECT_PREFIX) if folder.name.startswith(PROJECT_PREFIX) else ""
 
 
-def read_settings(path: Path | None) -> tuple[Settings, list[str]]:
+def read_settings(path: Path) -> tuple[Settings, list[str]]:
     try:
-        saved = json.loads(path.read_bytes()) if path else {}
+        saved = json.loads(path.read_bytes())
         if not isinstance(saved, dict):
             raise ValueError("it must hold one JSON object")
     except (OSError, ValueError, RecursionError) as error:
@@ -153,9 +166,20 @@ def read_settings(path: Path | None) -> tuple[Settings, list[str]]:
     return resolve(saved)
 
 
+def _as_the_host_reads(text: str, default: object) -> object:
+    if isinstance(default, bool):
+        return text.lower() in ("true", "1", "yes", "on")
+    convert: Callable[[str], object] = json.loads if isinstance(default, dict) else type(default)
+    return convert(text)
+
+
 def _read_env(path: Path) -> dict[str, str]:
+    return {key.upper(): value for key, value in _variables_in(path, interpolate=False).items() if value}
+
+
+def _variables_in(path: Path, *, interpolate: bool) -> dict[str, str]:
     try:
-        values = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+        values = dotenv_values(path, interpolate=interpolate, encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise click.ClickException(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    return {key.upper(): value for key, value in values.items() if value}
+    return {key: value for key, value in values.items() if value is not None}

@@ -78,7 +78,7 @@ def _is_settled(folder: Folder) -> bool:
     with plain_errors(folder.name):
         health = examine(folder)
     if health.archived:
-        raise StoreError(f"Store '{folder.name}' is archived. `repair --store` with its name brings it back.")
+        raise StoreError(f"Store '{folder.name}' is archived. `repair` brings it back.")
     return not (health.damage or health.behind or health.changed_outside)
 
 

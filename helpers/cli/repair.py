@@ -12,7 +12,7 @@ from .opening import changing, refuse_if_running, rehearsing
 
 
 @command("repair")
-@click.option("--store", "name", help="Only this store. It also brings an archived one back.")
+@click.option("--store", "name", help="Only this store.")
 @click.option(
     "--vanished",
     type=click.Choice(["restore", "dismiss"]),
@@ -20,11 +20,8 @@ from .opening import changing, refuse_if_running, rehearsing
 )
 @DRY_RUN
 def repair(installation: Installation, name: str | None, vanished: str | None, dry_run: bool) -> Result:
-    """Rebuild damaged stores from what survives. The files as found are kept in quarantine."""
-    if name is None:
-        folders = [folder for folder in installation.used_stores() if not folder.archived.exists()]
-    else:
-        folders = [installation.store(name)]
+    """Rebuild damaged stores, and bring archived ones back. Damaged files are kept in quarantine."""
+    folders = installation.used_stores() if name is None else [installation.store(name)]
     reports = []
     for folder in folders:
         try:
@@ -42,7 +39,8 @@ def _repair(
     installation: Installation, folder: Folder, vanished: str | None, dry_run: bool
 ) -> dict[str, Any]:
     refuse_if_running(installation, folder)
-    if dry_run and folder.archived.exists():
+    archived = folder.archived.exists()
+    if dry_run and archived:
         return {"ok": True, "memories": None, "messages": ["It would be brought back from the archive."]}
     with (
         rehearsing(installation, folder) if dry_run else changing(installation, folder, repair=True) as opened
@@ -56,8 +54,9 @@ def _repair(
             else:
                 closing = ["Run this again with --vanished restore or --vanished dismiss."]
         messages = [problem.message for problem in found] + closing
+        state = "Back from the archive" if archived else "Sound"
         return {
             "ok": all(problem.severity != "error" for problem in found),
             "memories": len(store),
-            "messages": messages or [f"Sound, with {memories(len(store))}."],
+            "messages": messages or [f"{state}, with {memories(len(store))}."],
         }

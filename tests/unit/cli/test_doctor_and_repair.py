@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from helpers.cli.installation import Installation
@@ -67,6 +69,18 @@ def test_an_archived_store_is_never_exported_as_empty(stocked):
     assert stocked.read_as_stock() == BOTH
 
 
+def test_after_a_repair_stock_needs_nothing_from_the_archive(stocked):
+    with stocked.plugin_store() as store:
+        store.open()
+    archive.put_away(store.residence.folder, store.env)
+
+    assert stocked.run("repair").output == "default: Back from the archive, with 2 memories.\n"
+    shutil.rmtree(stocked.root / "usr/memory_hardening")
+    shutil.rmtree(stocked.default / ".hardening")
+
+    assert stocked.read_as_stock() == BOTH
+
+
 def test_doctor_reads_a_store_that_is_in_use(stocked):
     with stocked.plugin_store() as store:
         store.commit([Record("new", "Not in a checkpoint yet.")])
@@ -81,6 +95,20 @@ def test_doctor_names_bad_settings_in_any_scope(a0):
     first, second = problems(a0).splitlines()
     assert "usr/plugins/memory_hardening/config.json: It cannot be read" in first
     assert "recall_deadline_sec is 'soon'" in second
+
+
+def test_the_hosts_variables_apply_to_a_scope_with_no_saved_settings(a0, monkeypatch):
+    monkeypatch.setenv("A0_SET_memory_hardening__history_retention_days", "5")
+    monkeypatch.setenv("A0_SET_MEMORY_HARDENING__AUTO_RECOVER_ENABLED", "no")
+    monkeypatch.setenv("A0_SET_memory_hardening__breaker_cooldown_sec", "soon")
+    a0.write("usr/.env", "A0_SET_memory_hardening__history_retention_days=7\n")
+    a0.configure("usr/projects/shop/.a0proj")
+
+    overall, shop = map(Installation(a0.root).settings, ("", "shop"))
+
+    assert (overall.history_retention_days, overall.auto_recover_enabled) == (7, False)
+    assert (shop.history_retention_days, shop.auto_recover_enabled) == (30, True)
+    assert overall.breaker_cooldown_sec == shop.breaker_cooldown_sec
 
 
 def test_the_local_server_gets_the_global_key_also_from_a_project_that_has_its_own(a0):
