@@ -6,5 +6,6 @@ from usr.plugins.memory_hardening.helpers.host import entry
 
 class HindsightRecall(Tool):
     async def execute(self, **arguments: Any) -> Any:
-        message = await entry.plugin().hindsight.run_tool(self.agent, "hindsight_recall", arguments)
+        answer = entry.call("hindsight.run_tool", self.agent, "hindsight_recall", arguments)
+        message = await answer if answer else "This tool is unavailable. Go on without it."
         return Response(message=message, break_loop=False)

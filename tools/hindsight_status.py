@@ -6,5 +6,6 @@ from usr.plugins.memory_hardening.helpers.host import entry
 
 class HindsightStatus(Tool):
     async def execute(self, **arguments: Any) -> Any:
-        message = await entry.plugin().project_memory.run_tool(self.agent, "hindsight_status", arguments)
+        answer = entry.call("project_memory.run_tool", self.agent, "hindsight_status", arguments)
+        message = await answer if answer else "This tool is unavailable. Go on without it."
         return Response(message=message, break_loop=False)

@@ -11,8 +11,8 @@ from helpers.core.release import ROOT, VERSION
 from helpers.core.settings import resolve
 
 OURS = "usr.plugins.memory_hardening.helpers.host"
-IN_A_TURN = [*ROOT.glob("extensions/python/**/*.py"), *ROOT.glob("prompts/*.py")]
-ENTRY_FILES = [*IN_A_TURN, *ROOT.glob("api/*.py"), *ROOT.glob("tools/*.py"), ROOT / "hooks.py"]
+IN_A_TURN = [*ROOT.glob("extensions/python/**/*.py"), *ROOT.glob("prompts/*.py"), *ROOT.glob("tools/*.py")]
+ENTRY_FILES = [*IN_A_TURN, *ROOT.glob("api/*.py"), ROOT / "hooks.py"]
 
 
 def imports(path):
