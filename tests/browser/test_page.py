@@ -200,6 +200,39 @@ def test_a_hold_and_a_drill_act_and_end_from_the_page(standin_host, visit):
     assert recall_reaches_the_embedder()
 
 
+def test_a_list_that_fails_to_load_says_so_in_a_toast(standin_host, visit):
+    host = standin_host.start()
+    host.seed(FACT)
+    board = visit(host)
+    refused = {"history", "catalog", "list"}
+
+    def answer(route):
+        if route.request.post_data_json.get("action") in refused:
+            route.fulfill(json={"ok": False, "error": "<b>Busy.</b>"})
+        else:
+            route.fallback()
+
+    board.close()
+    board.page.route("**/api/plugins/memory_hardening/*", answer)
+    board.page.locator("#memory-hardening-entry").dispatch_event("click")
+    board.expect_toast("The features could not be loaded: <b>Busy.</b>")
+    refused.remove("catalog")
+    board.press("Load the features again")
+    expect(board.card("master")).to_be_visible()
+
+    for _ in range(2):
+        board.page.evaluate("Alpine.store('mhOutbox').load()")
+    expect(board.toasts.filter(has_text="The outbox could not be loaded")).to_have_count(1)
+
+    board.tab("Stores")
+    board.press("Manage default")
+    board.expect_toast("The history could not be loaded")
+    expect(board.root).not_to_contain_text("Busy.")
+    refused.clear()
+    board.press("Load the history again")
+    expect(board.root.get_by_role("list", name="History")).to_contain_text(FACT)
+
+
 def test_it_polls_only_while_open_and_visible_and_says_when_the_host_is_gone(standin_host, visit):
     host = standin_host.start()
     board = visit(host)

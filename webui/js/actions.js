@@ -46,16 +46,17 @@ export const actions = createStore("mhActions", {
     const answer = await this.press({ ...action, body: { ...action.body, ...scope }, quiet: true });
     if (!answer) return;
     delete this.outcomes[feature];
+    if (!answer.ok) return;
     if (answer.state) return; // The local server's, which its card keeps up to date.
     if ("log" in answer) return dialog.ask({ title: "Log", log: answer.log || "Nothing is logged yet." });
     const unsaved = action.scoped && (form.context?.hasUnsavedChanges || Object.values(form.typed).some(Boolean));
     const lines = [
-      answer.message ?? answer.health ?? answer.error,
+      answer.message ?? answer.health,
       answer.bank && `Bank: ${answer.bank}${answer.rule ? ` (${answer.rule})` : ""}.`,
       answer.healthy && answer.ingestion.message,
       unsaved && "This used the saved settings, not your changes.",
     ];
-    this.outcomes[feature] = { ok: answer.healthy ?? answer.ok, text: lines.filter(Boolean).join(" ") };
+    this.outcomes[feature] = { ok: answer.healthy ?? true, text: lines.filter(Boolean).join(" ") };
   },
 
   breaker(action, { backend, scope }) {

@@ -2,6 +2,7 @@
 import { createStore } from "/js/AlpineStore.js";
 import { actions } from "./actions.js";
 import { post } from "./api.js";
+import { loadFailed } from "./work.js";
 
 const PAGE = 50;
 const MOST = 500;
@@ -16,7 +17,7 @@ createStore("mhOutbox", {
   items: null,
   limit: PAGE,
   more: false,
-  error: "",
+  failed: false,
 
   get canShowMore() {
     return this.more && this.limit < MOST;
@@ -24,7 +25,7 @@ createStore("mhOutbox", {
 
   /** Without a state, every item. */
   show(state) {
-    Object.assign(this, { state, items: null, limit: PAGE, more: false, error: "" });
+    Object.assign(this, { state, items: null, limit: PAGE, more: false, failed: false });
     return this.load();
   },
 
@@ -32,9 +33,9 @@ createStore("mhOutbox", {
     const { state, limit } = this;
     try {
       const { items, next_after } = await post("hindsight", { action: "list", state, limit });
-      if (state === this.state) Object.assign(this, { items, more: next_after !== null, error: "" });
+      if (state === this.state) Object.assign(this, { items, more: next_after !== null, failed: false });
     } catch (error) {
-      this.error = error.message;
+      loadFailed(this, "outbox", error);
     }
   },
 

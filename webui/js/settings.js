@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { dialog } from "./dialog.js";
 import { page } from "./page.js";
 import { fromInput, isOn, toText } from "./values.js";
-import { work } from "./work.js";
+import { loadFailed, work } from "./work.js";
 
 const SECRET_PLACES = {
   file: "A key is saved in the settings file. Type it again to move it to the secrets store.",
@@ -25,7 +25,7 @@ export const form = createStore("mhSettings", {
   typed: {}, // Keys. They never enter the host's form, which is saved as plain text.
   expanded: {},
   search: "",
-  error: "",
+  failed: false,
 
   get features() {
     return this.groups.flatMap((group) => group.features);
@@ -55,12 +55,12 @@ export const form = createStore("mhSettings", {
   },
 
   async load() {
-    this.typed = {};
+    Object.assign(this, { typed: {}, failed: false });
     try {
       const { groups, global, secrets } = await post("dashboard", { action: "catalog", project: this.project });
-      Object.assign(this, { groups, global, secrets, error: "" });
+      Object.assign(this, { groups, global, secrets });
     } catch (error) {
-      this.error = error.message;
+      loadFailed(this, "features", error);
     }
     this.validate();
   },

@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { dialog } from "./dialog.js";
 import { memories, number, time } from "./format.js";
 import { page } from "./page.js";
-import { work } from "./work.js";
+import { loadFailed, work } from "./work.js";
 
 const PAGE = 20;
 const STATES = [
@@ -20,7 +20,7 @@ export const stores = createStore("mhStores", {
   name: null,
   changes: null,
   hasOlder: false,
-  error: "",
+  failed: false,
 
   health(store) {
     const [, tone, text] = STATES.find(([key]) => store[key]) ?? ["", "good", "healthy"];
@@ -33,7 +33,7 @@ export const stores = createStore("mhStores", {
   },
 
   select(name) {
-    Object.assign(this, { name, changes: null, hasOlder: false, error: "" });
+    Object.assign(this, { name, changes: null, hasOlder: false, failed: false });
     if (name) this.load();
   },
 
@@ -42,9 +42,9 @@ export const stores = createStore("mhStores", {
     try {
       const { changes } = await post("stores", { action: "history", store, limit: PAGE, before });
       if (store !== this.name) return;
-      Object.assign(this, { changes: before ? [...this.changes, ...changes] : changes, hasOlder: changes.length === PAGE, error: "" });
+      Object.assign(this, { changes: before ? [...this.changes, ...changes] : changes, hasOlder: changes.length === PAGE, failed: false });
     } catch (error) {
-      if (store === this.name) this.error = error.message;
+      if (store === this.name) loadFailed(this, "history", error);
     }
   },
 

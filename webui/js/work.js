@@ -8,14 +8,20 @@ const asHtml = (text) => Object.assign(document.createElement("p"), { textConten
 // In this browser only: a message may quote a file or a memory.
 const toast = (show, text, seconds) => show(asHtml(text), "Memory Hardening", seconds, "", undefined, true);
 
+/** For a list that reloads by itself, so only the first failure in a row is told. */
+export function loadFailed(list, what, error) {
+  if (!list.failed) toast(toastFrontendError, `The ${what} could not be loaded: ${error.message}`, 15);
+  list.failed = true;
+}
+
 export const work = createStore("mhWork", {
   jobs: [],
 
-  /** Gives the task's answer, or {ok: false, error}. A second press while it runs is refused. With `quiet`, the caller tells how it ended. */
+  /** Gives the task's answer, or {ok: false, error}. A second press while it runs is refused. With `quiet`, the caller shows the answer. */
   async run(label, task, { quiet } = {}) {
     if (this.jobs.some((job) => job.label === label)) {
       const error = `Not started, because "${label}" is still running. Try again when it has ended.`;
-      if (!quiet) toast(toastFrontendError, error, 15);
+      toast(toastFrontendError, error, 15);
       return { ok: false, error };
     }
     this.jobs.push({ label, share: null });
@@ -24,7 +30,7 @@ export const work = createStore("mhWork", {
       if (answer?.message && !quiet) toast(toastFrontendSuccess, answer.message, 5);
       return { ok: true, ...answer };
     } catch (error) {
-      if (!quiet) toast(toastFrontendError, error.message, 15);
+      toast(toastFrontendError, error.message, 15);
       return { ok: false, error: error.message };
     } finally {
       this.jobs = this.jobs.filter((job) => job.label !== label);
