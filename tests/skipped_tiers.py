@@ -12,6 +12,7 @@ TIERS = {
     "make hindsight": ("Hindsight", "make hindsight"),
     "make browser": ("Chromium", "make browser"),
     "make prometheus": ("Prometheus", "make prometheus"),
+    "git is not on PATH": ("Git", "install git, and put it on PATH"),
 }
 
 

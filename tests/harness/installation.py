@@ -27,9 +27,11 @@ class Installation:
     @property
     def absence(self):
         """Why this host cannot run here, or None."""
-        if (self.root / "run_ui.py").is_file() and self.python.is_file():
-            return None
-        return f"no Agent Zero at {self.root} with {self.python}; set A0_ROOT and A0_PYTHON"
+        if not ((self.root / "run_ui.py").is_file() and self.python.is_file()):
+            return f"no Agent Zero at {self.root} with {self.python}; set A0_ROOT and A0_PYTHON"
+        if self.real and not shutil.which("git"):
+            return "git is not on PATH, and Agent Zero does not start without it"
+        return None
 
     def copy_host(self, target):
         """Bytecode is checked by time and size, not by path, so one compiled copy serves every run."""

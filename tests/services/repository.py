@@ -1,7 +1,10 @@
 """Git repositories for tests and benchmarks."""
 
 import os
+import shutil
 import subprocess
+
+import pytest
 
 VARIABLES = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -11,8 +14,15 @@ VARIABLES = {
 }
 
 
+def need_git():
+    if not shutil.which("git"):
+        refuse = pytest.fail if os.environ.get("CI") else pytest.skip
+        refuse("git is not on PATH: install it.")
+
+
 class Repo:
     def __init__(self, path):
+        need_git()
         self.path = path
         path.mkdir(parents=True, exist_ok=True)
         if not (path / ".git").exists():
