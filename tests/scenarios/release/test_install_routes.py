@@ -12,6 +12,7 @@ from helpers.core.release import ROOT, VERSION
 from scripts.dist import build
 from tests.harness import PLUGIN, eventually
 from tests.scenarios.guards.support import FACT, NO_MEMORIZING, PREFERENCE, ask, notices, recalls
+from tests.services.repository import Repo, need_git
 
 INSTALLER = "/api/plugins/_plugin_installer/plugin_install"
 NEWER = "99.0.0"
@@ -37,8 +38,9 @@ def commit(repository):
 
 
 def publish(repository):
+    need_git()
     repository.mkdir()
-    for part in (*shipped_parts(), ROOT / ".gitignore"):
+    for part in (*shipped_parts(), ROOT / ".gitignore", ROOT / "pyproject.toml"):
         copy(part, repository / part.name, NOT_SHIPPED)
     git(repository, "init")
     commit(repository)
@@ -71,6 +73,18 @@ def is_guarded(host):
 def start_stock(host):
     host.start(plugin=False, memory=NO_MEMORIZING, bundled=["_plugin_installer"])
     host.seed(FACT)
+
+
+def install_with_pip(source, root, site):
+    offline = ("--no-index", "--no-deps", "--no-build-isolation")
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", *offline]
+    subprocess.run([*pip, "--target", site, source], check=True)
+    command = [site / "bin/memory-hardening", "install", "--a0", root]
+    subprocess.run(command, check=True, cwd=site.parent, env=os.environ | {"PYTHONPATH": str(site)})
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
 def uninstall(host):
@@ -113,7 +127,7 @@ def test_install_from_git_then_update_then_uninstall(real_host, tmp_path):
 
 
 def test_the_zip_and_then_the_wheel_over_the_older_plugins_settings(real_host, tmp_path):
-    host, site = real_host, tmp_path / "site"
+    host = real_host
     wheel, plugin_zip = build(tmp_path)
     start_stock(host)
 
@@ -131,18 +145,36 @@ def test_the_zip_and_then_the_wheel_over_the_older_plugins_settings(real_host, t
     older = ROOT / "tests/fixtures/config-0.7.json"
     host.plugin_dir.mkdir()
     shutil.copy(older, host.config_path())
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-compile"]
-    subprocess.run([*pip, "--target", site, wheel], check=True)
-    command = [site / "bin/memory-hardening", "install", "--a0", host.root]
-    subprocess.run(command, check=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
-    files = {
-        path.relative_to(host.plugin_dir.parent) for path in host.plugin_dir.rglob("*") if path.is_file()
-    }
+    install_with_pip(wheel, host.root, tmp_path / "site")
+    files = {f"{PLUGIN}/{name}" for name in files_in(host.plugin_dir)}
     with ZipFile(plugin_zip) as packed:
-        assert {path.as_posix() for path in files} == {*packed.namelist(), f"{PLUGIN}/config.json"}
+        assert files == {*packed.namelist(), f"{PLUGIN}/config.json"}
 
     host.boot()
     assert host.stats()["config"]["watchdog_hard_cap_sec"] == 120
     assert not [notice for notice in notices(host) if "must be" in notice]
     assert is_guarded(host)
     assert json.loads(host.config_path().read_bytes()) == json.loads(older.read_bytes())
+
+
+def test_a_plain_clone_guards_and_stays_clean_for_a_pull(real_host, tmp_path):
+    host = real_host
+    host.prepare(plugin=False, memory=NO_MEMORIZING)
+    git(tmp_path, "clone", publish(tmp_path / "repository"), host.plugin_dir)
+
+    host.boot()
+    host.seed(FACT)
+    host.configure({"breaker_cooldown_sec": 11})
+
+    assert is_guarded(host)
+    assert Repo(host.plugin_dir).git("status", "--porcelain") == ""
+
+
+def test_pip_from_a_git_url_installs_every_shipped_file(tmp_path):
+    repository, root = tmp_path / "repository", tmp_path / "a0"
+    (root / "usr/memory").mkdir(parents=True)
+
+    install_with_pip(f"git+{publish(repository)}", root, tmp_path / "site")
+
+    shipped = set(Repo(repository).git("ls-files").splitlines()) - {".gitignore", "pyproject.toml"}
+    assert files_in(root / "usr/plugins" / PLUGIN) == shipped
