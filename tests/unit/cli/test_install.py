@@ -1,3 +1,7 @@
+import json
+import shlex
+import subprocess
+import sys
 from zipfile import ZipFile
 
 from helpers.core.release import ROOT
@@ -45,3 +49,16 @@ def test_the_wheel_and_the_zip_hold_what_the_checkout_installs(a0, tmp_path):
         )
     needed = ("plugin.yaml", "LICENSE", "execute.py", "api/stats.py", "monitoring/alerts.yml")
     assert {f"memory_hardening/{name}" for name in needed} <= installed
+
+
+def test_the_manuals_shortcut_shows_help_when_typed_bare(a0):
+    a0.configure(metrics_enabled=False)
+    a0.json("install")
+    shortcut = (ROOT / "USER_MANUAL.md").read_text().split("```sh\n")[1].split("```")[0]
+    shortcut = shortcut.replace("/opt/venv-a0/bin/python", shlex.quote(sys.executable))
+    script = shortcut.replace("/a0/usr", "usr") + "memory-hardening\nmemory-hardening doctor --json"
+
+    shown = subprocess.check_output(["bash", "-O", "expand_aliases", "-c", script], cwd=a0.root, text=True)
+
+    assert shown.startswith("Usage:")
+    assert json.loads(shown.splitlines()[-1])["findings"]
