@@ -47,6 +47,7 @@ bench-hindsight: hindsight
 	$(BIN)/python -m benchmarks.hindsight_turns hang
 	$(HINDSIGHT_VENV)/bin/python -m benchmarks.hindsight_client
 	$(BIN)/python -m benchmarks.hindsight_chaos
+	$(BIN)/python -m benchmarks.hindsight_drain --scripted
 	$(BIN)/python -m benchmarks.hindsight_drain
 
 bench-project: hindsight
