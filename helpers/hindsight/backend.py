@@ -26,7 +26,7 @@ from .database import FILE_NAME, Settled, open_database, touch, unwritable
 from .delivery import Delivery
 from .events import Activity
 from .faults import classify
-from .loop import OwnLoop
+from .loop import OwnLoop, result_of
 from .missions import Missions
 from .outbox import Outbox
 from .outbox_watch import OutboxWatch
@@ -141,8 +141,7 @@ class Hindsight:
             return self._loop.submit(work)
 
     async def run(self, work: Callable[[Parts], Awaitable[T]]) -> T:
-        """From any loop. Cancelling the caller cancels the work."""
-        return await asyncio.wrap_future(self.submit(work))
+        return await result_of(self.submit(work))
 
     def snapshot(self) -> dict[str, Any]:
         """From memory alone."""

@@ -7,6 +7,8 @@ from contextvars import Context
 from threading import Thread
 from typing import Generic, TypeVar
 
+from ..core.outcomes import PlainError
+
 State = TypeVar("State")
 T = TypeVar("T")
 LONGEST_CLOSE = 5.0
@@ -17,6 +19,16 @@ async def wait_for(future: Future[T], seconds: float) -> None:
     mirror = asyncio.wrap_future(future)
     mirror.add_done_callback(lambda _: mirror.cancelled() or mirror.exception())
     await asyncio.wait([mirror], timeout=max(0.0, seconds))
+
+
+async def result_of(future: Future[T]) -> T:
+    """From any loop. Cancelling the caller cancels the work, but work that is cancelled ends no caller."""
+    try:
+        return await asyncio.wrap_future(future)
+    except asyncio.CancelledError:
+        if (caller := asyncio.current_task()) and caller.cancelling():
+            raise
+        raise PlainError("Memory Hardening was switched off meanwhile") from None
 
 
 class OwnLoop(Generic[State]):

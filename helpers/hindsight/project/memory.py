@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from ...guards.bulkhead import Bulkhead
 from ..backend import Hindsight, Parts
 from ..database import contained
+from ..loop import result_of
 from ..workspace import Workspace
 from .desk import Desk, Tally
 from .git import Git, GitError
@@ -135,7 +136,7 @@ class ProjectMemory:
         return self.backend.submit(in_office)
 
     async def run(self, work: Callable[[Office], Awaitable[T]]) -> T:
-        return await asyncio.wrap_future(self.submit(work))
+        return await result_of(self.submit(work))
 
     def begin(self, work: Callable[[Office], Awaitable[None]]) -> Future[None]:
         """`submit` for work whose result nobody reads."""

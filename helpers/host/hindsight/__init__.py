@@ -88,9 +88,12 @@ class HindsightArea(Area):
         }
 
     def on_turn_starting(self, agent: a0.Agent) -> None:
-        """The message entered the history before this turn's settings were read, so it is taken only now."""
+        """The message entered the history before this turn's settings were read, so it is taken only now.
+
+        Later steps call this too. After a switch-on in mid-turn, the answer would join an earlier question.
+        """
         message = agent.last_user_message
-        if message is not agent.data.get(OPENING):
+        if message and message is not agent.data.get(OPENING):
             agent.data[OPENING] = message
             content = message.content
             if (
@@ -118,6 +121,7 @@ class HindsightArea(Area):
                 conversation.tool_returned(workspace, tool, result)
 
     def on_prompt_starting(self, agent: a0.Agent) -> None:
+        self.on_turn_starting(agent)
         if workspace := self.workspace(agent):
             self._conversation(agent).start_recall(workspace)
         else:
@@ -128,6 +132,7 @@ class HindsightArea(Area):
         return _inject(conversation, loop_data) if conversation else None
 
     def on_tool_finished(self, agent: a0.Agent, tool: str, response: Any) -> None:
+        self.on_turn_starting(agent)
         if not ((response.break_loop or tool == "response") and (workspace := self.workspace(agent))):
             return
         if response.break_loop:
@@ -141,6 +146,8 @@ class HindsightArea(Area):
     def on_turn_ended(self, agent: a0.Agent, result: object) -> Awaitable[None] | None:
         """A turn that failed has no text for a result, and what came before it is retained all the same."""
         workspace, answer = self.workspace(agent), result if isinstance(result, str) else ""
+        if answer:  # When a turn is cancelled, the last message may be the next one's already.
+            self.on_turn_starting(agent)
         return self._conversation(agent).answered(workspace, answer) if workspace else None
 
     def offers(self, agent: a0.Agent | None, tool: str) -> bool:

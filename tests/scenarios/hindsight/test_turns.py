@@ -44,6 +44,37 @@ def test_the_two_recalls_overlap_and_neither_is_injected_or_retained_twice(runni
     assert sent.json["items"][0]["content"] == f"User: {QUESTION}\n\nAssistant: As I recall: [recalled]."
 
 
+def test_a_switch_off_under_a_waiting_tool_ends_no_turn(running, proxy):
+    host = running(recall_enabled=False)
+    proxy.hang("/recall")
+    pending = host.chat().send(QUESTION, tool("hindsight_recall", query="kiln"), NOTED)
+    eventually(lambda: proxy.seen("/recall"))
+
+    host.toggle(False)
+    try:
+        turn = pending.result()
+    finally:
+        host.toggle(True)
+
+    assert turn.clean and "switched off meanwhile" in turn.prompts[-1]
+
+
+def test_an_answer_joins_its_own_question_when_switches_fall_in_mid_turn(running, proxy):
+    host = running(retain_min_chars=0)
+    chat = host.chat()
+
+    for question, switch in (("Is the kiln hot?", False), (QUESTION, True)):
+        host.provider.fail("chat", "hang")
+        pending = chat.send(question, NOTED)
+        eventually(lambda: host.provider.hanging("chat"))
+        host.toggle(switch)
+        host.provider.heal()
+        pending.result()
+
+    [sent] = eventually(lambda: proxy.seen("/memories"))
+    assert sent.json["items"][0]["content"].endswith(f"User: {QUESTION}\n\nAssistant: {LONG_ANSWER}")
+
+
 def test_a_hung_server_holds_no_turn_and_a_killed_host_loses_none(running, proxy, server, bank):
     host = running(recall_deadline_ms=100)
     proxy.hang()
