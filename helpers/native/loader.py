@@ -28,12 +28,21 @@ class StoreLoader:
         return self._loading.get(scope)
 
     def start(
-        self, scope: str, settings: Settings, embedder: str, load: Callable[[], Awaitable[object]]
+        self,
+        scope: str,
+        settings: Settings,
+        embedder: str,
+        load: Callable[[], Awaitable[object]],
+        *,
+        insist: bool = False,
     ) -> Future[None]:
-        """Begin `load`, unless the store is loading already, or failed to and its breaker is open."""
+        """Begin `load`, unless the store is loading already, or failed to and its breaker is open.
+
+        A caller that can use the store without its embedder may `insist`, and no breaker stops it.
+        """
         done: Future[None] = Future()
         done.set_running_or_notify_cancel()  # A waiter that gives up must not cancel it for the others.
-        if scope in self._failed and (refusal := self._pipeline.refusal(scope, settings)):
+        if scope in self._failed and not insist and (refusal := self._pipeline.refusal(scope, settings)):
             done.set_exception(refusal)
         elif (under_way := self._loading.setdefault(scope, done)) is not done:
             return under_way
@@ -44,9 +53,17 @@ class StoreLoader:
                 self._finish(scope, settings, error)
         return done
 
-    async def wait(self, scope: str, settings: Settings, load: Future[None], deadline: float | None) -> None:
+    async def wait(
+        self,
+        scope: str,
+        settings: Settings,
+        load: Future[None],
+        deadline: float | None,
+        *,
+        insist: bool = False,
+    ) -> None:
         """Raises `Unavailable`. While the breaker is open a load is probably stuck, so nobody waits."""
-        if not load.done() and (refusal := self._pipeline.refusal(scope, settings)):
+        if not load.done() and not insist and (refusal := self._pipeline.refusal(scope, settings)):
             raise refusal
         try:
             async with asyncio.timeout(deadline):

@@ -60,6 +60,11 @@ def read(folder: Folder, fingerprints: Mapping[str, str]) -> StockStore:
     return found
 
 
+def count_vectors(path: Path) -> int:
+    with path.open("rb") as file:
+        return int(_FLAT_HEADER.unpack(file.read(_FLAT_HEADER.size).ljust(_FLAT_HEADER.size, b"\0"))[2])
+
+
 def read_model(path: Path) -> Model | None:
     try:
         named = json.loads(path.read_bytes())

@@ -126,17 +126,20 @@ class Loading:
             await load()
 
         config = a0.memory().Memory._get_embedding_config(agent)
-        return self.loader.start(scope, settings, model_name(config.name, config.build_kwargs()), marked)
+        embedder = model_name(config.name, config.build_kwargs())
+        return self.loader.start(scope, settings, embedder, marked, insist=self._insists())
+
+    def _insists(self) -> bool:
+        """A ledger opens and takes writes without an embedder, and a tool has no queue to fall back on."""
+        return _in_tool() and self._plugin.stores.serving
 
     async def wait(self, scope: str, settings: Settings, load: Future[None] | None) -> None:
         """A tool holds the turn, so it waits for a load no longer than the deadline."""
         if load is None:
             return
-        caller = origin.get()
-        is_tool = caller and caller.cause == "tool" and not current_work.get()
-        deadline = settings.recall_deadline_sec if is_tool and settings.recall_wait_guard_enabled else None
+        deadline = settings.recall_deadline_sec if _in_tool() and settings.recall_wait_guard_enabled else None
         try:
-            await self.loader.wait(scope, settings, load, deadline)
+            await self.loader.wait(scope, settings, load, deadline, insist=self._insists())
         except Unavailable as failure:
             if job := current_job():
                 raise job.abort(failure) from failure
@@ -207,6 +210,11 @@ class Loading:
             return model if scope is None else self.guard(model, scope)
 
         return get_embedding_model
+
+
+def _in_tool() -> bool:
+    caller = origin.get()
+    return bool(caller and caller.cause == "tool" and not current_work.get())
 
 
 def _pinned(original: Function) -> Function:

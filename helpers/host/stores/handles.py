@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...native.embedder import GuardedEmbedder
-from ...native.stores.documents import as_records
 from ...native.stores.embedding import StoreEmbedding
 from ...native.stores.handle import Handle
 from ...native.stores.models import SharedModels, StoreModels
@@ -13,14 +12,13 @@ from ...store.records import Model
 from ...store.store import Store
 from ...store.stores import Stores
 from .. import a0
+from . import stock_objects
 from .places import path_of
 
 if TYPE_CHECKING:
     from ..plugin import Plugin
 
 T = TypeVar("T")
-# On a FAISS object of the host's: its documents when the ledger last took them in.
-TAKEN_IN = "_memory_hardening_taken_in"
 # Lets a tool's deadline fire first, so that its breaker hears of the timeout. A background write that runs
 # out of patience is no failure yet: its batch may only be large, and the backfill asks again.
 _GRACE_SECONDS = 0.25
@@ -87,31 +85,26 @@ class Handles:
         self._taken_from.clear()
         _drop_where(lambda db: isinstance(db, Handle))
 
-    def displace_stock(self) -> None:
-        """Stores that stock loaded load again through the ledger. Jobs may still hold the old objects."""
-        for db in _drop_where(lambda db: not isinstance(db, Handle)):
-            setattr(db, TAKEN_IN, dict(db.get_all_docs()))
+    def take_over(self) -> None:
+        """Before any store loads through the ledger, while the files are as stock left them."""
+        stock_objects.wait_for_saves()
+        for subdir, db in self.displace_stock().items():
+            stock_objects.note_unsaved(db, subdir)
 
-    def take_in(self, db: Any, subdir: str) -> None:
-        """An old FAISS object saves. Writing it out would erase newer memories, so take only its changes."""
-        store, docs = self._stores.get(subdir, path_of(subdir)), dict(db.get_all_docs())
-        before = getattr(db, TAKEN_IN, None)
-        if before is None:
-            store.commit(store.unknown(as_records(list(docs.values()), list(docs))))
-        else:
-            new = {key: doc for key, doc in docs.items() if before.get(key) is not doc}
-            store.commit(
-                as_records(list(new.values()), list(new)), [key for key in before if key not in docs]
-            )
-        setattr(db, TAKEN_IN, docs)
+    def displace_stock(self) -> dict[str, Any]:
+        """Stores that stock loaded load again through the ledger."""
+        displaced = _drop_where(lambda db: not isinstance(db, Handle))
+        for db in displaced.values():
+            stock_objects.note_as_saved(db)
+        return displaced
 
 
-def _drop_where(unwanted: Callable[[Any], bool]) -> list[Any]:
+def _drop_where(unwanted: Callable[[Any], bool]) -> dict[str, Any]:
     index = a0.memory().Memory.index
     dropped = {subdir: db for subdir, db in index.copy().items() if unwanted(db)}
     for subdir in dropped:
         index.pop(subdir, None)
-    return list(dropped.values())
+    return dropped
 
 
 def _build_model(model: Model, options: Mapping[str, Any]) -> Any:

@@ -12,6 +12,7 @@ from ...store.health import examine
 from ...store.store import Store
 from .. import a0
 from ..registry import Function, Patch
+from . import stock_objects
 from .places import path_of
 
 if TYPE_CHECKING:
@@ -94,8 +95,9 @@ class Seams:
                 return None
             with self._area.handover:
                 if self._area.serving:
-                    return self._area.handles.take_in(db, memory_subdir)
-            return original(db, memory_subdir, *args, **kwargs)
+                    store = self._area.stores.get(memory_subdir, path_of(memory_subdir))
+                    return stock_objects.take_in(db, store)
+                return original(db, memory_subdir, *args, **kwargs)
 
         return _save_db_file
 

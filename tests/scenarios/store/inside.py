@@ -72,6 +72,43 @@ def hold_up_next_write():
     embedding.documents = documents
 
 
+async def write_unsaved(name, text, remove):
+    """The first half of a write by stock, through a `Memory` that `hold` kept."""
+    from langchain_core.documents import Document
+
+    from helpers import kvp
+
+    db = kvp.get_runtime(name).db
+    await (
+        db.adelete([remove])
+        if remove
+        else db.aadd_documents([Document(text, metadata={"id": "k"})], ids=["k"])
+    )
+
+
+def save(name, slowly=False):
+    """`slowly` pauses with the pickle empty, as it is for a moment in every save."""
+    import time
+    from pathlib import Path
+
+    from plugins._memory.helpers.memory import abs_db_dir
+
+    from helpers import kvp
+
+    memory = kvp.get_runtime(name)
+    save_local = memory.db.save_local
+
+    def pausing(*arguments, **options):
+        Path(abs_db_dir("default"), "index.pkl").write_bytes(b"")
+        kvp.set_runtime("held up", True)
+        time.sleep(3)
+        save_local(*arguments, **options)
+
+    if slowly:
+        memory.db.save_local = pausing
+    memory._save_db()
+
+
 def is_held_up():
     from helpers import kvp
 
@@ -100,6 +137,19 @@ def reload():
     from plugins._memory.helpers import memory
 
     memory.reload()
+
+
+def fail_next_load():
+    from plugins._memory.helpers.memory import Memory
+
+    initialize = vars(Memory)["initialize"]
+
+    def failing(*_):
+        Memory.initialize = initialize
+        raise OSError("the disk is away")
+
+    Memory.initialize = staticmethod(failing)
+    Memory.index.clear()
 
 
 def loaded():

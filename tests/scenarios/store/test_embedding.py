@@ -23,6 +23,19 @@ def test_a_new_store_takes_writes_during_an_outage_and_embeds_them_afterwards(ho
     assert not host.stats()["auto_recover"]
 
 
+def test_an_open_breaker_stops_no_tool_from_opening_a_store_and_saving(host):
+    host.start(settings={"per_subdir_breaker_threshold": 1, "per_subdir_breaker_cooldown_sec": 600})
+    host.seed(NOTES[0])
+    host.provider.fail("embedding", 500)
+    host.chat().say("Anything?")
+    host.call(inside.fail_next_load)
+    host.chat().say("Anything now?")
+
+    assert host.chat().say("Remember this.", tool("memory_save", text=OSLO)).clean
+
+    assert OSLO in host.restart().texts()
+
+
 def test_a_model_change_that_is_killed_partway(host, plugin):
     host.start(plugin)
     host.seed(*NOTES)

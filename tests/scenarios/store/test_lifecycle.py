@@ -71,6 +71,35 @@ def test_a_replacement_that_is_being_embedded_at_a_switch_off_goes_to_stock(host
     assert host.restart().texts() == [MISO]
 
 
+@pytest.mark.parametrize("deletes", [False, True])
+def test_a_write_by_stock_that_a_switch_on_parts_from_its_save_holds(host, deletes):
+    host.start("off")
+    key, _ = host.seed(OSLO, TEA)
+    host.call(inside.hold, "stock's")
+    host.call(inside.write_unsaved, "stock's", MISO, key if deletes else None)
+    host.toggle(True)
+    host.seed("Late.")
+
+    host.call(inside.save, "stock's")
+
+    assert host.restart().texts() == ([TEA, "Late."] if deletes else [TEA, "Late.", MISO, OSLO])
+
+
+def test_a_switch_on_waits_for_a_save_that_stock_has_begun(host):
+    host.start("off")
+    host.seed(OSLO)
+    host.call(inside.hold, "stock's")
+
+    with ThreadPoolExecutor() as beside:
+        saving = beside.submit(host.call, inside.save, "stock's", slowly=True)
+        eventually(lambda: host.call(inside.is_held_up))
+        host.toggle(True)
+        assert host.texts() == [OSLO]
+        saving.result()
+
+    assert not host.stats()["auto_recover"]
+
+
 def test_a_checkpoint_follows_unasked(host):
     host.start()
 
