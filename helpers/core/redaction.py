@@ -34,7 +34,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}+:)(?![0-9]{1,5}[?#])(?P<passwor
 _CURL_PASSWORD = re.compile(
     r"(curl (?:(?!curl |&&)[^\n;|]|(?<=\\)\n|(?<=\\\r)\n){0,300}?(?<=\s)"
     r"(?:-[sSfLkiIv]{0,6}u ?|--(?:proxy-)?user[ =])"
-    r"""(?:\\?(?P<quote>["']))?[^\s:"']{1,128}+:(?:\\?(?P<inner>["']))?)"""
+    r"""(?:\\?(?P<quote>["']))?[^\s:"']{1,128}+:(?(quote)|(?:\\?(?P<inner>["']))?))"""
     r"""(?P<password>(?(quote)[^\n"'\\]|(?(inner)[^\n"'\\]|[^\s"'\\])){1,256}+)"""
 )
 _SECRET_NAME = (
@@ -137,7 +137,7 @@ def _is_random(value: str) -> bool:
 
 
 def _is_password(value: str) -> bool:
-    return not _REFERENCE.match(value) and not _PLACEHOLDER.fullmatch(value)
+    return not _REFERENCE.match(value) and not _PLACEHOLDER.fullmatch(value.partition(" ")[0])
 
 
 def _is_credential(value: str) -> bool:
