@@ -36,6 +36,8 @@ def judge(session: Session) -> Verdict:
     if PICKLE in changed & set(files) and stock_pickle.holds_changes_after(
         session.folder.path / PICKLE, session.ledger.last_change
     ):
+        if INDEX not in changed:  # It is as old as the ledger, so its rows need not be this pickle's.
+            stock.dimension = 0
         return Verdict(stock.faults, stock, changed=True, ahead=True)
     # A re-index by stock can leave the pickle as it was.
     rewritten = {INDEX, PICKLE} <= changed or ({INDEX, MODEL} <= changed and not stock.faults)
@@ -53,17 +55,21 @@ def judge(session: Session) -> Verdict:
     return Verdict(faults, changed=True)
 
 
-def _difference(session: Session, stock: StockStore) -> tuple[list[Entry], list[str]]:
-    """What the files have that their checkpoint had not. Ledger writes since then stand, unless edited."""
+def _difference(session: Session, stock: StockStore, *, ahead: bool = False) -> tuple[list[Entry], list[str]]:
+    """What the files have that their checkpoint had not.
+
+    Ledger writes since then stand, unless they were edited or the files are `ahead` of them too.
+    """
     index, state = session.index, session.ledger.state
-    replaced = {v.entry[:3] for v in session.ledger.versions("v.removed > ?", state.saved.change)}
+    since, unsaved = (session.ledger.head, {}) if ahead else (state.saved.change, session.unsaved)
+    replaced = {v.entry[:3] for v in session.ledger.versions("v.removed > ?", since)}
     add = [
         entry
         for key, entry in stock.entries.items()
         if entry[:3] not in replaced and key not in state.purged
         if (ours := index.find(key)) is None or ours.content != entry.content
     ]
-    remove = [key for key in index.slots_by_id() if key not in stock.entries and key not in session.unsaved]
+    remove = [key for key in index.slots_by_id() if key not in stock.entries and key not in unsaved]
     return add, remove
 
 
@@ -73,10 +79,10 @@ def never_seen(session: Session, entries: list[Entry]) -> list[Entry]:
     return [entry._replace(vector=None) for entry in entries if to_bytes(entry.id) not in seen]
 
 
-def take_in(session: Session, stock: StockStore) -> bool:
+def take_in(session: Session, stock: StockStore, *, ahead: bool) -> bool:
     """One undoable change. Returns whether it looks like a wipe."""
-    add, remove = _difference(session, stock)
-    had = sum(key not in session.unsaved for key in session.index.slots_by_id())
+    add, remove = _difference(session, stock, ahead=ahead)
+    had = sum(ahead or key not in session.unsaved for key in session.index.slots_by_id())
     wiped = bool(remove) and len(remove) >= MASS_LOSS_SHARE * had
     state = session.ledger.state
     change = session.commit(

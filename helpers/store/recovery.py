@@ -176,6 +176,8 @@ class Loader:
         self.text_lost = bool(self.faults) and not stock.whole
         if remains.total is not None and len(entries) < remains.total:
             self.losses.append(f"{remains.total - len(entries):,} memories")
+        elif remains.total is not None and len(entries) > remains.total and remains.wrote(files):
+            self.losses.append(f"{len(entries) - remains.total:,} of the latest deletes")
         elif remains.total is None and self.text_lost:
             self.losses.append("any memories in the parts that cannot be read")
         elif remains.total is None and had_ledger:
@@ -222,7 +224,7 @@ class Loader:
         )
         newer = by_stock or verdict.ahead
         if theirs and (not verdict.faults or (newer and theirs.whole)):
-            self.reimport = outside.take_in(session, theirs)
+            self.reimport = outside.take_in(session, theirs, ahead=verdict.ahead)
         elif verdict.changed:
             if by_stock:
                 self.losses.append("any changes that Agent Zero made to it while the plugin was off")

@@ -28,6 +28,9 @@ class Remains:
     deleted: dict[str, int] = field(default_factory=dict)
     total: int | None = None
 
+    def wrote(self, files: dict[str, str]) -> bool:
+        return bool(self.state and self.state.saved.files.get(PICKLE) == files.get(PICKLE))
+
 
 def read_remains(folder: Folder) -> Remains:
     remains = Remains()

@@ -91,6 +91,47 @@ def test_an_older_ledger_beside_a_cut_pickle_keeps_what_can_be_read_and_admits_t
     assert notice(world).kind == "store_lost" and "older than the checkpoint" in notice(world).message
 
 
+def test_a_newer_pickle_is_never_paired_with_the_index_of_an_older_ledger(world):
+    world.filled(CONTENT)
+    old, store = world.image(), world.open()
+    world.put(store, {"new": "Newer."}, remove=["id39"])
+    store.close()
+    shutil.copy(world.path / "index.pkl", old / "index.pkl")
+
+    store = world.open(old)
+
+    assert not world.find(store, CONTENT["id39"], floor=0.999)
+    assert world.verified(store) == facts(39) | {"new": "Newer."}
+
+
+def test_a_newer_checkpoint_also_overrules_what_an_older_ledger_had_not_saved(world):
+    world.filled(CONTENT)
+    store = world.open()
+    delete = world.put(store, {"purged": "Later purged."}, remove=["id0"])
+    old = world.image()
+    store.undo(delete.id)
+    store.purge(["purged"])
+    store.close()
+    for name in STOCK_FILES:
+        shutil.copy(world.path / name, old / name)
+
+    assert world.verified(world.open(old)) == CONTENT
+
+
+def test_a_delete_that_only_a_damaged_row_knew_of_is_reported_as_lost(world):
+    world.filled(CONTENT | {"gone": "Just deleted."})
+    store = world.open()
+    world.put(store, {}, remove=["gone"])
+    with store.residence.locked() as session, session.touching_ledger():
+        session.ledger.fold_log()
+    killed = world.image()
+    flip(killed / LEDGER, b"Just deleted.")
+
+    world.open(killed)
+
+    assert notice(world).kind == "store_lost" and "1 of the latest deletes" in notice(world).message
+
+
 def test_an_older_pickle_beside_a_damaged_index_revives_nothing_that_was_purged(world):
     world.filled(CONTENT)
     old, store = world.image(), world.open()
