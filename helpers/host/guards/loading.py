@@ -115,7 +115,7 @@ class Loading:
         return self.loader.under_way(scope)
 
     def in_background(
-        self, agent: a0.Agent | None, scope: str, settings: Settings, load: Load
+        self, agent: a0.Agent | None, scope: str, settings: Settings, load: Load, *, insist: bool = False
     ) -> Future[None]:
         if under_way := self.loader.under_way(scope):
             return under_way
@@ -127,19 +127,16 @@ class Loading:
 
         config = a0.memory().Memory._get_embedding_config(agent)
         embedder = model_name(config.name, config.build_kwargs())
-        return self.loader.start(scope, settings, embedder, marked, insist=self._insists())
+        return self.loader.start(scope, settings, embedder, marked, insist=insist)
 
-    def _insists(self) -> bool:
-        """A ledger opens and takes writes without an embedder, and a tool has no queue to fall back on."""
-        return _in_tool() and self._plugin.stores.serving
-
-    async def wait(self, scope: str, settings: Settings, load: Future[None] | None) -> None:
+    async def _wait(self, scope: str, settings: Settings, load: Future[None] | None, insist: bool) -> None:
         """A tool holds the turn, so it waits for a load no longer than the deadline."""
         if load is None:
             return
-        deadline = settings.recall_deadline_sec if _in_tool() and settings.recall_wait_guard_enabled else None
+        limited = _in_tool() and settings.recall_wait_guard_enabled
+        deadline = settings.recall_deadline_sec if limited else None
         try:
-            await self.loader.wait(scope, settings, load, deadline, insist=self._insists())
+            await self.loader.wait(scope, settings, load, deadline, insist=insist)
         except Unavailable as failure:
             if job := current_job():
                 raise job.abort(failure) from failure
@@ -193,9 +190,12 @@ class Loading:
 
     async def _opened(self, agent: a0.Agent | None, scope: str, get: Callable[[], Awaitable[Any]]) -> Any:
         if (settings := self.caller_settings()) and not self.is_loader():
-            await self.wait(scope, settings, self.loader.under_way(scope))
+            # A ledger opens and takes writes without an embedder, and a tool has no queue to fall back on.
+            insist = _in_tool() and self._plugin.stores.serving and settings.recall_wait_guard_enabled
+            await self._wait(scope, settings, self.loader.under_way(scope), insist)
             if a0.memory().Memory.index.get(scope) is None:
-                await self.wait(scope, settings, self.in_background(agent, scope, settings, get))
+                load = self.in_background(agent, scope, settings, get, insist=insist)
+                await self._wait(scope, settings, load, insist)
         store = await get()
         # A store that was loaded before the plugin started has the bare model.
         cache = getattr(store.db, "embedding_function", None)

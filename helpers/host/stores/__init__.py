@@ -71,7 +71,8 @@ class StoresArea(Area):
             on = self._stopped is not None and self.runtime.settings().ledger_enabled
             wanted = bool(on and self.plugin.registry.is_applied("ledger"))
             if wanted and not self.serving:
-                self.handles.take_over()
+                if not self.handles.take_over():
+                    return False  # The upkeep thread tries again.
                 self.stores.resume()
             elif self.serving and not wanted:
                 self.stores.retire()

@@ -1,6 +1,6 @@
 """Making the handle of each store, and keeping `Memory.index` in step with who serves it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -85,26 +85,33 @@ class Handles:
         self._taken_from.clear()
         _drop_where(lambda db: isinstance(db, Handle))
 
-    def take_over(self) -> None:
-        """Before any store loads through the ledger, while the files are as stock left them."""
-        stock_objects.wait_for_saves()
-        for subdir, db in self.displace_stock().items():
-            stock_objects.note_unsaved(db, subdir)
-
-    def displace_stock(self) -> dict[str, Any]:
-        """Stores that stock loaded load again through the ledger."""
-        displaced = _drop_where(lambda db: not isinstance(db, Handle))
-        for db in displaced.values():
+    def take_over(self) -> bool:
+        """Before any store loads through the ledger. False while stock is at work on a store's files."""
+        if stock_objects.stock_is_busy():
+            return False
+        held = {
+            name: db for name, db in a0.memory().Memory.index.copy().items() if not isinstance(db, Handle)
+        }
+        for subdir, db in held.items():
             stock_objects.note_as_saved(db)
-        return displaced
+            stock_objects.note_unsaved(db, subdir)
+        if stock_objects.stock_is_busy():  # A save that began meanwhile is for a change just noted as saved.
+            return False
+        _drop_where(lambda db: any(db is noted for noted in held.values()))
+        return True
+
+    def displace_stock(self) -> None:
+        """Stores that stock loaded load again through the ledger."""
+        for db in _drop_where(lambda db: not isinstance(db, Handle)):
+            stock_objects.note_as_saved(db)
 
 
-def _drop_where(unwanted: Callable[[Any], bool]) -> dict[str, Any]:
+def _drop_where(unwanted: Callable[[Any], bool]) -> list[Any]:
     index = a0.memory().Memory.index
     dropped = {subdir: db for subdir, db in index.copy().items() if unwanted(db)}
     for subdir in dropped:
         index.pop(subdir, None)
-    return dropped
+    return list(dropped.values())
 
 
 def _build_model(model: Model, options: Mapping[str, Any]) -> Any:
@@ -120,9 +127,19 @@ class _Stock:
         db = a0.memory().Memory.index.get(self._subdir)
         return None if isinstance(db, Handle) else db
 
-    async def call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+    async def _open(self) -> Any:
         _drop_where(lambda db: isinstance(db, Handle) and db.store.residence.retired)
-        memory = await a0.memory().Memory.get_by_subdir(self._subdir, preload_knowledge=False)
+        return await a0.memory().Memory.get_by_subdir(self._subdir, preload_knowledge=False)
+
+    async def update(self, documents: Sequence[Any]) -> Any:
+        memory = await self._open()
+        if not isinstance(memory.db, Handle):
+            # Stock deletes before it embeds. With the vectors in its cache, no failure can come between.
+            await memory.db.embedding_function.aembed_documents([doc.page_content for doc in documents])
+        return await memory.update_documents(documents)
+
+    async def call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        memory = await self._open()
         result = await getattr(memory.db, method)(*args, **kwargs)
         if method in ("aadd_documents", "adelete"):
             memory._save_db()

@@ -146,9 +146,8 @@ def _after_load(original: Function) -> Function:
 
 def _in_one_change(original: Function) -> Function:
     async def update_documents(self: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
-        if isinstance(self.db, Handle) and not self.db.store.residence.retired:
-            with suppress(StoreRetired):
-                return list((await self.db.areplace(docs, existing=True)).added)
+        if isinstance(self.db, Handle):
+            return await self.db.aupdate(docs)
         return await original(self, docs, *args, **kwargs)
 
     return update_documents

@@ -1,7 +1,6 @@
 """The host's own FAISS objects. Jobs may still hold one, and save it, after the ledger has taken over."""
 
 import sys
-import time
 from contextlib import suppress
 from traceback import walk_stack
 from typing import Any
@@ -15,18 +14,17 @@ from .places import path_of
 
 # On such an object: by id, its documents that the store has too.
 _SAVED = "_memory_hardening_taken_in"
-_LONGEST_SAVE_SECONDS = 30
 
 
-def wait_for_saves() -> None:
-    """A save that began before our patches passes no lock, and its half-written files look damaged."""
-    deadline, save = time.monotonic() + _LONGEST_SAVE_SECONDS, (a0.memory().__name__, "_save_db_file")
-    while time.monotonic() < deadline and any(
-        (frame.f_globals.get("__name__"), frame.f_code.co_name) == save
+def stock_is_busy() -> bool:
+    """A save or load that began before our patches passes no lock, and half-written files look damaged."""
+    host = a0.memory().__name__
+    return any(
+        name == "_save_db_file" or (name == "initialize" and frame.f_globals.get("__name__") == host)
         for innermost in sys._current_frames().values()
         for frame, _ in walk_stack(innermost)
-    ):
-        time.sleep(0.02)
+        for name in [frame.f_code.co_name]
+    )
 
 
 def note_as_saved(db: Any) -> None:

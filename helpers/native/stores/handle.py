@@ -27,6 +27,8 @@ class Successor(Protocol):
 
     def loaded(self) -> Any: ...
 
+    async def update(self, documents: Sequence[Document]) -> Any: ...
+
     async def call(self, method: str, *args: Any, **kwargs: Any) -> Any: ...
 
 
@@ -138,6 +140,12 @@ class Handle:
             return await self._run(
                 "write", lambda: self.store.commit_checked(entries, remove, embedded, existing=existing)
             )
+
+    async def aupdate(self, documents: Sequence[Document]) -> list[str]:
+        try:
+            return list((await self.areplace(documents, existing=True)).added)
+        except StoreRetired:
+            return list(await self._successor.update(documents))
 
     # The rest is the part of langchain's FAISS store that the host uses, with the same meaning.
 

@@ -71,6 +71,24 @@ def test_a_replacement_that_is_being_embedded_at_a_switch_off_goes_to_stock(host
     assert host.restart().texts() == [MISO]
 
 
+def test_an_edit_that_stock_cannot_embed_after_a_switch_off_leaves_the_old_text(host):
+    host.start()
+    [key] = host.seed(OSLO)
+    host.provider.fail("embedding", 401)
+    host.call(inside.hold_up_next_write)
+
+    with ThreadPoolExecutor() as beside:
+        writing = beside.submit(host.call, inside.edit, key, MISO)
+        eventually(lambda: host.call(inside.is_held_up))
+        host.toggle(False)
+        host.call(inside.let_go)
+        assert writing.exception()
+
+    host.provider.heal()
+    host.seed(TEA)
+    assert host.restart().texts() == [TEA, OSLO]
+
+
 @pytest.mark.parametrize("deletes", [False, True])
 def test_a_write_by_stock_that_a_switch_on_parts_from_its_save_holds(host, deletes):
     host.start("off")
@@ -97,6 +115,7 @@ def test_a_switch_on_waits_for_a_save_that_stock_has_begun(host):
         assert host.texts() == [OSLO]
         saving.result()
 
+    eventually(lambda: host.texts() == [OSLO] and host.call(inside.loaded) == {"default": "Handle"})
     assert not host.stats()["auto_recover"]
 
 
