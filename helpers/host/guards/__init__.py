@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...core.events import Counted
+from ...core.origin import Origin, origin
 from ...core.outcomes import PlainError
 from ...report.guard_stats import guard_sections
 from ...report.health import HealthProbe
@@ -45,6 +46,8 @@ class GuardsArea(Area):
         }
 
     def start(self) -> None:
+        # A turn that stock began meets our patches now, and would end on a refusal for an outage long past.
+        self.runtime.memory.reset()
         self._memorizing.start()
 
     def tick(self) -> None:
@@ -53,6 +56,7 @@ class GuardsArea(Area):
         sweep_cancelled_timers(a0.loops().values())
 
     def stop(self) -> None:
+        self._memorizing.stop()
         self.runtime.watchdog.cancel_all()
         self.loading.unguard_loaded_stores()
 
@@ -89,6 +93,7 @@ class GuardsArea(Area):
         """A tool that memory fails gives the agent the reason as its result, and the turn goes on."""
         if not (tool := agent.loop_data.current_tool):
             return
+        origin.set(Origin("tool", agent.context.id))  # Also for a turn that began with the plugin off.
         execute = tool.execute
 
         async def guarded(**arguments: Any) -> Any:

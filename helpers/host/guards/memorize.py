@@ -37,9 +37,13 @@ class Memorizing:
         self.watchdog = MemorizeWatchdog(runtime.clock, runtime.events)
         self._queue = RetryQueue(runtime.data_dir / "memorize_queue", runtime.clock, runtime.events)
         self._opening: Future[None] | None = None
+        self._switch_offs = 0
 
     def start(self) -> None:
         self._opening = self._runtime.bulkhead.submit("memorize queue", "", self._queue.open)
+
+    def stop(self) -> None:
+        self._switch_offs += 1
 
     def tick(self) -> None:
         if self._queue.is_behind and (self._opening is None or self._opening.done()):
@@ -104,7 +108,11 @@ class Memorizing:
             await self._retry_earlier(agent, job, memorize)
 
     async def _attempt(self, job: Job, memorize: Memorize) -> None:
+        switch_offs = self._switch_offs
         await self.watchdog.run(job, partial(memorize, job))
+        if not job.failure and self._switch_offs != switch_offs:
+            # Without our patches the host drops a fact that it cannot store, and says nothing.
+            job.failure = Unavailable(Outcome.CANCELLED, "Memory Hardening was switched off meanwhile")
         if not (job.failure or job.history_read):
             # The host catches whatever goes wrong before its model call.
             job.failure = Unavailable(Outcome.FAILED, "the job ended before the utility model had answered")
@@ -132,7 +140,8 @@ class Memorizing:
 
     async def _retry_earlier(self, agent: a0.Agent, healthy: Job, memorize: Memorize) -> None:
         for _ in range(RETRIES_PER_JOB):
-            if self._runtime.memory.refusal(healthy.scope, healthy.settings):
+            is_on = self._plugin.settings_for(agent)
+            if not is_on or self._runtime.memory.refusal(healthy.scope, healthy.settings):
                 return
             if not (claimed := await self._on_disk(self._queue.claim, healthy.scope, healthy.kind)):
                 return

@@ -29,6 +29,18 @@ def breaker(host, scope="default"):
     return host.stats()["per_subdir_breaker"][scope]
 
 
+def test_a_switch_on_starts_with_closed_breakers(host):
+    provider = start(host)
+    provider.fail("embedding", 500)
+    assert [reaches_embedder(host) for _ in range(3)] == [True, True, False]
+    provider.heal()
+
+    host.toggle(False)
+    host.toggle(True)
+
+    assert recalls(host)
+
+
 def test_repeated_failures_pause_one_store_until_it_is_reset(host):
     provider = start(host)
     host.seed(FACT, project="other")

@@ -159,6 +159,23 @@ def test_a_job_that_the_disk_refused_is_written_once_it_is_back_although_nobody_
     assert "green tea" in "".join(queued(host))
 
 
+def test_a_job_that_fails_unseen_after_a_switch_off_is_run_again(host):
+    provider = start_memorizing(host)
+    provider.fail("utility", "hang", kind="fragments")
+    assert host.chat().say("I like green tea.").clean
+    eventually(lambda: provider.hanging("utility", kind="fragments"))
+    host.toggle(False)
+    provider.fail("embedding", 401)
+    provider.heal("utility")
+    host.wait_for_memorize()
+    provider.heal()
+
+    host.toggle(True)
+    say_and_memorize(host.chat(), "Hello")
+
+    assert host.texts() == [FACT, PREFERENCE]
+
+
 def test_a_job_whose_embedder_fails_is_run_again(host):
     provider = start_memorizing(host, NO_BREAKERS | NO_LEDGER, {"memory_memorize_consolidation": True})
     provider.fail("embedding", 500)

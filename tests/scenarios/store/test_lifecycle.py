@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import eventually
+from tests.harness import eventually, tool
 from tests.scenarios.store import inside
 
 OSLO, MISO, TEA = "The staging database lives in Oslo.", "The cat is called Miso.", "Green tea at nine."
@@ -117,6 +117,20 @@ def test_a_switch_on_waits_for_a_save_that_stock_has_begun(host):
 
     eventually(lambda: host.texts() == [OSLO] and host.call(inside.loaded) == {"default": "Handle"})
     assert not host.stats()["auto_recover"]
+
+
+def test_a_tool_in_a_turn_that_stock_began_writes_in_the_name_of_its_chat(host):
+    chat = host.start("off").chat()
+    host.provider.fail("chat", "hang")
+    pending = chat.send("Remember this.", tool("memory_save", text=OSLO))
+    eventually(lambda: host.provider.hanging("chat"))
+    host.toggle(True)
+    host.provider.heal()
+
+    assert pending.result().clean
+
+    changes = host.post("stores", {"action": "history", "chat": chat.id}).json()["changes"]
+    assert ("tool", 1) in [(change["cause"], change["added_count"]) for change in changes]
 
 
 def test_a_checkpoint_follows_unasked(host):
