@@ -81,12 +81,15 @@ def _facts_owed(record):
 def _retained(record):
     owed = [[turn.mark("n")] for turn in record.turns if turn.noted]
     in_ram = {mark for kill in record.of_host("kill") for mark in kill.in_ram}
+    lagging = set()  # Chats in which a line that says "queued" may be an earlier turn's.
     for turn in record.turns:
         marks = [turn.mark("q"), turn.mark("a")]
         cut = any(kill.overlaps(turn) for kill in record.of_host("kill")) or not in_ram.isdisjoint(marks)
         met_stock = any(toggle.overlaps(turn) for toggle in record.of_host("toggle"))
-        if turn.answered and (turn.retained or not (cut or met_stock)):
+        if turn.answered and ((turn.retained and turn.chat not in lagging) or not (cut or met_stock)):
             owed.append(marks)
+        if not turn.retained:
+            lagging.add(turn.chat)
     return _present(owed, {"Hindsight": [document for document in record.banks if not document.is_handoff]})
 
 

@@ -4,9 +4,9 @@ import os
 import pickle
 from dataclasses import dataclass
 
-from . import stock_files
+from . import knowledge, stock_files
 from .errors import NewerFormat
-from .folder import CHECKSUM, INDEX, MODEL, PICKLE, Folder, stamp
+from .folder import CHECKSUM, INDEX, MANIFEST, MODEL, PICKLE, Folder, stamp
 from .recovery import peek
 from .state import Saved
 
@@ -56,6 +56,8 @@ def examine(folder: Folder, fingerprints: dict[str, str] | None = None) -> Healt
         damage = "the ledger is damaged or missing"
     elif ledger and not ledger.state.staged and len(changed) == 1:
         damage = f"{changed[0]} differs from the last checkpoint"
+    elif knowledge.read(folder) is None:
+        damage = f"{MANIFEST} cannot be read"
     if not ledger:
         return Health(bool(index), size, written, hash_ok, damage, model=str(model) if model else None)
     state = ledger.state

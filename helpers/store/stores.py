@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.events import Problem
-from . import purge
+from . import knowledge, purge
 from .environment import Environment
 from .errors import StoreBusy, StoreError, plain_errors
 from .folder import CHECKSUM, INDEX, stamp
@@ -71,6 +71,8 @@ class Stores:
                     folder.own().release()
                 except StoreBusy:
                     return  # Its owner looks after it.
+            elif knowledge.read(folder) is None:  # The host writes it in place, and cannot load without it.
+                residence.refresh(force=True)
             with residence.locked() as session:
                 if not session.refusal:
                     purge.scrub(session)

@@ -128,7 +128,7 @@ def test_a_kill_excuses_only_a_fact_whose_job_was_neither_over_nor_on_disk(recor
 def test_a_kill_excuses_only_a_turn_that_waited_for_the_disk_and_was_not_called_queued(
     record, in_ram, retained, excused
 ):
-    record.turns.append(turn(5, retained=retained))
+    record.turns.append(turn(5, chat="two", retained=retained))
     strike(record, "kill", 60, in_ram=in_ram)
     assert (not failed(record)) == excused
 
@@ -145,11 +145,13 @@ def test_a_refusal_needs_a_failing_disk_and_must_be_true(record, disk_fails_at, 
     assert (not failed(record)) == excused
 
 
-@pytest.mark.parametrize("retained", [False, True])
-def test_a_toggle_excuses_no_turn_that_was_called_queued(record, retained):
-    record.turns.append(turn(5, retained=retained))
+@pytest.mark.parametrize(
+    ("chat", "retained", "excused"), [("two", False, True), ("two", True, False), ("one", True, True)]
+)
+def test_a_toggle_excuses_no_turn_whose_own_line_said_queued(record, chat, retained, excused):
+    record.turns.append(turn(5, chat=chat, retained=retained))
     strike(record, "toggle", 52)
-    assert bool(failed(record)) == retained
+    assert (not failed(record)) == excused
 
 
 def test_a_toggle_excuses_no_lost_fact(record):

@@ -191,6 +191,19 @@ def test_switching_off_leaves_stock_every_memory_of_every_store(farm, world):
         loaded.commit(remove=["id0"])
 
 
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_switch_off_mends_the_knowledge_list_without_which_stock_cannot_load(farm, world, loaded):
+    store = farm.open(content=facts(3))
+    if not loaded:
+        store.close()
+    (world.path / "knowledge_import.json").write_bytes(b"")  # As the host leaves it on a full disk.
+
+    farm.stores.retire()
+
+    assert (world.path / "knowledge_import.json").read_text() == "{}"
+    assert farm.on_stock() == facts(3)
+
+
 def test_a_backup_copies_a_consistent_store_while_writes_go_on(farm, world):
     store = farm.open(content=facts(3))
     backup = world.root / "backup"
