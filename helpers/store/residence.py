@@ -88,7 +88,8 @@ class Residence:
             self.env.may_load.wait(_RESTORE_WAIT_SECONDS)
 
     def _could_own(self, session: Session) -> bool:
-        if self._read_only or not session.refusal or not self.folder.path.exists():
+        """Makes the folder if it is missing."""
+        if self._read_only or not session.refusal:
             return False
         try:
             self.folder.own().release()
@@ -134,7 +135,9 @@ class Residence:
     def refresh(self, *, force: bool = False) -> None:
         """Take in what others did to the files. A folder that was removed is not made again."""
         with self.writing, plain_errors(self.folder.name):
-            if (session := self.session) and (force or self.outdated() or self._could_own(session)):
+            if (session := self.session) and (
+                force or self.outdated() or (self.folder.path.exists() and self._could_own(session))
+            ):
                 self._drop(session)
                 if not self.retired and (self._survivor or self.folder.contents()):
                     self._load()

@@ -154,6 +154,21 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_the_store_as_it_was(world):
     assert world.stock().verified() == facts(201)
 
 
+def test_a_new_store_whose_folder_the_disk_refused_takes_writes_once_it_is_back(world, monkeypatch):
+    def no_space(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as disk:
+        disk.setattr("pathlib.Path.mkdir", no_space)
+        store = world.open()
+        with pytest.raises(DiskFault, match="No space left"):
+            world.put(store, facts(1))
+
+    world.put(store, facts(2))
+
+    assert world.verified(store) == facts(2) and not world.is_open("store_read_only")
+
+
 @pytest.mark.parametrize("adopted", [True, False])
 def test_a_read_only_folder_is_read_and_refuses_writes_until_it_is_writable(world, monkeypatch, adopted):
     world.filled(facts(3)) if adopted else world.stock().put(facts(3))
