@@ -79,9 +79,9 @@ def test_hung_recalls_use_up_the_threads_of_a_healthy_store(host):
     host.seed(FACT, project="healthy")
     provider.fail("embedding", "hang", model="http")
     executor_threads = min(32, os.cpu_count() + 4)
-    for _ in range(executor_threads):
+    for hung in range(1, executor_threads + 1):
         host.chat().send(QUESTION)
-    eventually(lambda: len(provider.hanging()) == executor_threads)
+        eventually(lambda hung=hung: len(provider.hanging()) == hung)
     provider.forget_requests()
 
     starved = host.chat("healthy").send(QUESTION)

@@ -131,7 +131,8 @@ def watch_toggles():
     """Like the host's file watchdog, this also repeats a change that `toggle_plugin` has announced."""
 
     def toggles():
-        return set(ROOTS[0].glob("*/.toggle-[01]"))
+        # With their times, or a switch and its reversal between two looks would pass unseen.
+        return {(path, path.stat().st_mtime_ns) for path in ROOTS[0].glob("*/.toggle-[01]")}
 
     def watch(known):
         while True:
@@ -142,7 +143,7 @@ def watch_toggles():
                 continue
             if present != known:
                 after_plugin_change(
-                    sorted({path.parent.name for path in present ^ known}), python_change=False
+                    sorted({path.parent.name for path, _ in present ^ known}), python_change=False
                 )
                 known = present
 
