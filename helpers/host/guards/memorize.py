@@ -59,6 +59,13 @@ class Memorizing:
                 {**writes, "insert_documents": _inserting},
             ),
             Patch("consolidation_guard", MENDS, a0.consolidator, {"process_new_memory": _checking_success}),
+            Patch(
+                "memorize_guard",
+                MENDS,
+                lambda: a0.module("helpers.errors"),
+                {"format_error": _noting_caught},
+                optional=True,
+            ),
         )
 
     def guard_extension(self, live: Any) -> type:
@@ -74,7 +81,7 @@ class Memorizing:
 
                 def run(job: Job) -> Any:
                     if job.log_item:
-                        call.arguments["log_item"] = job.log_item
+                        call.arguments["log_item"] = _WatchedLine(job)
                     return live.memorize(*call.args, **call.kwargs)
 
                 turn, agent = current_turn(self.agent), self.agent
@@ -160,6 +167,34 @@ class Memorizing:
 
     async def _on_disk(self, method: Callable[..., T], *args: Any) -> T:
         return await self._runtime.bulkhead.run("memorize queue", "", partial(method, *args))
+
+
+class _WatchedLine:
+    """The job's line in the chat, the only place where the host notes that a consolidation raised."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._job.log_item, name)
+
+    def update(self, *args: Any, **fields: Any) -> None:
+        if "consolidation_error" in fields:
+            self._job.failure = Unavailable(Outcome.FAILED, "a fact could not be consolidated")
+        self._job.log_item.update(*args, **fields)
+
+
+def _noting_caught(original: Function) -> Function:
+    """A job catches whatever ends it, such as its chat being removed under its log line, and prints it."""
+
+    def format_error(*args: Any, **kwargs: Any) -> Any:
+        caught_in = getattr(args[0], "__traceback__", None) if args else None
+        if (job := current_job()) and caught_in and caught_in.tb_frame.f_code.co_name == "memorize":
+            reason = f"{type(args[0]).__name__} in Agent Zero's memorize job"
+            job.failure = job.failure or Unavailable(Outcome.FAILED, reason)
+        return original(*args, **kwargs)
+
+    return format_error
 
 
 def _queued(job: Job, history: str) -> QueuedJob:

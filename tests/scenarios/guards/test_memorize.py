@@ -3,6 +3,8 @@
 import itertools
 import re
 
+import pytest
+
 from tests.harness import eventually
 
 from .support import (
@@ -174,6 +176,38 @@ def test_a_job_that_fails_unseen_after_a_switch_off_is_run_again(host):
     say_and_memorize(host.chat(), "Hello")
 
     assert host.texts() == [FACT, PREFERENCE]
+
+
+def raise_once(where):
+    """In a memorize job, after the model has answered."""
+    from plugins._memory.helpers import memory_consolidation
+
+    from helpers.log import LogItem
+
+    owner, name = (
+        (LogItem, "update") if where == "log" else (memory_consolidation, "create_memory_consolidator")
+    )
+    original = getattr(owner, name)
+
+    def failing(*args, **kwargs):
+        if where == "log" and "green tea" not in str(kwargs.get("memories")):
+            return original(*args, **kwargs)
+        setattr(owner, name, original)
+        raise IndexError("list index out of range")
+
+    setattr(owner, name, failing)
+
+
+@pytest.mark.parametrize("where", ["log", "consolidation"])
+def test_a_job_whose_error_the_host_swallows_is_run_again(real_host, where):
+    start_memorizing(real_host, memory={"memory_memorize_consolidation": True})
+    real_host.call(raise_once, where)
+    say_and_memorize(real_host.chat(), "I like green tea.")
+    assert real_host.texts() == [FACT]
+
+    say_and_memorize(real_host.chat(), "Hello")
+
+    assert real_host.texts() == [FACT, PREFERENCE]
 
 
 def test_a_job_whose_embedder_fails_is_run_again(host):
