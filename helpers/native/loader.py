@@ -62,7 +62,7 @@ class StoreLoader:
         *,
         insist: bool = False,
     ) -> None:
-        """Raises `Unavailable`. While the breaker is open a load is probably stuck, so nobody waits."""
+        """Raises `Unavailable`. While the breaker is open a load is probably stuck: only `insist` waits."""
         if not load.done() and not insist and (refusal := self._pipeline.refusal(scope, settings)):
             raise refusal
         try:
