@@ -5,6 +5,16 @@ import re
 ELLIPSIS = " [...] "
 
 
+def well_formed(text: str) -> str:
+    """Join each surrogate pair into its character, and turn a lone surrogate into U+FFFD.
+
+    The host's JSON parser leaves an escaped emoji as two surrogates, which no UTF-8 encoder accepts.
+    """
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
 def head_and_tail(text: str, limit: int) -> str:
     """At most `limit` characters. People put the question before a long paste or after it, so keep both."""
     if len(text) <= limit:

@@ -1,14 +1,18 @@
 """One memory store. Every method is safe from any thread, and may block: keep it off event loops.
 
-The store loads itself when it is first used, and again after an eviction.
+The store loads itself when it is first used, and again after an eviction. Properties, `in_use` and the
+`note_` methods never load or block.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
 from ..core.events import Recovered
 from ..core.outcomes import Outcome, Unavailable
+from ..core.text import well_formed
 from . import history, knowledge, outside, purge
 from .environment import Environment
 from .errors import InvalidMemory, StoreError, plain_errors
@@ -22,6 +26,7 @@ from .residence import Residence
 from .session import Session
 
 _PAGE = 500
+_NONE: Mapping[str, str] = MappingProxyType({})
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +37,11 @@ class Reverted:
     restored: list[Record]
     removed: list[Record]
     skipped: list[str]
+
+
+def _unchanged(session: Session, texts: Mapping[str, str]) -> list[str]:
+    found = (session.index.find(key) for key in texts)
+    return [entry.id for entry in found if entry and well_formed(entry.text) == well_formed(texts[entry.id])]
 
 
 class Store:
@@ -50,6 +60,59 @@ class Store:
             with self.residence.locked() as session:
                 reindex.aim(session)
 
+    def load(self) -> None:
+        """Load the store, unless it is loaded."""
+        self.residence.loaded()
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Keeps the store from being evicted. It takes no lock, so it may span an `await`."""
+        return self.residence.in_use()
+
+    @property
+    def path(self) -> Path:
+        return self.residence.folder.path
+
+    @property
+    def is_loaded(self) -> bool:
+        return self.residence.session is not None
+
+    @property
+    def is_retired(self) -> bool:
+        """Whether it was handed back to stock. Whatever would load it then raises StoreRetired."""
+        return self.residence.retired
+
+    @property
+    def embedding_model(self) -> Model | None:
+        """`serving_model()` of a loaded store, and the wanted model of any other."""
+        session, reindex = self.residence.session, self.residence.reindex
+        return (reindex.serving(session) or session.view.space.model) if session else reindex.wanted
+
+    @property
+    def dimension(self) -> int:
+        """Of the vectors in use. 0 if there are none yet, or the store is not loaded."""
+        session = self.residence.session
+        return session.view.space.dimension if session else 0
+
+    def dimension_of(self, model: Model) -> int:
+        """`dimension` if the vectors in use come from `model`, or else 0. Never loads or blocks."""
+        session = self.residence.session
+        space = session.view.space if session else None
+        return space.dimension if space and space.model == model else 0
+
+    def note_query(self, query: str, model: Model, best_id: str) -> None:
+        """A guarded swap compares the new model with the old one on real queries."""
+        if query and model != self.residence.reindex.wanted:
+            self.residence.reindex.observe(query, best_id)
+
+    def note_embedder_failed(self, model: Model) -> None:
+        """A guarded swap stops waiting for queries that the old model cannot answer."""
+        self.residence.reindex.old_model_failed |= model != self.residence.reindex.wanted
+
+    def note_embedder_answered(self) -> None:
+        """Memories that wait for their vectors are tried again at once."""
+        if backfill := self.residence.backfill:
+            backfill.hurry()
+
     def checkpoint(self) -> None:
         self.residence.checkpoint()
 
@@ -62,8 +125,9 @@ class Store:
 
     @property
     def waiting(self) -> int:
-        """How many memories have no vector yet."""
-        return self.residence.reading().index.waiting
+        """How many memories have no vector yet. 0 if the store is not loaded."""
+        session = self.residence.session
+        return session.index.waiting if session else 0
 
     def get(self, ids: Collection[str]) -> list[Record]:
         index = self.residence.reading().index
@@ -129,20 +193,27 @@ class Store:
         embedded: Embedded | None = None,
         *,
         existing: bool | None = None,
+        remove_if_unchanged: Mapping[str, str] = _NONE,
     ) -> Change:
         """Add and remove in one durable change. Without `embedded`, new texts wait for their vectors.
 
         A record replaces the memory with its id. `existing` True or False demands that all or none do.
+        `remove_if_unchanged` gives ids with the text that was judged replaceable: one whose text is another
+        by now is not removed. `Change.removed` tells what went.
         """
-        return self.commit_checked([*map(checked, add)], remove, embedded, existing=existing)
+        entries = [*map(checked, add)]
+        return self.commit_checked(
+            entries, remove, embedded, existing=existing, remove_if_unchanged=remove_if_unchanged
+        )
 
     def commit_checked(
         self,
         entries: list[Entry],
-        remove: Collection[str],
-        embedded: Embedded | None,
+        remove: Collection[str] = (),
+        embedded: Embedded | None = None,
         *,
-        existing: bool | None,
+        existing: bool | None = None,
+        remove_if_unchanged: Mapping[str, str] = _NONE,
     ) -> Change:
         """`commit` for a caller that has made its entries with `checked`."""
         if len({entry.id for entry in entries}) < len(entries):
@@ -151,6 +222,8 @@ class Store:
             raise InvalidMemory("Each memory needs exactly one vector.")
         self.residence.last_used = self.env.clock()
         with self.residence.locked(to_write=True) as session:
+            if remove_if_unchanged:
+                remove = [*remove, *_unchanged(session, remove_if_unchanged)]
             self._admit(session, entries, remove, existing)
             if embedded and self.residence.reindex.place(session, embedded) == "index":
                 rows = zip(entries, embedded.vectors, strict=True)

@@ -100,7 +100,7 @@ def _is_knowledge(doc: Any) -> bool:
 
 async def _stored_copy(db: Any, key: Key) -> Any:
     if has_ledger(db):
-        with db.store.residence.in_use():
+        with db.store.in_use():
             await db.ready()
             record = db.store.duplicate_of(*key)
         copies = db.get_by_ids([record.id]) if record else []

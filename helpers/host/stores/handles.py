@@ -128,7 +128,7 @@ class _Stock:
         return None if isinstance(db, Handle) else db
 
     async def _open(self) -> Any:
-        _drop_where(lambda db: isinstance(db, Handle) and db.store.residence.retired)
+        _drop_where(lambda db: isinstance(db, Handle) and db.store.is_retired)
         return await a0.memory().Memory.get_by_subdir(self._subdir, preload_knowledge=False)
 
     async def update(self, documents: Sequence[Any]) -> Any:

@@ -134,8 +134,8 @@ def _after_load(original: Function) -> Function:
     """The host checks new ids with a plain call, which would load an evicted store on its loop."""
 
     async def insert_documents(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(self.db, Handle) and not self.db.store.residence.retired:
-            with self.db.store.residence.in_use():
+        if isinstance(self.db, Handle) and not self.db.store.is_retired:
+            with self.db.store.in_use():
                 with suppress(StoreRetired):
                     await self.db.ready()
                 return await original(self, *args, **kwargs)
@@ -158,7 +158,7 @@ def _cascading_off_loop(original: Function) -> Function:
 
     async def delete_documents_by_ids(self: Any, ids: list[str], *args: Any, **kwargs: Any) -> Any:
         db = self.db
-        if kwargs.get("cascade") and isinstance(db, Handle) and not db.store.residence.retired:
+        if kwargs.get("cascade") and isinstance(db, Handle) and not db.store.is_retired:
             related = await db.off_loop(lambda: referring_to(db.get_all_docs(), ids))
             ids, kwargs = (
                 [*ids, *(document.metadata["id"] for document in related)],

@@ -34,14 +34,14 @@ class StoreEmbedding:
         return model
 
     async def query(self, text: str) -> Embedded:
-        model, reindex = self.model(), self._store.residence.reindex
+        model = self.model()
         self._store.require_vectors(model)
         try:
             vector = await self.models.embedder(model).aembed_query(text)
         except Exception:
-            reindex.old_model_failed |= model != reindex.wanted
+            self._store.note_embedder_failed(model)
             raise
-        self._answered()
+        self._store.note_embedder_answered()
         return Embedded.of(model, [vector], 1)
 
     async def documents(self, texts: list[str]) -> Embedded | None:
@@ -54,12 +54,8 @@ class StoreEmbedding:
         except Exception:
             self._store.env.count("writes_without_vectors")
             return None
-        self._answered()
+        self._store.note_embedder_answered()
         return embedded
-
-    def _answered(self) -> None:
-        if backfill := self._store.residence.backfill:
-            backfill.hurry()
 
     async def _embed(self, model: Model, texts: list[str]) -> list[list[float]]:
         vectors = []
@@ -70,11 +66,7 @@ class StoreEmbedding:
 
     async def _through_cache(self, model: Model, texts: list[str]) -> list[Any]:
         """Every project's store imports the same knowledge files, so only those are worth caching."""
-        directory, space = (
-            self._store.env.policy().embedding_cache_dir,
-            self._store.residence.reading().view.space,
-        )
-        known = space.dimension if space.model == model else 0
+        directory, known = self._store.env.policy().embedding_cache_dir, self._store.dimension_of(model)
         head = [] if known else await self._embed(model, texts[:1])
         rest, dimension = texts[len(head) :], known or len(head[0])
         cached = await self._run(

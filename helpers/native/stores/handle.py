@@ -59,13 +59,12 @@ class Handle:
     @property
     def waiting(self) -> int:
         """How many memories have no vector yet, as far as is known without loading the store."""
-        session = self.store.residence.session
-        return session.index.waiting if session else 0
+        return self.store.waiting
 
     async def ready(self) -> None:
         """Load the store off this loop, if it was evicted."""
-        if self.store.residence.session is None:
-            await self.off_loop(self.store.residence.loaded)
+        if not self.store.is_loaded:
+            await self.off_loop(self.store.load)
 
     async def off_loop(self, work: Callable[[], T]) -> T:
         """Call a blocking method of `store` off this loop."""
@@ -73,7 +72,7 @@ class Handle:
 
     async def embed_query(self, text: str) -> Embedded:
         """Raises Unavailable when the embedder, or during a re-index the store's vectors, cannot answer."""
-        with self.store.residence.in_use():
+        with self.store.in_use():
             await self.ready()
             return await self.embedding.query(text)
 
@@ -111,8 +110,8 @@ class Handle:
         hits = await self.off_loop(
             lambda: self.store.search(embedded, limit, areas=areas, where=where, floor=floor)
         )
-        if query and hits and embedded.model != self.store.residence.reindex.wanted:
-            self.store.residence.reindex.observe(query, hits[0].record.id)
+        if hits:
+            self.store.note_query(query, embedded.model, hits[0].record.id)
         return hits
 
     async def asearch_words(self, query: str, limit: int, **options: Any) -> Scored:
@@ -130,7 +129,7 @@ class Handle:
     ) -> Change:
         """Embed, then add and remove in one transaction. Ids come from `ids`, or else from the metadata."""
         records, embedded = as_records(documents, ids), None
-        with self.store.residence.in_use(), CountedWrite(self.store.env) as write:
+        with self.store.in_use(), CountedWrite(self.store.env) as write:
             await self.ready()
             entries = [*map(checked, records)]  # Before the embedder is sent what the store would refuse.
             old = {record.id: record.text for record in self.store.get([record.id for record in records])}
@@ -151,17 +150,14 @@ class Handle:
 
     @property
     def embedding_function(self) -> Embeddings | None:
-        residence = self.store.residence
-        session = residence.session
-        model = residence.reindex.serving(session) if session else residence.reindex.wanted
+        model = self.store.embedding_model
         return self.embedding.models.embedder(model) if model else None
 
     embeddings = embedding_function
 
     @property
     def index(self) -> SimpleNamespace:
-        view = self.store.residence.reading().view
-        return SimpleNamespace(ntotal=len(view.index), d=view.space.dimension)
+        return SimpleNamespace(ntotal=len(self.store), d=self.store.dimension)
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
         try:

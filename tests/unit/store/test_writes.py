@@ -268,3 +268,28 @@ def test_threads_that_search_write_checkpoint_and_evict_never_see_a_wrong_memory
     store.close()
     assert world.stock().verified() == expected
     assert not world.quarantined()
+
+
+def test_a_memory_edited_since_it_was_judged_replaceable_stays(world):
+    store = world.open()
+    world.put(store, facts(3))
+    judged = texts(store)
+    world.put(store, {"id1": "Edited meanwhile."}, remove=["id2"])
+
+    change = store.commit([record("merged", "All three facts.")], remove_if_unchanged=judged)
+
+    assert change.removed == ("id0",)
+    assert texts(store) == {"id1": "Edited meanwhile.", "merged": "All three facts."}
+
+
+def test_asking_about_a_closed_store_does_not_load_it(world):
+    store = world.open()
+    world.put(store, facts(1))
+    store.commit([record("late", "No vector yet.")])
+    assert (store.waiting, store.dimension, store.dimension_of(OLD)) == (1, 16, 16)
+    store.close()
+
+    assert (store.waiting, store.dimension, store.dimension_of(OLD), store.embedding_model) == (0, 0, 0, OLD)
+    assert not store.is_loaded
+    store.load()
+    assert store.is_loaded and store.waiting == 1
