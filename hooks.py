@@ -24,7 +24,7 @@ def save_plugin_config(
     settings: dict[str, Any], project_name: str = "", agent_profile: str = "", **kwargs: Any
 ) -> dict[str, Any]:
     """The settings page is shown keys masked, and sends the masks back."""
-    return entry.plugin().dashboard.settings_saving(settings, project_name, agent_profile)
+    return dict(entry.plugin().dashboard.settings_saving(settings, project_name, agent_profile))
 
 
 def install(**kwargs: Any) -> None:

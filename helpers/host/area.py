@@ -1,12 +1,9 @@
 """The shape of one area of the plugin: the guards, the stores, the hot patches or Hindsight."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .registry import Patch
-
-if TYPE_CHECKING:
-    from .plugin import Plugin
 
 ExtensionGuard = Callable[[type], type]
 """Given one of the host's live extension classes, returns it or a subclass to run in its place."""
@@ -18,10 +15,6 @@ class Area:
     Besides these methods an area may have `on_<event>(agent, **kwargs)`, plain or async, which
     `entry.dispatch` calls for chats in which the plugin is on.
     """
-
-    def __init__(self, plugin: "Plugin") -> None:
-        self.plugin = plugin
-        self.runtime = plugin.runtime
 
     def patches(self) -> Sequence[Patch]:
         return ()

@@ -13,22 +13,19 @@ from collections.abc import Awaitable
 from importlib import import_module
 from operator import attrgetter
 from threading import Lock
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from .plugin import Plugin
+from typing import Any
 
 KEY = "memory_hardening.plugin"
 _building = Lock()
 
 
-def plugin() -> "Plugin":
+def plugin() -> Any:
     store = import_module("helpers.kvp")
-    live: Plugin | None = store.get_runtime(KEY)
+    live = store.get_runtime(KEY)
     if live is None:
         with _building:
             if (live := store.get_runtime(KEY)) is None:
-                live = import_module(".plugin", __package__).Plugin(
+                live = import_module("..app.plugin", __package__).Plugin(
                     forget=lambda: store.set_runtime(KEY, None)
                 )
                 store.set_runtime(KEY, live)

@@ -6,38 +6,39 @@ re-patching, leaves the host's own untouched, and lets each project have the plu
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..core.events import EventStream
 from . import a0
 from .area import ExtensionGuard
 from .registry import Function, Patch
-
-if TYPE_CHECKING:
-    from .plugin import Plugin
+from .scopes import Scopes
 
 GUARDED = "_memory_hardening_guarded"
 
 
-def guard_live_extensions(plugin: "Plugin", by_area: Sequence[Mapping[str, ExtensionGuard]]) -> Patch:
+def guard_live_extensions(
+    scopes: Scopes, events: EventStream, by_area: Sequence[Mapping[str, ExtensionGuard]]
+) -> Patch:
     points = {point for guards in by_area for point in guards}
 
     def guarded(point: str, live: type) -> type:
         # Kept on the class, so that it goes when the host drops the class.
         result: type
         owner, result = vars(live).get(GUARDED, (None, live))
-        if owner is not plugin:
+        if owner is not scopes:
             result = live
             for guards in by_area:
                 result = guards[point](result) if point in guards else result
-            setattr(live, GUARDED, (plugin, result))
+            setattr(live, GUARDED, (scopes, result))
         return result
 
     def swap(original: Function) -> Function:
         def get_classes(extension_point: str, agent: a0.Agent | None = None, **kwargs: Any) -> Any:
             classes = original(extension_point, agent=agent, **kwargs)
             if extension_point in points:
-                with plugin.events.contained("live_extensions"):
-                    if plugin.settings_for(agent):
+                with events.contained("live_extensions"):
+                    if scopes.settings_for(agent):
                         return [guarded(extension_point, live) for live in classes]
             return classes
 

@@ -20,12 +20,12 @@ from .recall_wait import RecallWaiting
 from .utility import UtilityCalls
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 
 class GuardsArea(Area):
     def __init__(self, plugin: "Plugin") -> None:
-        super().__init__(plugin)
+        self.plugin, self.runtime = plugin, plugin.runtime
         self.loading = Loading(plugin)
         self._recalling = Recalling(plugin, self.loading)
         self.waiting = RecallWaiting(plugin)

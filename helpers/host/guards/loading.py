@@ -24,7 +24,7 @@ from ..registry import Function, Patch
 from .turn import turn_of
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 Load = Callable[[], Awaitable[object]]
 MENDS = "A store loads on the loop that all chats share, and a hung embedder takes the host's threads."
@@ -59,7 +59,7 @@ class Loading:
             return work.settings
         if settings := _writer_settings.get():
             return settings
-        return self._plugin.settings_for(_caller.get()) if self._plugin.running else None
+        return self._plugin.settings_for(_caller.get()) if self._plugin.scopes.running else None
 
     def asking_once(self, original: Function) -> Function:
         """Around a write, so that each of its patches need not ask the host for the switches again."""

@@ -18,7 +18,7 @@ from ..registry import Function, Patch
 from .turn import current_turn
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 T = TypeVar("T")
 Memorize = Callable[[Job], Awaitable[object]]

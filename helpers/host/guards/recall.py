@@ -21,7 +21,7 @@ from .search import search_memories
 from .turn import Turn, turn_of
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 POINT = "message_loop_prompts_after"
 CLASS_NAME = "RecallMemories"

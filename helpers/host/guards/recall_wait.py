@@ -15,7 +15,7 @@ from .attempt import SUCCESSES, Attempt, deadline_for
 from .turn import PROMPT_KEYS, Turn, turn_of
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 TASK_SLOT = "_recall_memories_task"
 DEGRADED_NOTICE = (

@@ -15,7 +15,7 @@ from ..config import Scope, scope_of
 from .loading import model_name
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 DEFAULT_BUDGET = 50_000
 DEFAULT_INPUT_SHARE = 0.7

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.events import EventStream
 from ...core.outcomes import PlainError, Unavailable
@@ -16,21 +16,22 @@ from ...hindsight.arguments import Arguments
 from ...hindsight.backend import BACKEND, Hindsight
 from ...hindsight.conversation import Conversation
 from ...hindsight.database import UNWRITABLE
+from ...hindsight.local.server import LocalServer
 from ...hindsight.project.shared_banks import with_shared_bank
 from ...hindsight.tools import call_tool, offered
 from ...hindsight.workspace import KEY_NAME, Workspace, local_port
 from ...report.file_log import FileLog
+from ...report.notices import Notices
+from ...runtime import Runtime
 from .. import a0
 from ..area import Area, ExtensionGuard
 from ..config import SettingsCache, scope_of
 from ..registry import Patch
+from ..scopes import Scopes
 from .chat_log import ChatLog
 from .neighbours import POINTS, Neighbours
 from .settings_import import import_settings
 from .tool_prompts import unlisted_unless
-
-if TYPE_CHECKING:
-    from ..plugin import Plugin
 
 # Keys of `agent.data`. The host does not save those that start with an underscore.
 CONVERSATION = "_memory_hardening_hindsight"
@@ -43,9 +44,12 @@ _NUDGE = re.compile(r'\W*(?:json\W*)?"system_message"')
 
 
 class HindsightArea(Area):
-    def __init__(self, plugin: "Plugin") -> None:
-        super().__init__(plugin)
-        runtime = self.runtime
+    def __init__(self, runtime: Runtime, scopes: Scopes, notices: Notices) -> None:
+        self.runtime = runtime
+        self._scopes = scopes
+        self._notices = notices
+        self.message_listeners: list[Callable[[a0.Agent, Workspace, str, bool], None]] = []
+        """Each is told what the user said, and whether it interrupts a turn."""
         self.backend = Hindsight(
             runtime.data_dir,
             settings=runtime.settings,
@@ -55,14 +59,14 @@ class HindsightArea(Area):
             clock=runtime.clock,
             events=runtime.events,
         )
-        self._neighbours = Neighbours(plugin, self.backend.pipeline)
+        self._neighbours = Neighbours(runtime, scopes, self.backend.pipeline)
         self._file_log = FileLog(runtime.root, runtime.settings, runtime.bulkhead, runtime.events)
         self._saved = SettingsCache()
         self._retire_at = 0.0
-        runtime.events.subscribe(ChatLog(plugin))
+        runtime.events.subscribe(ChatLog(scopes))
 
     def patches(self) -> Sequence[Patch]:
-        return (unlisted_unless(partial(self.plugin.is_on_anywhere, "hindsight_enabled")),)
+        return (unlisted_unless(partial(self._scopes.is_on_anywhere, "hindsight_enabled")),)
 
     def extension_guards(self) -> Mapping[str, ExtensionGuard]:
         return dict.fromkeys(POINTS, self._neighbours.guard)
@@ -72,7 +76,7 @@ class HindsightArea(Area):
 
     def tick(self) -> None:
         self._file_log.flush_soon()
-        if self.backend.backlog or self.plugin.notices.is_open(UNWRITABLE, ""):
+        if self.backend.backlog or self._notices.is_open(UNWRITABLE, ""):
             self.backend.try_disk()
         if (now := self.runtime.clock()) >= self._retire_at:
             self._retire_at = now + RETIRE_EVERY_SECONDS
@@ -198,18 +202,23 @@ class HindsightArea(Area):
             self._conversation(agent).resume()
         else:
             self._conversation(agent).user_said(workspace, message, interrupts=interrupts, speaker=speaker)
-            self.plugin.project_memory.user_said(agent, workspace, message, interrupts=interrupts)
+            for listener in self.message_listeners:
+                listener(agent, workspace, message, interrupts)
 
     def workspace(self, agent: a0.Agent) -> Workspace | None:
         """None where Hindsight is off for this agent, or has stood down for another plugin."""
-        settings = self.plugin.settings_for(agent)
-        if not (settings and settings.hindsight_enabled and self.plugin.running):
+        settings = self._scopes.settings_for(agent)
+        if not (settings and settings.hindsight_enabled and self._scopes.running):
             self._neighbours.clash_ended(agent)
             return None
         if not settings.hindsight_include_subagents and is_subagent(agent):
             return None
         workspace = self._build_workspace(settings, *scope_of(agent), a0.secrets(agent))
         return workspace if workspace.is_on and not self._neighbours.in_charge(agent) else None
+
+    def local_server(self) -> LocalServer:
+        secrets = dict(a0.module("helpers.secrets").get_default_secrets_manager().load_secrets())
+        return LocalServer(self.runtime.root, self.runtime.settings(), secrets, os.environ.get(KEY_NAME, ""))
 
     def _workspace_of(self, project: str, profile: str) -> Workspace:
         """For work that has no chat, such as an item that was queued before a restart."""
@@ -227,7 +236,7 @@ class HindsightArea(Area):
     ) -> Workspace:
         folders, key = partial(_folders, project), os.environ.get(KEY_NAME, "")
         root, port = self.runtime.root, local_port(self.runtime.settings())
-        local_key = self.plugin.project_memory.local_server().key if port else None
+        local_key = self.local_server().key if port else None
         return with_shared_bank(
             Workspace(
                 settings, project, profile, folders, secrets, key, root, local_port=port, local_key=local_key

@@ -1,15 +1,13 @@
 """A line in the chat for each recall and retain."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.events import Event
 from ...core.outcomes import Outcome
 from ...hindsight.events import Activity
 from .. import a0
-
-if TYPE_CHECKING:
-    from ..plugin import Plugin
+from ..scopes import Scopes
 
 MOST_FOLLOWED = 1000
 _WRITES = ("git_history", "survey", "page_set_up", "ingest")
@@ -31,8 +29,8 @@ class _Queued:
 
 
 class ChatLog:
-    def __init__(self, plugin: "Plugin") -> None:
-        self._plugin = plugin
+    def __init__(self, scopes: Scopes) -> None:
+        self._scopes = scopes
         self._queued: dict[int, _Queued] = {}
 
     def __call__(self, event: Event) -> None:
@@ -44,7 +42,7 @@ class ChatLog:
                 queued.line.update(content=_describe(queued.activity, "stored", event.seconds))
             return
         chat = a0.contexts().get(event.chat)
-        settings = self._plugin.settings_for(chat.agent0) if hasattr(chat, "agent0") else None
+        settings = self._scopes.settings_for(chat.agent0) if hasattr(chat, "agent0") else None
         if not (settings and settings.hindsight_log_enabled):
             return
         kind = "info" if settings.hindsight_observability_verbose else "util"

@@ -4,7 +4,7 @@ import asyncio
 from inspect import isawaitable, unwrap
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.events import Problem, Recovered, log
 from ...core.outcomes import FaultKind, Outcome, Unavailable
@@ -12,11 +12,10 @@ from ...core.settings import Settings
 from ...guards.pipeline import Pipeline
 from ...hindsight.events import Activity
 from ...hindsight.faults import HindsightError
+from ...runtime import Runtime
 from .. import a0
 from ..live_extensions import subclass
-
-if TYPE_CHECKING:
-    from ..plugin import Plugin
+from ..scopes import Scopes
 
 NAMES = ("a0hindsight", "a0_hindsight")
 POINTS = (
@@ -32,8 +31,9 @@ WAITED = "_memory_hardening_neighbour_wait"
 
 
 class Neighbours:
-    def __init__(self, plugin: "Plugin", pipeline: Pipeline) -> None:
-        self._plugin = plugin
+    def __init__(self, runtime: Runtime, scopes: Scopes, pipeline: Pipeline) -> None:
+        self._runtime = runtime
+        self._scopes = scopes
         self._pipeline = pipeline
         self._stood_down: set[str] = set()
 
@@ -46,7 +46,7 @@ class Neighbours:
                 f"The plugin {name} is on, so Memory Hardening neither recalls from Hindsight nor retains. "
                 "To change over, import its settings on the dashboard and switch it off."
             )
-            self._plugin.events.emit(
+            self._runtime.events.emit(
                 Problem("hindsight_neighbour", scope, "Two Hindsight plugins are on", message)
             )
         elif not name:
@@ -56,7 +56,7 @@ class Neighbours:
     def clash_ended(self, agent: a0.Agent) -> None:
         if self._stood_down and (scope := a0.project_of(agent)) in self._stood_down:
             self._stood_down.discard(scope)
-            self._plugin.events.emit(Recovered("hindsight_neighbour", scope))
+            self._runtime.events.emit(Recovered("hindsight_neighbour", scope))
 
     def guard(self, live: Any) -> type:
         if not (scope := _origin(live)):
@@ -67,7 +67,7 @@ class Neighbours:
                 if isawaitable(result := live.execute(extension, **kwargs)):
                     await result
 
-            settings = self._plugin.settings_for(extension.agent)
+            settings = self._scopes.settings_for(extension.agent)
             if settings and settings.hindsight_neighbour_guard_enabled:
                 await self._run(scope, extension.agent, settings, theirs)
             else:
@@ -77,7 +77,7 @@ class Neighbours:
 
     async def _run(self, scope: str, agent: a0.Agent, settings: Settings, theirs: Any) -> None:
         """It stays on the chat's loop, with its own sessions. So if it blocks, only the breaker helps."""
-        runtime, deadline = self._plugin.runtime, settings.hindsight_recall_deadline_ms / 1000
+        runtime, deadline = self._runtime, settings.hindsight_recall_deadline_ms / 1000
         started, waited = runtime.clock(), agent.loop_data.params_persistent
         step = f"{WAITED}_{max(agent.loop_data.iteration, 0)}"  # The turn's start counts with its first step.
 

@@ -23,14 +23,14 @@ from .tool_call import ToolCall, action_of, current_tool
 from .writes import NoDuplicates, PlainMetadata
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 ASKS_OFTEN = "Asking the host for each patch's switch takes longer than the patches do."
 
 
 class MendsArea(Area):
     def __init__(self, plugin: "Plugin") -> None:
-        super().__init__(plugin)
+        self.plugin, self.runtime = plugin, plugin.runtime
         self._arguments, self._masking = ToolArguments(plugin), SecretMasking(plugin)
         keywords, marker = KeywordFallback(plugin), BackgroundMarker(plugin)
         plugin.guards.waiting.fallback = partial(keywords.recall, marker=marker)

@@ -18,7 +18,7 @@ from .mend import Mend, memory_class, mended_if
 from .replacing import Staged, replace, staged
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 MOST_REPLACED = 100
 

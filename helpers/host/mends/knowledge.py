@@ -15,7 +15,7 @@ from ..registry import Function, Patch
 from .mend import Mend, memory_class
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 SUFFIXES = (".txt", ".pdf", ".csv", ".html", ".json", ".md")
 FILES_NAMED = 10

@@ -13,7 +13,7 @@ from .. import a0
 from ..registry import Function, Patch, Wrapper
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 FEATURES = {feature.id: feature for feature in patches.FEATURES}
 

@@ -11,7 +11,7 @@ from ...store.store import Store
 from .secrets import secrets_of
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 SHOWN = 200
 

@@ -11,7 +11,7 @@ from .mend import Mend, memory_class
 from .tool_call import tool_running
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 T = TypeVar("T")
 LONGEST_INLINE = 20_000

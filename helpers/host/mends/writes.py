@@ -11,7 +11,7 @@ from .mend import Mend, has_ledger, memory_class
 from .tool_call import tool_running
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 Key = tuple[str, str]
 """Area and text."""

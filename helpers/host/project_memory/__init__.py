@@ -1,42 +1,45 @@
 """Project memory's area: follows each chat, and serves its tools, its route and the local server."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import ref
 
 from ...core.events import Problem, Recovered
 from ...core.outcomes import PlainError
 from ...hindsight.banks import named_route
 from ...hindsight.local.keeper import Keeper
-from ...hindsight.local.server import LocalServer
 from ...hindsight.project.chat import ProjectChat
 from ...hindsight.project.memory import ProjectMemory
 from ...hindsight.project.migration_job import MigrationJob
 from ...hindsight.project.tools import call_tool
-from ...hindsight.workspace import KEY_NAME, Workspace
+from ...hindsight.workspace import Workspace
+from ...runtime import Runtime
 from .. import a0
 from ..area import Area
-from ..hindsight import CONVERSATION, PROJECT_EXTRA, is_subagent
-from . import route
-
-if TYPE_CHECKING:
-    from ..plugin import Plugin
+from ..hindsight import CONVERSATION, PROJECT_EXTRA, HindsightArea, is_subagent
+from ..scopes import Scopes
+from ..stores import StoresArea
+from .route import Route
 
 CHAT = "_memory_hardening_project"
 """A key of `agent.data`. The host does not save those that start with an underscore."""
 
 
 class ProjectMemoryArea(Area):
-    def __init__(self, plugin: "Plugin") -> None:
-        super().__init__(plugin)
-        runtime, backend = self.runtime, plugin.hindsight.backend
-        self.memory = ProjectMemory(backend, runtime.bulkhead)
+    def __init__(
+        self, runtime: Runtime, scopes: Scopes, hindsight: HindsightArea, stores: StoresArea
+    ) -> None:
+        self.runtime = runtime
+        self._scopes = scopes
+        self._hindsight = hindsight
+        self.memory = ProjectMemory(hindsight.backend, runtime.bulkhead)
         self.migration = MigrationJob(self.memory)
-        self.keeper = Keeper(backend, runtime.bulkhead, runtime.settings, self.local_server)
+        self.keeper = Keeper(hindsight.backend, runtime.bulkhead, runtime.settings, hindsight.local_server)
+        self._route = Route(scopes, runtime.bulkhead, stores, self.memory, self.migration, self.keeper)
         self._complaints: dict[str, tuple[str, ...]] = {}
+        hindsight.message_listeners.append(self._user_said)
 
     def tick(self) -> None:
         self.keeper.tick()
@@ -53,7 +56,7 @@ class ProjectMemoryArea(Area):
             }
         }
 
-    def user_said(self, agent: a0.Agent, workspace: Workspace, message: str, *, interrupts: bool) -> None:
+    def _user_said(self, agent: a0.Agent, workspace: Workspace, message: str, interrupts: bool) -> None:
         """From Hindsight's area, which knows what counts as a message."""
         self._complain(workspace)
         self._chat(agent, workspace).user_said(workspace, message, interrupts=interrupts)
@@ -76,16 +79,16 @@ class ProjectMemoryArea(Area):
             chat.answered(result)
 
     def on_chat_closed(self, agent: a0.Agent) -> None:
-        if self.plugin.hindsight.workspace(agent):
+        if self._hindsight.workspace(agent):
             self.memory.close_chat(agent.context.id)
 
     async def run_tool(self, agent: a0.Agent, tool: str, arguments: Mapping[str, object]) -> str:
         call = partial(call_tool, self.memory, self.keeper)
-        return await self.plugin.hindsight.run_tool(agent, tool, arguments, call)
+        return await self._hindsight.run_tool(agent, tool, arguments, call)
 
     async def answer_route(self, body: object) -> dict[str, Any]:
         try:
-            return {"ok": True, **await route.answer(self, body)}
+            return {"ok": True, **await self._route.answer(body)}
         except PlainError as error:
             return {"ok": False, "error": str(error)}
 
@@ -107,7 +110,7 @@ class ProjectMemoryArea(Area):
 
     async def _ask_utility_model(self, asker: "ref[a0.Agent]", system: str, message: str) -> str:
         agent = asker()
-        if not agent or not (settings := self.plugin.settings_for(agent)):
+        if not agent or not (settings := self._scopes.settings_for(agent)):
             raise PlainError("the chat has gone")
 
         async def call() -> str:
@@ -118,10 +121,6 @@ class ProjectMemoryArea(Area):
 
         deadline = settings.hindsight_reflect_timeout_seconds
         return await self.runtime.utility.run("survey", settings, call, deadline=deadline)
-
-    def local_server(self) -> LocalServer:
-        secrets = dict(a0.module("helpers.secrets").get_default_secrets_manager().load_secrets())
-        return LocalServer(self.runtime.root, self.runtime.settings(), secrets, os.environ.get(KEY_NAME, ""))
 
     def _complain(self, workspace: Workspace) -> None:
         scope, complaints = workspace.project, workspace.choice.complaints

@@ -1,56 +1,68 @@
 """What the `project_memory` route can do. docs/project-memory.md lists the requests and answers."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.outcomes import PlainError
+from ...guards.bulkhead import Bulkhead
 from ...hindsight.arguments import Arguments
+from ...hindsight.local.keeper import Keeper
+from ...hindsight.project.memory import ProjectMemory
 from ...hindsight.project.migration import Progress
+from ...hindsight.project.migration_job import MigrationJob
 from ...hindsight.project.standalone import read_store
 from ...hindsight.project.status import status
 from ...store.records import Record
 from ..hindsight import check_scope, host_setting
+from ..scopes import Scopes
 from ..stores import StoresArea, places
-
-if TYPE_CHECKING:
-    from . import ProjectMemoryArea
 
 LOCAL_ACTIONS = ("local_install", "local_start", "local_stop", "local_status", "local_logs")
 ACTIONS = ("status", "migrate", "migrate_cancel", *LOCAL_ACTIONS)
 MIGRATE_FIELDS = {"action", "store", "project", "profile", "bank", "dry_run", "knowledge"}
 
 
-async def answer(area: "ProjectMemoryArea", body: object) -> dict[str, Any]:
-    if not isinstance(body, dict):
-        raise PlainError('send a JSON object, such as {"action": "status"}')
-    if not area.plugin.running:
-        raise PlainError("Memory Hardening is switched off")
-    arguments = Arguments(body)
-    action = arguments.get("action", "", choices=ACTIONS) or arguments.text("action")
-    if action in LOCAL_ACTIONS:
-        return await area.keeper.act(action.removeprefix("local_"), arguments.get("lines", 100, 1, 1000))
-    if action == "migrate_cancel":
-        area.migration.cancel()
-        return {"message": "The migration is cancelled. Running it again goes on where it stopped."}
-    store = arguments.get("store", "default")
-    own = store.removeprefix("projects/") if store.startswith("projects/") else ""
-    project, profile = (
-        arguments.get("project", own),
-        arguments.get("profile", "") or host_setting("agent_profile"),
-    )
-    check_scope(project, profile)
-    workspace = area.memory.backend.workspace_of(project, profile)
-    if action == "status":
-        return await area.memory.run(lambda office: status(office, workspace))
-    if unknown := sorted(body.keys() - MIGRATE_FIELDS):  # A misspelt `dry_run` must not start a real run.
-        raise PlainError(f"migrate has no field {unknown[0]!r:.60}")
-    if store not in (stores := await area.runtime.bulkhead.run("project memory", "", places.listing)):
-        raise PlainError(f"there is no store {store!r:.100}")
-    progress = Progress(arguments.get("bank", ""), arguments.get("dry_run", False))
-    records = partial(_records, area.plugin.stores, store, stores[store])
-    area.migration.start(store, records, workspace, progress, knowledge=arguments.get("knowledge", False))
-    return {"message": f"{'Counting' if progress.dry_run else 'Copying'} the memories of {store}."}
+@dataclass(frozen=True)
+class Route:
+    scopes: Scopes
+    bulkhead: Bulkhead
+    stores: StoresArea
+    memory: ProjectMemory
+    migration: MigrationJob
+    keeper: Keeper
+
+    async def answer(self, body: object) -> dict[str, Any]:
+        if not isinstance(body, dict):
+            raise PlainError('send a JSON object, such as {"action": "status"}')
+        if not self.scopes.running:
+            raise PlainError("Memory Hardening is switched off")
+        arguments = Arguments(body)
+        action = arguments.get("action", "", choices=ACTIONS) or arguments.text("action")
+        if action in LOCAL_ACTIONS:
+            return await self.keeper.act(action.removeprefix("local_"), arguments.get("lines", 100, 1, 1000))
+        if action == "migrate_cancel":
+            self.migration.cancel()
+            return {"message": "The migration is cancelled. Running it again goes on where it stopped."}
+        store = arguments.get("store", "default")
+        own = store.removeprefix("projects/") if store.startswith("projects/") else ""
+        project, profile = (
+            arguments.get("project", own),
+            arguments.get("profile", "") or host_setting("agent_profile"),
+        )
+        check_scope(project, profile)
+        workspace = self.memory.backend.workspace_of(project, profile)
+        if action == "status":
+            return await self.memory.run(lambda office: status(office, workspace))
+        if unknown := sorted(body.keys() - MIGRATE_FIELDS):  # A misspelt `dry_run` must not start a real run.
+            raise PlainError(f"migrate has no field {unknown[0]!r:.60}")
+        if store not in (stores := await self.bulkhead.run("project memory", "", places.listing)):
+            raise PlainError(f"there is no store {store!r:.100}")
+        progress = Progress(arguments.get("bank", ""), arguments.get("dry_run", False))
+        records = partial(_records, self.stores, store, stores[store])
+        self.migration.start(store, records, workspace, progress, knowledge=arguments.get("knowledge", False))
+        return {"message": f"{'Counting' if progress.dry_run else 'Copying'} the memories of {store}."}
 
 
 def _records(area: StoresArea, name: str, path: Path) -> list[Record]:

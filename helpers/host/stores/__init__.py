@@ -24,7 +24,7 @@ from .handles import Handles
 from .seams import Seams
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 UPKEEP_SECONDS = 0.5
 SURVEY_SECONDS = 2.0
@@ -32,7 +32,7 @@ SURVEY_SECONDS = 2.0
 
 class StoresArea(Area):
     def __init__(self, plugin: "Plugin") -> None:
-        super().__init__(plugin)
+        self.plugin, self.runtime = plugin, plugin.runtime
         runtime = self.runtime
         self.policy = settings.Policies(runtime)
         self.stores = Stores(Environment(self.policy, runtime.events, runtime.clock), places.listing)

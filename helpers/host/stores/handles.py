@@ -16,7 +16,7 @@ from . import stock_objects
 from .places import path_of
 
 if TYPE_CHECKING:
-    from ..plugin import Plugin
+    from ...app.plugin import Plugin
 
 T = TypeVar("T")
 # Lets a tool's deadline fire first, so that its breaker hears of the timeout. A background write that runs

@@ -15,7 +15,7 @@ def take():
 
 def import_plugin():
     """Its modules, kept out of `sys.modules` for the runs that have the same files installed."""
-    importlib.import_module("usr.plugins.memory_hardening.helpers.host.plugin")
+    importlib.import_module("usr.plugins.memory_hardening.helpers.app.plugin")
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == "usr"}
 
 

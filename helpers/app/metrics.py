@@ -1,22 +1,22 @@
 """Prometheus inside the host: counts from the event stream, and the library that writes them out."""
 
+from collections.abc import Callable
 from time import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ...core.events import Problem
-from ...core.outcomes import PlainError
-from ...report.metrics_library import NAME, Library
-from ...report.metrics_tally import Tally
-from ...report.metrics_text import Exposition
-from ..area import Area
-
-if TYPE_CHECKING:
-    from ..plugin import Plugin
+from ..core.events import Problem
+from ..core.outcomes import PlainError
+from ..host.area import Area
+from ..report.metrics_library import NAME, Library
+from ..report.metrics_tally import Tally
+from ..report.metrics_text import Exposition
+from ..runtime import Runtime
 
 
 class MetricsArea(Area):
-    def __init__(self, plugin: "Plugin") -> None:
-        super().__init__(plugin)
+    def __init__(self, runtime: Runtime, stats: Callable[[], dict[str, Any]]) -> None:
+        self.runtime = runtime
+        self._stats = stats
         self._library = Library(self.runtime.data_dir)
         tally = Tally()
         self._exposition = Exposition(tally)
@@ -41,7 +41,7 @@ class MetricsArea(Area):
                 "Execute button: either puts it under usr/memory_hardening/. No restart is needed."
             )
         self._scrapes, self._scraped_at = self._scrapes + 1, time()
-        return self._exposition.text(prometheus, self.plugin.stats())
+        return self._exposition.text(prometheus, self._stats())
 
     async def answer_install(self) -> dict[str, Any]:
         try:

@@ -7,7 +7,7 @@ from typing import Any
 from ...core.address import Address, hide_credentials
 from ...core.features import SETTINGS
 from ...core.settings import MASK, resolve
-from .. import a0
+from ...host import a0
 from .keys import SECRET_KEYS, masked
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from ...host import a0
+from ...host.guards.attempt import LATEST, Attempt
+from ...host.guards.turn import PROMPT_KEYS, current_turn
+from ...host.hindsight import CONVERSATION
 from ...report.last_recalls import Recall
-from .. import a0
-from ..guards.attempt import LATEST, Attempt
-from ..guards.turn import PROMPT_KEYS, current_turn
-from ..hindsight import CONVERSATION
 
 
 def in_prompt(agent: a0.Agent) -> Iterator[Recall]:

@@ -1,19 +1,16 @@
 """Noticing that the plugin's folder holds another version than the one that runs."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core import release
-from ..core.events import Problem, Recovered
+from ..core.events import EventStream, Problem, Recovered
+from ..host.area import Area
 from ..store.folder import Stamp, stamp
-from .area import Area
-
-if TYPE_CHECKING:
-    from .plugin import Plugin
 
 
 class UpdatesArea(Area):
-    def __init__(self, plugin: "Plugin") -> None:
-        super().__init__(plugin)
+    def __init__(self, events: EventStream) -> None:
+        self._events = events
         self._installed = release.VERSION
         self._stamp: Stamp = None
 
@@ -30,7 +27,7 @@ class UpdatesArea(Area):
             self._installed, self._stamp = release.version_on_disk() or before, found
         if self._installed == release.VERSION:
             if before != release.VERSION:
-                self.runtime.events.emit(Recovered("restart_needed", "update"))
+                self._events.emit(Recovered("restart_needed", "update"))
             return None
         message = (
             f"Memory Hardening {self._installed} is installed, but {release.VERSION} is still running. "
@@ -38,5 +35,5 @@ class UpdatesArea(Area):
         )
         if before != self._installed:
             title = "Restart Agent Zero to finish the update"
-            self.runtime.events.emit(Problem("restart_needed", "update", title, message))
+            self._events.emit(Problem("restart_needed", "update", title, message))
         return message

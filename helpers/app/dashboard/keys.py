@@ -18,7 +18,7 @@ from ...core.features import SETTINGS
 from ...core.outcomes import PlainError
 from ...core.redaction import redact
 from ...core.settings import MASK
-from .. import a0
+from ...host import a0
 
 SECRET_KEYS = [key for key, setting in SETTINGS.items() if setting.secret]
 LONGEST = 4096

@@ -1,28 +1,41 @@
 """The dashboard's area: what it remembers of recalls, its route, and the settings page's two hooks."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from ...core.events import Counted, Event, RecallEnded
+from ...host import a0
+from ...host.area import Area
+from ...host.scopes import Scopes
+from ...host.stores import StoresArea
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
-from .. import a0
-from ..area import Area
+from ...runtime import Runtime
 from . import actions, keys, recalls, settings_page
 from .drills import Drills
 from .transfer import Transfers
 
-if TYPE_CHECKING:
-    from ..plugin import Plugin
-
 
 class DashboardArea(Area):
-    def __init__(self, plugin: "Plugin") -> None:
-        super().__init__(plugin)
+    def __init__(
+        self, runtime: Runtime, scopes: Scopes, stores: StoresArea, stats: Callable[[], dict[str, Any]]
+    ) -> None:
+        self.runtime = runtime
         self.last_hour = LastHour(self.runtime.clock)
         self.last_recalls = LastRecalls(self.runtime.clock)
         self.drills = Drills(self.runtime)
-        self.transfers = Transfers(plugin)
-        plugin.events.subscribe(self._observe)
+        self.transfers = Transfers(runtime, stores)
+        self._parts = actions.Parts(
+            runtime,
+            scopes,
+            stores,
+            stats,
+            self.last_hour,
+            self.last_recalls,
+            self.drills,
+            self.transfers.imports,
+        )
+        runtime.events.subscribe(self._observe)
 
     @property
     def live(self) -> bool:
@@ -50,7 +63,7 @@ class DashboardArea(Area):
     on_turn_ended = on_prompt_built
 
     async def answer(self, body: object) -> dict[str, Any]:
-        return await actions.answer(self, body)
+        return await actions.answer(self._parts, body)
 
     def settings_read(self, data: dict[str, Any]) -> None:
         with self.runtime.events.contained("settings page"):

@@ -5,12 +5,12 @@ from typing import Any
 
 from ...core.origin import caused_by
 from ...core.outcomes import PlainError, Unavailable
+from ...host import a0
+from ...host.stores import StoresArea, settings
+from ...host.stores.actions import SHOWN
 from ...native.stores.handle import Handle
 from ...store.recovery import NeedsRepair
 from ...store.store import Store
-from .. import a0
-from ..stores import StoresArea, settings
-from ..stores.actions import SHOWN
 
 
 def store_named(stores: StoresArea, name: object) -> Store:

@@ -1,33 +1,38 @@
 """What the routes answer, and who may read the read-only ones. The host guards the rest."""
 
+from collections.abc import Callable
 from hmac import compare_digest
 from json import dumps
 from os import environ
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core.outcomes import PlainError
+from ..host import a0
 from ..report.metrics_text import CONTENT_TYPE
-from . import a0
-
-if TYPE_CHECKING:
-    from .plugin import Plugin
 
 TOKEN_NAME = "MEMORY_HARDENING_METRICS_TOKEN"
 
 
 class Routes:
-    def __init__(self, plugin: "Plugin") -> None:
-        self._plugin = plugin
+    def __init__(
+        self,
+        stats: Callable[[], dict[str, Any]],
+        scrape: Callable[[], bytes],
+        reset: Callable[[str | None], bool],
+    ) -> None:
+        self._stats = stats
+        self._scrape = scrape
+        self._reset = reset
 
     def stats(self, request: Any) -> Any:
-        return self._plugin.stats() if _may_read(request) else _unauthorized()
+        return self._stats() if _may_read(request) else _unauthorized()
 
     def metrics(self, request: Any) -> Any:
         if not _may_read(request):
             return _unauthorized()
         response = a0.module("flask").Response
         try:
-            return response(self._plugin.metrics.scrape(), content_type=CONTENT_TYPE)
+            return response(self._scrape(), content_type=CONTENT_TYPE)
         except PlainError as error:
             return response(f"{error}\n", status=503, mimetype="text/plain")
 
@@ -35,7 +40,7 @@ class Routes:
         scope = body.get("scope") if isinstance(body, dict) else body
         if not isinstance(scope, str | None):
             return {"ok": False, "error": 'Send {"scope": "<subdir>"}, or no scope to reset every breaker.'}
-        if not self._plugin.runtime.reset_breakers(scope or None):
+        if not self._reset(scope or None):
             return {"ok": False, "error": f"No breaker has the scope {scope!r:.100}. `stats` lists them."}
         return {
             "ok": True,

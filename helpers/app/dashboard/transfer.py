@@ -4,34 +4,34 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
 from os import SEEK_END
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.outcomes import PlainError
+from ...host import a0
+from ...host.mends.secrets import secrets_of
+from ...host.stores import StoresArea
+from ...runtime import Runtime
 from ...store.transfer import export_lines, import_file
-from .. import a0
-from ..mends.secrets import secrets_of
 from .mending import store_named
-
-if TYPE_CHECKING:
-    from ..plugin import Plugin
 
 LINES_PER_CHUNK = 500
 IMPORT_FORM = 'Send a form with "file" and "store". "replace" and "preview" are "true" or "false".'
 
 
 class Transfers:
-    def __init__(self, plugin: "Plugin") -> None:
-        self._plugin = plugin
+    def __init__(self, runtime: Runtime, stores: StoresArea) -> None:
+        self._runtime = runtime
+        self._stores = stores
         self.imports: dict[str, float] = {}
         """By store, the share of the file that has been read."""
 
     async def export(self, body: object) -> Any:
         def begin() -> tuple[int, Iterator[bytes]]:
-            store = store_named(self._plugin.stores, body.get("store") if isinstance(body, dict) else None)
+            store = store_named(self._stores, body.get("store") if isinstance(body, dict) else None)
             return len(store), export_lines(store)
 
         try:
-            count, lines = await self._plugin.runtime.bulkhead.run("transfer", "", begin)
+            count, lines = await self._runtime.bulkhead.run("transfer", "", begin)
         except PlainError as error:
             return {"ok": False, "error": str(error)}
         chunks = iter(lambda: b"".join(islice(lines, LINES_PER_CHUNK)), b"")
@@ -41,7 +41,7 @@ class Transfers:
     async def take_in(self, request: Any) -> dict[str, Any]:
         # Reading the form receives the whole upload, so that too happens off the loop.
         try:
-            return await self._plugin.runtime.bulkhead.run("transfer", "", lambda: self._import(request))
+            return await self._runtime.bulkhead.run("transfer", "", lambda: self._import(request))
         except PlainError as error:
             return {"ok": False, "error": str(error)}
 
@@ -51,10 +51,10 @@ class Transfers:
         # A misspelt `preview` must not turn a look into a change.
         if upload is None or len(flags) > 2 or not {*flags.values()} <= {"true", "false"}:
             raise PlainError(IMPORT_FORM)
-        store, file = store_named(self._plugin.stores, name), upload.stream
+        store, file = store_named(self._stores, name), upload.stream
         size = file.seek(0, SEEK_END)
         file.seek(0)
-        masking = self._plugin.runtime.settings().secret_masking_enabled
+        masking = self._runtime.settings().secret_masking_enabled
         try:
             imported = import_file(
                 store,

@@ -1,22 +1,26 @@
 """What the `dashboard` route can do. docs/dashboard.md lists the requests and answers."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...core.events import Recovered
 from ...core.outcomes import PlainError
 from ...guards.pipeline import Pipeline
+from ...host import a0
+from ...host.scopes import Scopes
+from ...host.stores import StoresArea
 from ...report.catalog import catalog
 from ...report.diagnostics import diagnostics
-from .. import a0
+from ...report.last_hour import LastHour
+from ...report.last_recalls import LastRecalls
+from ...runtime import Runtime
 from . import keys, mending, settings_page
+from .drills import Drills
 from .overview import overview
-
-if TYPE_CHECKING:
-    from . import DashboardArea
 
 T = TypeVar("T")
 Name = Annotated[str, Field(max_length=1000)]
@@ -24,35 +28,49 @@ Answer = dict[str, Any]
 LONGEST_DRILL = 900
 
 
+@dataclass(frozen=True)
+class Parts:
+    """What the actions work on."""
+
+    runtime: Runtime
+    scopes: Scopes
+    stores: StoresArea
+    stats: Callable[[], dict[str, Any]]
+    last_hour: LastHour
+    last_recalls: LastRecalls
+    drills: Drills
+    imports: dict[str, float]
+
+
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
     action: str
 
-    async def run(self, area: "DashboardArea") -> Answer:
+    async def run(self, parts: Parts) -> Answer:
         raise NotImplementedError
 
 
 class _Overview(_Request):
     check_stores: bool = False
 
-    async def run(self, area: "DashboardArea") -> Answer:
+    async def run(self, parts: Parts) -> Answer:
         if self.check_stores:
-            await _off_loop(area, partial(mending.check_stores, area.plugin.stores))
-        return overview(area)
+            await _off_loop(parts, partial(mending.check_stores, parts.stores))
+        return overview(parts.stats(), parts.last_hour, parts.runtime.pipelines, parts.imports)
 
 
 class _Catalog(_Request):
     project: Name = ""
 
-    async def run(self, area: "DashboardArea") -> Answer:
+    async def run(self, parts: Parts) -> Answer:
         sources = keys.sources(self.project)
-        return {"groups": catalog(), "global": area.runtime.settings().public(), "secrets": sources}
+        return {"groups": catalog(), "global": parts.runtime.settings().public(), "secrets": sources}
 
 
 class _Validate(_Request):
     settings: dict[str, Any]
 
-    async def run(self, area: "DashboardArea") -> Answer:
+    async def run(self, parts: Parts) -> Answer:
         return {
             "invalid": settings_page.misplaced_keys(self.settings) | settings_page.complaints(self.settings)
         }
@@ -63,42 +81,42 @@ class _StoreSecret(_Request):
     value: str | dict[str, str]
     project: Name = ""
 
-    async def run(self, area: "DashboardArea") -> Answer:
-        return {"setting": await _off_loop(area, partial(keys.put_away, self.key, self.value, self.project))}
+    async def run(self, parts: Parts) -> Answer:
+        return {"setting": await _off_loop(parts, partial(keys.put_away, self.key, self.value, self.project))}
 
 
 class _Recalls(_Request):
-    async def run(self, area: "DashboardArea") -> Answer:
-        return {"recalls": area.last_recalls.snapshot()}
+    async def run(self, parts: Parts) -> Answer:
+        return {"recalls": parts.last_recalls.snapshot()}
 
 
 class _Diagnostics(_Request):
-    async def run(self, area: "DashboardArea") -> Answer:
-        make = partial(diagnostics, area.plugin.stats(), area.last_hour.snapshot(), a0.secrets())
-        return {"diagnostics": await _off_loop(area, make)}
+    async def run(self, parts: Parts) -> Answer:
+        make = partial(diagnostics, parts.stats(), parts.last_hour.snapshot(), a0.secrets())
+        return {"diagnostics": await _off_loop(parts, make)}
 
 
 class _Repair(_Request):
     store: Name
 
-    async def run(self, area: "DashboardArea") -> Answer:
-        return {"message": await _off_loop(area, partial(mending.repair, area.plugin.stores, self.store))}
+    async def run(self, parts: Parts) -> Answer:
+        return {"message": await _off_loop(parts, partial(mending.repair, parts.stores, self.store))}
 
 
 class _Held(_Request):
     store: Name
     ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
 
-    async def run(self, area: "DashboardArea") -> Answer:
-        return await _off_loop(area, partial(mending.held, area.plugin.stores, self.store, set(self.ids)))
+    async def run(self, parts: Parts) -> Answer:
+        return await _off_loop(parts, partial(mending.held, parts.stores, self.store, set(self.ids)))
 
 
 class _Dismiss(_Request):
     kind: Name
     scope: Name = ""
 
-    async def run(self, area: "DashboardArea") -> Answer:
-        area.runtime.events.emit(Recovered(self.kind, self.scope))
+    async def run(self, parts: Parts) -> Answer:
+        parts.runtime.events.emit(Recovered(self.kind, self.scope))
         return {"message": "Dismissed. It comes back if it happens again."}
 
 
@@ -106,8 +124,8 @@ class _Breaker(_Request):
     backend: Name
     scope: Name = ""
 
-    async def run(self, area: "DashboardArea") -> Answer:
-        pipeline, scope = _pipeline(area, self.backend), self.scope or None
+    async def run(self, parts: Parts) -> Answer:
+        pipeline, scope = _pipeline(parts, self.backend), self.scope or None
         if self.action == "retry":
             pipeline.reset(self.scope)
             return {"message": await mending.retry(self.backend, self.scope)}
@@ -126,16 +144,16 @@ class _Drill(_Request):
     seconds: Annotated[float, Field(ge=1, le=LONGEST_DRILL)] = 60
     delay: Annotated[float, Field(gt=0, le=LONGEST_DRILL)] = 10
 
-    async def run(self, area: "DashboardArea") -> Answer:
-        if not area.plugin.running:
+    async def run(self, parts: Parts) -> Answer:
+        if not parts.scopes.running:
             raise PlainError("Memory Hardening is off, so there is nothing to drill.")
-        area.drills.start(_pipeline(area, self.backend), self.fault, self.seconds, self.delay)
+        parts.drills.start(_pipeline(parts, self.backend), self.fault, self.seconds, self.delay)
         return {}
 
 
 class _EndDrill(_Request):
-    async def run(self, area: "DashboardArea") -> Answer:
-        area.drills.end()
+    async def run(self, parts: Parts) -> Answer:
+        parts.drills.end()
         return {"message": "The drill is over."}
 
 
@@ -155,12 +173,12 @@ _REQUESTS: dict[str, type[_Request]] = {
 }
 
 
-async def answer(area: "DashboardArea", body: object) -> Answer:
+async def answer(parts: Parts, body: object) -> Answer:
     request = _REQUESTS.get(str(body.get("action"))) if isinstance(body, dict) else None
     if request is None:
         return {"ok": False, "error": f"action: must be one of {', '.join(_REQUESTS)}"}
     try:
-        return {"ok": True, **await request.model_validate(body).run(area)}
+        return {"ok": True, **await request.model_validate(body).run(parts)}
     except ValidationError as error:
         first = error.errors()[0]
         return {"ok": False, "error": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}
@@ -168,12 +186,12 @@ async def answer(area: "DashboardArea", body: object) -> Answer:
         return {"ok": False, "error": str(error)}
 
 
-def _pipeline(area: "DashboardArea", backend: str) -> Pipeline:
-    pipelines = {pipeline.backend.name: pipeline for pipeline in area.runtime.pipelines}
+def _pipeline(parts: Parts, backend: str) -> Pipeline:
+    pipelines = {pipeline.backend.name: pipeline for pipeline in parts.runtime.pipelines}
     if backend not in pipelines:
         raise PlainError(f"backend: must be one of {', '.join(pipelines)}")
     return pipelines[backend]
 
 
-async def _off_loop(area: "DashboardArea", work: Callable[[], T]) -> T:
-    return await area.runtime.bulkhead.run("dashboard", "", work)
+async def _off_loop(parts: Parts, work: Callable[[], T]) -> T:
+    return await parts.runtime.bulkhead.run("dashboard", "", work)

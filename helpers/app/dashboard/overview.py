@@ -1,41 +1,43 @@
 """What the dashboard polls. Like `stats`, it holds no memory text and touches no disk."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from ...guards.pipeline import Pipeline
 from ...report.figures import figures
+from ...report.last_hour import LastHour
 from ...report.progress import progress
 from ...report.remedies import remedies, verdict
-
-if TYPE_CHECKING:
-    from . import DashboardArea
 
 _WORST_FIRST = ("error", "warning", "info")
 
 
-def overview(area: "DashboardArea") -> dict[str, Any]:
-    stats, running = area.plugin.stats(), area.plugin.running
+def overview(
+    stats: dict[str, Any], last_hour: LastHour, pipelines: Sequence[Pipeline], imports: Mapping[str, float]
+) -> dict[str, Any]:
+    running, live = stats["status"]["state"] != "off", stats["config"]["dashboard_enabled"]
     problems = stats["status"]["problems"] if running else []
     return {
         "verdict": verdict(running, problems),
-        "live": area.live,
+        "live": live,
         "problems": [
             problem | {"remedies": remedies(problem, stats)}
             for problem in sorted(problems, key=lambda problem: _WORST_FIRST.index(problem["severity"]))
         ],
         "recent": stats["status"]["recent"][::-1],
-        "last_hour": area.last_hour.snapshot(),
-        "figures": figures(stats) if running and area.live else {},
+        "last_hour": last_hour.snapshot(),
+        "figures": figures(stats) if running and live else {},
         "ledger": stats["ledger"]["serving"],
         "stores": [{"name": name, **store} for name, store in sorted(stats["stores"].items())],
-        "breakers": _breakers(area),
+        "breakers": _breakers(pipelines),
         "drill": stats["drill"],
-        "progress": progress(stats, area.transfers.imports.copy()),
+        "progress": progress(stats, dict(imports)),
     }
 
 
-def _breakers(area: "DashboardArea") -> list[dict[str, Any]]:
+def _breakers(pipelines: Sequence[Pipeline]) -> list[dict[str, Any]]:
     rows = []
-    for pipeline in area.runtime.pipelines:
+    for pipeline in pipelines:
         guards = pipeline.snapshot()
         for scope, breaker in [("", guards["global"]), *sorted(guards["breakers"].items())]:
             rows.append({"backend": pipeline.backend.name, "scope": scope, **breaker})

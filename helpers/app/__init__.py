@@ -1,0 +1,1 @@
+"""The plugin as a whole: its wiring, its lifecycle, its routes and its dashboard."""

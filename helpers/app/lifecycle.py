@@ -1,0 +1,90 @@
+"""Starts, ticks and stops the areas: running while any scope wants the plugin, gone when none does."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count
+from threading import Event, Lock, RLock, Thread
+
+from ..core.events import EventStream
+from ..host import a0
+from ..host.area import Area
+from ..host.registry import PatchRegistry
+from ..host.scopes import Scopes
+
+TICK_SECONDS = 1
+TICKS_PER_RECONCILE = 4
+START_WAIT_SECONDS = 0.25
+"""How long a turn waits for another thread that is starting or stopping the plugin."""
+
+
+class Lifecycle:
+    """Areas start and tick in their order, and stop in reverse. No tick overlaps or follows a stop."""
+
+    def __init__(
+        self,
+        areas: Sequence[Area],
+        registry: PatchRegistry,
+        scopes: Scopes,
+        events: EventStream,
+        when_off: Callable[[], None],
+    ) -> None:
+        self._areas = areas
+        self._registry = registry
+        self._scopes = scopes
+        self._events = events
+        self._when_off = when_off
+        self._switch_lock = RLock()  # Held while starting or stopping.
+        self._tick_lock = Lock()  # Taken after the switch lock. Its own, so that no turn waits for a tick.
+        self._stopped = Event()
+
+    def reconcile(self) -> None:
+        """Start or stop to match the toggles and settings. Stopping blocks, so never call it from a chat."""
+        with self._events.contained("reconcile"), self._switch_lock:
+            if self._scopes.is_wanted():
+                self._start()
+            else:
+                self._stop()
+                self._when_off()
+
+    def start_for_turn(self) -> None:
+        if self._switch_lock.acquire(timeout=START_WAIT_SECONDS):
+            try:
+                self._start()
+            finally:
+                self._switch_lock.release()
+
+    def patch_only(self) -> None:
+        """Starts no thread: a file opened under usr/ while the host sets its watchers up can deadlock it."""
+        with self._events.contained("patch_only"), self._switch_lock:
+            if self._scopes.is_wanted():
+                self._registry.sync(on=True)
+
+    def _start(self) -> None:
+        self._registry.sync(on=True)
+        if not self._scopes.running:
+            self._scopes.running, self._stopped = True, Event()
+            self._call_each(self._areas, "start")
+            name = f"{a0.NAME} ticker"
+            Thread(target=self._tick_until, args=(self._stopped,), name=name, daemon=True).start()
+
+    def _stop(self) -> None:
+        if self._scopes.running:
+            self._stopped.set()
+            with self._tick_lock:
+                self._call_each(reversed(self._areas), "stop")
+            self._registry.sync(on=False)
+            self._scopes.running = False
+
+    def _tick_until(self, stopped: Event) -> None:
+        ticks = count(1)
+        while not stopped.wait(TICK_SECONDS):
+            # Nothing tells a plugin that a file was edited or that its last chat has gone, so look.
+            if next(ticks) % TICKS_PER_RECONCILE == 0:
+                self.reconcile()
+            with self._tick_lock:
+                if not stopped.is_set():
+                    self._call_each(self._areas, "tick")
+
+    def _call_each(self, areas: Iterable[Area], method: str) -> None:
+        for area in areas:
+            with self._events.contained(f"{type(area).__name__}.{method}"):
+                getattr(area, method)()

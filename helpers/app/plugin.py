@@ -1,0 +1,132 @@
+"""The wiring: builds every area, hands each what it uses, and offers the names that entry files call."""
+
+from collections.abc import Awaitable, Callable
+from inspect import isawaitable
+from typing import Any
+
+from ..core.origin import Origin, origin
+from ..host import a0, notify
+from ..host.config import SettingsCache
+from ..host.guards import GuardsArea
+from ..host.hindsight import HindsightArea
+from ..host.live_extensions import guard_live_extensions
+from ..host.mends import MendsArea
+from ..host.project_memory import ProjectMemoryArea
+from ..host.registry import PatchRegistry
+from ..host.scopes import Scopes
+from ..host.stores import StoresArea
+from ..report.notices import Notices
+from ..report.telemetry import Telemetry
+from ..runtime import Runtime
+from .dashboard import DashboardArea
+from .lifecycle import Lifecycle
+from .metrics import MetricsArea
+from .routes import Routes
+from .updates import UpdatesArea
+
+
+class Plugin:
+    def __init__(self, forget: Callable[[], None]) -> None:
+        self._forget = forget
+        cache = SettingsCache()
+        self.runtime = runtime = Runtime(a0.root(), cache.get)
+        self.events = events = runtime.events
+        self.scopes = scopes = Scopes(cache, events)
+        self.telemetry = Telemetry(runtime.settings)
+        self.notices = Notices(runtime.clock, notify.notify, notify.log_recovery)
+        events.subscribe(self.telemetry)
+        events.subscribe(self.notices)
+        scopes.refresh()
+
+        # Only for the areas that are still handed the whole plugin.
+        self.settings_for, self.is_on_anywhere = scopes.settings_for, scopes.is_on_anywhere
+
+        self.guards = GuardsArea(self)
+
+        self.stores = StoresArea(self)
+
+        self.mends = MendsArea(self)
+
+        self.hindsight = HindsightArea(runtime, scopes, self.notices)
+        self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
+        self.metrics = MetricsArea(runtime, self.stats)
+        self.dashboard = DashboardArea(runtime, scopes, self.stores, self.stats)
+        self.updates = UpdatesArea(events)
+        self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)
+        # Each builds on those before it: their patches are the inner ones, and they stop after it.
+        self._areas = (
+            self.stores,
+            self.guards,
+            self.mends,
+            self.hindsight,
+            self.project_memory,
+            self.metrics,
+            self.dashboard,
+            self.updates,
+        )
+        extensions = guard_live_extensions(scopes, events, [area.extension_guards() for area in self._areas])
+        patches = [patch for area in self._areas for patch in area.patches()]
+        self.registry = PatchRegistry([extensions, *patches], events)
+        self._lifecycle = Lifecycle(self._areas, self.registry, scopes, events, self._forget_if_deleted)
+        self.reconcile, self.patch_only = self._lifecycle.reconcile, self._lifecycle.patch_only
+
+    def begin_turn(self, agent: a0.Agent) -> None:
+        """Read settings that changed, and start if this is the first chat to want the plugin."""
+        with self.events.contained("begin_turn"):
+            self.scopes.refresh(agent)
+            if self.scopes.settings_for(agent):
+                # Jobs and loads name their own cause, so what is left in a turn is a tool.
+                origin.set(Origin("tool", agent.context.id))
+                self._lifecycle.start_for_turn()
+
+    def plugins_changing(self) -> None:
+        """Our last event before a switch-off. The host has yet to drop its cached toggles."""
+        a0.module("helpers.cache").clear("*(plugins)*")
+        self.reconcile()
+
+    def settings_saved(self) -> None:
+        self.scopes.refresh_all()
+        self.reconcile()
+
+    def uninstall(self) -> None:
+        self.scopes.uninstalled, served = True, self.stores.serving
+        self.reconcile()
+        if not served:
+            self.stores.hand_back_leftovers()
+        self._forget()
+
+    def chat_closing(self, id: Any) -> None:
+        """The host names the chat by its id when it removes one, and passes the chat itself on a reset."""
+        chat = a0.contexts().get(id) if isinstance(id, str) else id
+        if hasattr(chat, "agent0"):
+            self.dispatch("chat_closed", chat.agent0)
+
+    def dispatch(self, event: str, agent: a0.Agent | None, **kwargs: Any) -> Awaitable[None] | None:
+        if not (self.scopes.running and self.scopes.settings_for(agent)):
+            return None
+        pending = []
+        for area in self._areas:
+            if handler := getattr(area, f"on_{event}", None):
+                with self.events.contained(event):
+                    if isawaitable(result := handler(agent, **kwargs)):
+                        pending.append(result)
+        return self._await_each(event, pending) if pending else None
+
+    def stats(self) -> dict[str, Any]:
+        status = self.notices.snapshot()
+        state = "off" if not self.scopes.running else "degraded" if status["problems"] else "healthy"
+        stats = {"status": {"state": state, **status}, "patches": self.registry.snapshot()}
+        for area in self._areas:
+            with self.events.contained("stats"):
+                stats |= area.stats()
+        self.telemetry.write_into(stats)
+        return {**stats, "config": self.runtime.settings().public()}
+
+    async def _await_each(self, event: str, pending: list[Awaitable[None]]) -> None:
+        for result in pending:
+            with self.events.contained(event):
+                await result
+
+    def _forget_if_deleted(self) -> None:
+        if not a0.plugins().find_plugin_dir(a0.NAME):
+            self._forget()
