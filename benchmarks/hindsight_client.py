@@ -12,8 +12,8 @@ from statistics import median
 from hindsight_client import Hindsight
 
 from helpers.core.settings import resolve
-from helpers.hindsight.client import Client, Server
-from helpers.hindsight.recall import recall_request
+from helpers.hindsight.api.client import Client, Server
+from helpers.hindsight.recall.recaller import recall_request
 from tests.services.bank import Inspector
 from tests.services.hindsight_server import KEY, start_apart
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from helpers.hindsight.retain import TURN_CONTEXT
+from helpers.hindsight.retain.retainer import TURN_CONTEXT
 from tests.services.bank import Inspector
 from tests.services.fault_proxy import FaultProxy
 from tests.services.hindsight_server import start_apart

@@ -19,6 +19,7 @@ from ..report.notices import Notices
 from ..report.telemetry import Telemetry
 from ..runtime import Runtime
 from .dashboard import DashboardArea
+from .file_log import FileLog
 from .lifecycle import Lifecycle
 from .metrics import MetricsArea
 from .routes import Routes
@@ -55,6 +56,7 @@ class Plugin:
         self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)
         # Each builds on those before it: their patches are the inner ones, and they stop after it.
         self._areas = (
+            FileLog(runtime.root, runtime.settings, runtime.bulkhead, events),
             self.stores,
             self.guards,
             self.mends,

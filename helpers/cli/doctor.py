@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from ..hindsight.client import Client, Server
-from ..hindsight.faults import HindsightError, explain
+from ..hindsight.api.client import Client, Server
+from ..hindsight.api.faults import HindsightError, explain
 from ..hindsight.workspace import local_port
 from ..store.errors import StoreError, plain_errors
 from ..store.folder import Folder

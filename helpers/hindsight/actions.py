@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.outcomes import PlainError
+from .api.client import path_part
+from .api.faults import HindsightError, explain
 from .arguments import Arguments
 from .backend import Hindsight, Parts
 from .banks import Route, named_route
-from .client import path_part
-from .faults import HindsightError, explain
-from .outbox import STATES, Entry
+from .outbox.queue import STATES, Entry
 from .workspace import Workspace
 
 ACTIONS = ("test", "list", "retry", "drop", "move", "choose_bank")
@@ -55,7 +55,7 @@ class _Actions:
         return self._arguments.get("state", "", choices=STATES) or None
 
     def _changed(self, verb: str, count: int) -> dict[str, Any]:
-        self._parts.courier.try_now()
+        self._parts.sender.try_now()
         return {"message": f"{verb} {count} item{'' if count == 1 else 's'}.", "count": count}
 
     async def test(self) -> dict[str, Any]:
@@ -111,7 +111,7 @@ class _Actions:
         ):
             raise PlainError(f"the server has no bank of that name; to start a new one, choose {route.bank}")
         self._parts.banks.choose(route, bank)
-        self._parts.courier.try_now()
+        self._parts.sender.try_now()
         return {"message": f"The project {route.project} uses {bank}."}
 
 

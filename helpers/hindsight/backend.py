@@ -17,22 +17,22 @@ from ..core.outcomes import PlainError
 from ..core.settings import Settings
 from ..guards.pipeline import Backend, Pipeline
 from ..guards.watchdog import RecallWatchdog
-from .backlog import Backlog
+from .api.client import Client
+from .api.faults import classify
 from .bank_guards import BankGuards
 from .banks import Banks
-from .client import Client
-from .courier import Courier
 from .database import FILE_NAME, Settled, open_database, touch, unwritable
-from .delivery import Delivery
 from .events import Activity
-from .faults import classify
 from .loop import OwnLoop, result_of
 from .missions import Missions
-from .outbox import Outbox
-from .outbox_watch import OutboxWatch
-from .recall import SLOW_HINT, DeadlineRecord, Recaller
-from .repos import Repositories
-from .retain import Retainer
+from .outbox.backlog import Backlog
+from .outbox.delivery import Delivery
+from .outbox.monitor import OutboxMonitor
+from .outbox.queue import Outbox
+from .outbox.repos import Repositories
+from .outbox.sender import Sender
+from .recall.recaller import SLOW_HINT, DeadlineRecord, Recaller
+from .retain.retainer import Retainer
 from .workspace import Workspace
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ class Parts:
     client: Client
     banks: Banks
     outbox: Outbox
-    courier: Courier
+    sender: Sender
     retainer: Retainer
     recaller: Recaller
     draining: asyncio.Task[None]
@@ -84,7 +84,7 @@ class Hindsight:
         self.events = events
         self.deadlines = DeadlineRecord(events)
         self.backlog: Backlog[Parts] = Backlog(self.submit, events)
-        self._watch = OutboxWatch(events, now)
+        self._monitor = OutboxMonitor(events, now)
         self._folder = folder
         self._settings = settings
         self._now = now
@@ -98,7 +98,7 @@ class Hindsight:
         """Also replays what an earlier run left in the outbox."""
         self._started = True
         if (self._folder / FILE_NAME).exists():
-            self.submit(_wake_courier).add_done_callback(self._check_replay)
+            self.submit(_wake_sender).add_done_callback(self._check_replay)
 
     def retire_unused(self) -> None:
         """Call it now and then. A bank that the settings no longer name can never recover by itself."""
@@ -152,7 +152,7 @@ class Hindsight:
             "buckets": guards["buckets"],
             "rate_limiter": {"allowed": guards["allowed"], "throttled": 0},
             "deadline_miss_rate": self.deadlines.miss_rates(),
-            "outbox": self._watch.figures,
+            "outbox": self._monitor.figures,
             "undecided_banks": {route.project: banks for route, banks in undecided.items()},
         }
 
@@ -167,22 +167,22 @@ class Hindsight:
         banks = Banks(client, Settled(database, "bank"), events)
         missions = Missions(client, Settled(database, "missions"), events)
         outbox = Outbox(database, now, lambda: self._settings().hindsight_outbox_max_mb * 2**20)
-        courier = Courier(
+        sender = Sender(
             outbox=outbox,
             client=client,
             banks=banks,
             missions=missions,
             delivery=Delivery(outbox, client, Repositories(self.clock, events), events, now),
-            watch=self._watch,
+            monitor=self._monitor,
             guards=self.guards,
             workspace_of=self.workspace_of,
             events=events,
             now=now,
         )
-        retainer = Retainer(outbox, banks, courier.wake, events, now)
+        retainer = Retainer(outbox, banks, sender.wake, events, now)
         recaller = Recaller(client, banks, missions, self.guards, self.clock, events)
         return Parts(
-            database, client, banks, outbox, courier, retainer, recaller, asyncio.create_task(courier.run())
+            database, client, banks, outbox, sender, retainer, recaller, asyncio.create_task(sender.run())
         )
 
     def _check_replay(self, opened: Future[None]) -> None:
@@ -197,8 +197,8 @@ class Hindsight:
                 parts.recaller.invalidate(event.bank)
 
 
-async def _wake_courier(parts: Parts) -> None:
-    parts.courier.wake()
+async def _wake_sender(parts: Parts) -> None:
+    parts.sender.wake()
 
 
 async def _release(parts: Parts) -> None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from ..core.outcomes import FaultKind, Unavailable
 from ..core.settings import Settings
 from ..guards.pipeline import Pipeline
+from .api.client import Server
 from .banks import Route
-from .client import Server
 
 
 class BankGuards:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ..core.events import EventStream, Problem, Recovered
 from ..core.outcomes import Outcome, Unavailable
-from .client import Client, Server, path_part
+from .api.client import Client, Server, path_part
 from .database import Settled
 from .workspace import Workspace
 

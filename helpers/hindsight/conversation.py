@@ -6,14 +6,14 @@ from concurrent.futures import Future
 from ..core.outcomes import Outcome
 from .backend import Hindsight, Parts
 from .banks import named_route
-from .block import statement
 from .database import unwritable
 from .events import Activity
 from .loop import wait_for
 from .message_recall import MessageRecall, Shown
-from .outbox import OutboxFull
-from .query import deserves_recall
-from .transcript import Line, carries_memories, statements, without_reasoning
+from .outbox.queue import OutboxFull
+from .recall.block import statement
+from .recall.query import deserves_recall
+from .retain.transcript import Line, carries_memories, statements, without_reasoning
 from .workspace import Workspace
 
 LONGEST_DISK_WAIT = 1.0

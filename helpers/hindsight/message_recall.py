@@ -4,13 +4,13 @@ from dataclasses import dataclass, field, replace
 
 from ..core.events import RecallEnded, RecallStarted
 from ..core.outcomes import Outcome, Unavailable
+from .api.replies import Memory
 from .backend import Hindsight, Parts
 from .banks import named_route
-from .block import render, unknown
 from .events import Activity
 from .loop import wait_for
-from .query import asks_about_memory
-from .replies import Memory
+from .recall.block import render, unknown
+from .recall.query import asks_about_memory
 from .workspace import Workspace
 
 

@@ -6,10 +6,10 @@ import json
 from ..core.events import EventStream, Problem
 from ..core.outcomes import FaultKind, Outcome
 from ..core.settings import Settings
-from .client import Client, Server
+from .api.client import Client, Server
+from .api.faults import HindsightError
 from .database import Settled
 from .events import Activity
-from .faults import HindsightError
 
 FIELDS = (
     "reflect_mission",

@@ -8,13 +8,13 @@ from typing import Any, get_args
 
 from ..core.features.hindsight import BUDGETS, FEWEST_TOKENS, TAG_MATCHES, FactType
 from ..core.outcomes import Outcome, PlainError, Unavailable
+from .api.replies import Memory
 from .arguments import Arguments
 from .backend import Hindsight, Parts
-from .block import render, unknown
 from .events import Activity
-from .recall import recall_request, reflect_request
-from .replies import Memory
-from .transcript import Line, split, written
+from .recall.block import render, unknown
+from .recall.recaller import recall_request, reflect_request
+from .retain.transcript import Line, split, written
 from .workspace import Workspace
 
 MOST_TOKENS = 8000

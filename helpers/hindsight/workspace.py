@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..core.redaction import redact
 from ..core.settings import Settings
-from .client import Server, server_url
+from .api.client import Server, server_url
 
 KEY_NAME = "HINDSIGHT_API_KEY"
 

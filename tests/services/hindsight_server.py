@@ -196,7 +196,7 @@ class HindsightServer:
 
 def start_apart(owner, errors=None, *, bulk=False):
     """A server that costs this process no time and ends with the process `owner`. Gives its address."""
-    keeper = subprocess.Popen(
+    supervisor = subprocess.Popen(
         [sys.executable, "-m", "tests.services.hindsight_server", str(owner), *["bulk"] * bulk],
         cwd=Path(__file__).parents[2],
         stdin=subprocess.DEVNULL,
@@ -205,7 +205,7 @@ def start_apart(owner, errors=None, *, bulk=False):
         text=True,
         start_new_session=True,
     )
-    return keeper.stdout.readline().strip()
+    return supervisor.stdout.readline().strip()
 
 
 def serve_while_alive(pid, *, bulk):

@@ -26,7 +26,7 @@ class ProjectRig(Rig):
         return asyncio.run(call_tool(self.memory, None, workspace, "", f"hindsight_{name}", arguments))
 
     def status(self, project="shop"):
-        return self.memory.submit(lambda office: status(office, self.workspace(project))).result()
+        return self.memory.submit(lambda projects: status(projects, self.workspace(project))).result()
 
     def upkeep(self, action, project="shop", **options):
         """Has a new chat start the chore `action`, and gives its outcome."""

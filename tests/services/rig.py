@@ -89,7 +89,7 @@ class Rig:
 
     def skip(self, seconds):
         async def wake(parts):
-            parts.courier.wake()
+            parts.sender.wake()
 
         self._ahead += seconds
         self.backend.submit(wake).result()

@@ -3,8 +3,8 @@
 import pytest
 
 from helpers.core.outcomes import PlainError
-from helpers.hindsight.courier import WINDOW
 from helpers.hindsight.database import FILE_NAME
+from helpers.hindsight.outbox.sender import WINDOW
 from tests.harness import eventually
 
 from .bank import unique

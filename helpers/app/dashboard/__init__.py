@@ -25,7 +25,7 @@ class DashboardArea(Area):
         self.last_recalls = LastRecalls(self.runtime.clock)
         self.drills = Drills(self.runtime)
         self.transfers = Transfers(runtime, stores)
-        self._parts = actions.Parts(
+        self._context = actions.Context(
             runtime,
             scopes,
             stores,
@@ -63,7 +63,7 @@ class DashboardArea(Area):
     on_turn_ended = on_prompt_built
 
     async def answer(self, body: object) -> dict[str, Any]:
-        return await actions.answer(self._parts, body)
+        return await actions.answer(self._context, body)
 
     def settings_read(self, data: dict[str, Any]) -> None:
         with self.runtime.events.contained("settings page"):

@@ -29,7 +29,7 @@ LONGEST_DRILL = 900
 
 
 @dataclass(frozen=True)
-class Parts:
+class Context:
     """What the actions work on."""
 
     runtime: Runtime
@@ -46,31 +46,31 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
     action: str
 
-    async def run(self, parts: Parts) -> Answer:
+    async def run(self, context: Context) -> Answer:
         raise NotImplementedError
 
 
 class _Overview(_Request):
     check_stores: bool = False
 
-    async def run(self, parts: Parts) -> Answer:
+    async def run(self, context: Context) -> Answer:
         if self.check_stores:
-            await _off_loop(parts, partial(mending.check_stores, parts.stores))
-        return overview(parts.stats(), parts.last_hour, parts.runtime.pipelines, parts.imports)
+            await _off_loop(context, partial(mending.check_stores, context.stores))
+        return overview(context.stats(), context.last_hour, context.runtime.pipelines, context.imports)
 
 
 class _Catalog(_Request):
     project: Name = ""
 
-    async def run(self, parts: Parts) -> Answer:
+    async def run(self, context: Context) -> Answer:
         sources = keys.sources(self.project)
-        return {"groups": catalog(), "global": parts.runtime.settings().public(), "secrets": sources}
+        return {"groups": catalog(), "global": context.runtime.settings().public(), "secrets": sources}
 
 
 class _Validate(_Request):
     settings: dict[str, Any]
 
-    async def run(self, parts: Parts) -> Answer:
+    async def run(self, context: Context) -> Answer:
         return {
             "invalid": settings_page.misplaced_keys(self.settings) | settings_page.complaints(self.settings)
         }
@@ -81,42 +81,44 @@ class _StoreSecret(_Request):
     value: str | dict[str, str]
     project: Name = ""
 
-    async def run(self, parts: Parts) -> Answer:
-        return {"setting": await _off_loop(parts, partial(keys.put_away, self.key, self.value, self.project))}
+    async def run(self, context: Context) -> Answer:
+        return {
+            "setting": await _off_loop(context, partial(keys.put_away, self.key, self.value, self.project))
+        }
 
 
 class _Recalls(_Request):
-    async def run(self, parts: Parts) -> Answer:
-        return {"recalls": parts.last_recalls.snapshot()}
+    async def run(self, context: Context) -> Answer:
+        return {"recalls": context.last_recalls.snapshot()}
 
 
 class _Diagnostics(_Request):
-    async def run(self, parts: Parts) -> Answer:
-        make = partial(diagnostics, parts.stats(), parts.last_hour.snapshot(), a0.secrets())
-        return {"diagnostics": await _off_loop(parts, make)}
+    async def run(self, context: Context) -> Answer:
+        make = partial(diagnostics, context.stats(), context.last_hour.snapshot(), a0.secrets())
+        return {"diagnostics": await _off_loop(context, make)}
 
 
 class _Repair(_Request):
     store: Name
 
-    async def run(self, parts: Parts) -> Answer:
-        return {"message": await _off_loop(parts, partial(mending.repair, parts.stores, self.store))}
+    async def run(self, context: Context) -> Answer:
+        return {"message": await _off_loop(context, partial(mending.repair, context.stores, self.store))}
 
 
 class _Held(_Request):
     store: Name
     ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
 
-    async def run(self, parts: Parts) -> Answer:
-        return await _off_loop(parts, partial(mending.held, parts.stores, self.store, set(self.ids)))
+    async def run(self, context: Context) -> Answer:
+        return await _off_loop(context, partial(mending.held, context.stores, self.store, set(self.ids)))
 
 
 class _Dismiss(_Request):
     kind: Name
     scope: Name = ""
 
-    async def run(self, parts: Parts) -> Answer:
-        parts.runtime.events.emit(Recovered(self.kind, self.scope))
+    async def run(self, context: Context) -> Answer:
+        context.runtime.events.emit(Recovered(self.kind, self.scope))
         return {"message": "Dismissed. It comes back if it happens again."}
 
 
@@ -124,8 +126,8 @@ class _Breaker(_Request):
     backend: Name
     scope: Name = ""
 
-    async def run(self, parts: Parts) -> Answer:
-        pipeline, scope = _pipeline(parts, self.backend), self.scope or None
+    async def run(self, context: Context) -> Answer:
+        pipeline, scope = _pipeline(context, self.backend), self.scope or None
         if self.action == "retry":
             pipeline.reset(self.scope)
             return {"message": await mending.retry(self.backend, self.scope)}
@@ -144,16 +146,16 @@ class _Drill(_Request):
     seconds: Annotated[float, Field(ge=1, le=LONGEST_DRILL)] = 60
     delay: Annotated[float, Field(gt=0, le=LONGEST_DRILL)] = 10
 
-    async def run(self, parts: Parts) -> Answer:
-        if not parts.scopes.running:
+    async def run(self, context: Context) -> Answer:
+        if not context.scopes.running:
             raise PlainError("Memory Hardening is off, so there is nothing to drill.")
-        parts.drills.start(_pipeline(parts, self.backend), self.fault, self.seconds, self.delay)
+        context.drills.start(_pipeline(context, self.backend), self.fault, self.seconds, self.delay)
         return {}
 
 
 class _EndDrill(_Request):
-    async def run(self, parts: Parts) -> Answer:
-        parts.drills.end()
+    async def run(self, context: Context) -> Answer:
+        context.drills.end()
         return {"message": "The drill is over."}
 
 
@@ -173,12 +175,12 @@ _REQUESTS: dict[str, type[_Request]] = {
 }
 
 
-async def answer(parts: Parts, body: object) -> Answer:
+async def answer(context: Context, body: object) -> Answer:
     request = _REQUESTS.get(str(body.get("action"))) if isinstance(body, dict) else None
     if request is None:
         return {"ok": False, "error": f"action: must be one of {', '.join(_REQUESTS)}"}
     try:
-        return {"ok": True, **await request.model_validate(body).run(parts)}
+        return {"ok": True, **await request.model_validate(body).run(context)}
     except ValidationError as error:
         first = error.errors()[0]
         return {"ok": False, "error": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}
@@ -186,12 +188,12 @@ async def answer(parts: Parts, body: object) -> Answer:
         return {"ok": False, "error": str(error)}
 
 
-def _pipeline(parts: Parts, backend: str) -> Pipeline:
-    pipelines = {pipeline.backend.name: pipeline for pipeline in parts.runtime.pipelines}
+def _pipeline(context: Context, backend: str) -> Pipeline:
+    pipelines = {pipeline.backend.name: pipeline for pipeline in context.runtime.pipelines}
     if backend not in pipelines:
         raise PlainError(f"backend: must be one of {', '.join(pipelines)}")
     return pipelines[backend]
 
 
-async def _off_loop(parts: Parts, work: Callable[[], T]) -> T:
-    return await parts.runtime.bulkhead.run("dashboard", "", work)
+async def _off_loop(context: Context, work: Callable[[], T]) -> T:
+    return await context.runtime.bulkhead.run("dashboard", "", work)

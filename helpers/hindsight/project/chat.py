@@ -11,15 +11,15 @@ from functools import partial
 from ...core.outcomes import Outcome
 from ..banks import Route, named_route
 from ..events import Activity
-from ..query import deserves_recall
-from ..recall import reflect_request
-from ..transcript import without_reasoning
+from ..recall.query import deserves_recall
+from ..recall.recaller import reflect_request
+from ..retain.transcript import without_reasoning
 from ..workspace import Workspace
-from .block import Part, render
+from .block import Paragraph, render
 from .history import commit_index, wants_history
 from .matching import LONGEST_MESSAGE, Section, SectionIndex, terms
-from .memory import Office, ProjectMemory
-from .pages import Shelf, cited
+from .memory import ProjectMemory, Projects
+from .pages import PageSet, cited
 from .survey import AskModel
 
 HANDOFF_TURNS = 3
@@ -49,9 +49,9 @@ class ProjectChat:
         self._awaited: list[Future[None]] = []
         self._deadline = 0.0
         self._handoff: list[str] = []
-        self._shelf, self._commits = Shelf(), SectionIndex([])
+        self._page_set, self._commits = PageSet(), SectionIndex([])
         self._shows_index = self._reflecting = False
-        self._matched: tuple[object, list[Part]] = (None, [])
+        self._matched: tuple[object, list[Paragraph]] = (None, [])
 
     def user_said(self, workspace: Workspace, message: str, *, interrupts: bool = False) -> None:
         if deserves_recall(message) or not interrupts:
@@ -100,22 +100,22 @@ class ProjectChat:
             return
         workspace, message, new_chat = self._workspace, self._message, self._turn == 1
 
-        async def work(office: Office) -> None:
+        async def work(projects: Projects) -> None:
             if message and self._writes_handoff:
-                with office.desk.recorded("handoff_note", workspace, "") as tally:
-                    office.handoffs.note_request(workspace, self._chat, message)
-                    tally.items = 1
-            await office.upkeep(workspace, self._chat, self._ask, new_chat=new_chat)
+                with projects.services.recorded("handoff_note", workspace, "") as summary:
+                    projects.handoffs.note_request(workspace, self._chat, message)
+                    summary.items = 1
+            await projects.start_tasks(workspace, self._chat, self._ask, new_chat=new_chat)
 
         self.memory.begin(work)
 
     def answered(self, answer: str) -> None:
         workspace = self._workspace
 
-        async def work(office: Office) -> None:
-            with office.desk.recorded("handoff_note", workspace, "") as tally:
-                office.handoffs.note_conclusion(workspace, self._chat, without_reasoning(answer))
-                tally.items = 1
+        async def work(projects: Projects) -> None:
+            with projects.services.recorded("handoff_note", workspace, "") as summary:
+                projects.handoffs.note_conclusion(workspace, self._chat, without_reasoning(answer))
+                summary.items = 1
 
         if answer and self._leads and self._writes_handoff:
             self.memory.begin(work)
@@ -134,29 +134,34 @@ class ProjectChat:
         kept = self._saved.get(REFLECTION)
         return str(kept[1]) if isinstance(kept, list) and kept[:1] == [self.route.bank] else None
 
-    def _parts(self) -> list[Part]:
+    def _parts(self) -> list[Paragraph]:
         settings = self._workspace.settings
-        shelf = self._shelf if settings.hindsight_pages_enabled else Shelf()
-        if self._matched[0] != (asked := (self._turn, shelf.pages, self._commits)):
-            self._matched = asked, self._match(shelf)
+        page_set = self._page_set if settings.hindsight_pages_enabled else PageSet()
+        if self._matched[0] != (asked := (self._turn, page_set.pages, self._commits)):
+            self._matched = asked, self._match(page_set)
         shows_handoff = settings.hindsight_handoff_enabled and self._turn <= HANDOFF_TURNS
         reflection = self._reflection if settings.hindsight_auto_reflect else None
         index = [
             f"{page.node.name}: {(page.node.description or '')[:100] if page.body else 'not written yet'}"
-            for page in shelf.pages
+            for page in page_set.pages
         ]
         return [
-            Part(HANDOFF_HEADING, self._handoff if shows_handoff else []),
-            Part("What memory concluded about this chat's first task:", [reflection] if reflection else []),
+            Paragraph(HANDOFF_HEADING, self._handoff if shows_handoff else []),
+            Paragraph(
+                "What memory concluded about this chat's first task:", [reflection] if reflection else []
+            ),
             *self._matched[1],
-            Part("The project's knowledge pages:", index if self._shows_index else []),
+            Paragraph("The project's knowledge pages:", index if self._shows_index else []),
         ]
 
-    def _match(self, shelf: Shelf) -> list[Part]:
-        sections, commits = self._find("page_match", shelf.index), self._find("commit_match", self._commits)
+    def _match(self, page_set: PageSet) -> list[Paragraph]:
+        sections, commits = (
+            self._find("page_match", page_set.index),
+            self._find("commit_match", self._commits),
+        )
         return [
-            Part("From the knowledge pages:", [cited(section) for section in sections]),
-            Part(
+            Paragraph("From the knowledge pages:", [cited(section) for section in sections]),
+            Paragraph(
                 "From the git history:",
                 [f"{c.source}: {self._workspace.clean(c.text)[:LONGEST_MESSAGE]}" for c in commits],
             ),
@@ -185,40 +190,40 @@ class ProjectChat:
         activity = Activity(action, outcome, self.route.bank, chat, seconds, items, 0, chars, detail)
         self.memory.backend.events.emit(activity)
 
-    async def _read_pages(self, office: Office) -> None:
-        self._shelf = office.pages.known(self._workspace)
-        with office.desk.recorded("pages", self._workspace, self._chat) as tally:
-            self._shelf = shelf = await office.pages.read(self._workspace)
-            tally.items, tally.chars = len(shelf.pages), sum(len(page.body) for page in shelf.pages)
+    async def _read_pages(self, projects: Projects) -> None:
+        self._page_set = projects.pages.known(self._workspace)
+        with projects.services.recorded("pages", self._workspace, self._chat) as summary:
+            self._page_set = page_set = await projects.pages.read(self._workspace)
+            summary.items, summary.chars = len(page_set.pages), sum(len(page.body) for page in page_set.pages)
 
-    async def _read_handoff(self, office: Office) -> None:
-        workspace, handoffs = self._workspace, office.handoffs
+    async def _read_handoff(self, projects: Projects) -> None:
+        workspace, handoffs = self._workspace, projects.handoffs
         if handoffs.of_chat(workspace, self._chat):
             return  # Not a new chat, but one that goes on after a restart.
-        with office.desk.recorded("handoff", workspace, self._chat) as tally:
+        with projects.services.recorded("handoff", workspace, self._chat) as summary:
             if snapshot := handoffs.last_here(workspace):
-                self._handoff, tally.items = snapshot.items(), len(snapshot.items())
+                self._handoff, summary.items = snapshot.items(), len(snapshot.items())
             if snapshot := await handoffs.newer_in_bank(workspace, snapshot):
                 self._handoff = snapshot.items()
-            tally.items, tally.chars = len(self._handoff), sum(map(len, self._handoff))
+            summary.items, summary.chars = len(self._handoff), sum(map(len, self._handoff))
 
-    async def _read_commits(self, office: Office) -> None:
-        workspace, desk = self._workspace, office.desk
-        if not (repository := await desk.repository(workspace)):
+    async def _read_commits(self, projects: Projects) -> None:
+        workspace, services = self._workspace, projects.services
+        if not (repository := await services.repository(workspace)):
             return
-        with desk.recorded("commit_index", workspace, "") as tally:
-            if await office.has_history(workspace, repository):
+        with services.recorded("commit_index", workspace, "") as summary:
+            if await projects.has_history(workspace, repository):
                 self._commits = SectionIndex([])
             elif not self._commits:
-                self._commits = await desk.blocking(lambda: commit_index(workspace, repository))
-            tally.items = len(self._commits)
+                self._commits = await services.blocking(lambda: commit_index(workspace, repository))
+            summary.items = len(self._commits)
 
-    async def _reflect(self, message: str, office: Office) -> None:
-        workspace, parts = self._workspace, office.desk.parts
-        with office.desk.recorded("reflect", workspace, self._chat) as tally:
+    async def _reflect(self, message: str, projects: Projects) -> None:
+        workspace, parts = self._workspace, projects.services.parts
+        with projects.services.recorded("reflect", workspace, self._chat) as summary:
             request = reflect_request(workspace.settings) | {"query": message}
             text = (
                 await parts.recaller.reflect(workspace, parts.banks.route(workspace), request)
             ).text.strip()
             self._saved[REFLECTION] = [self.route.bank, text[: workspace.settings.hindsight_max_block_chars]]
-            tally.items, tally.chars = int(bool(text)), len(text)
+            summary.items, summary.chars = int(bool(text)), len(text)

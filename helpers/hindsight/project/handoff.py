@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from ..banks import named_route
-from ..block import without_blocks
-from ..query import REDACTION_MARGIN
+from ..recall.block import without_blocks
+from ..recall.query import REDACTION_MARGIN
 from ..workspace import Workspace
-from .desk import Desk
+from .services import Services
 
 KIND = "handoff"
 REQUEST_CHARS, CONCLUSION_CHARS, ITEM_CHARS = 400, 800, 220
@@ -70,8 +70,8 @@ class Snapshot:
 
 
 class Handoffs:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._database = desk, desk.parts.database
+    def __init__(self, services: Services) -> None:
+        self._services, self._database = services, services.parts.database
         self._database.execute(_SCHEMA)
 
     def note_request(self, workspace: Workspace, chat: str, message: str) -> None:
@@ -100,8 +100,8 @@ class Handoffs:
             )
             names = closed.fetchall()
         for (name,) in names:
-            self._desk.parts.outbox.release(name)
-        self._desk.parts.courier.wake()
+            self._services.parts.outbox.release(name)
+        self._services.parts.sender.wake()
 
     def of_chat(self, workspace: Workspace, chat: str) -> Snapshot | None:
         return self._newest("place = ? AND chat = ?", _place(workspace), chat)
@@ -111,7 +111,11 @@ class Handoffs:
 
     async def newer_in_bank(self, workspace: Workspace, than: Snapshot | None) -> Snapshot | None:
         """One that another Agent Zero left."""
-        client, server, route = self._desk.parts.client, workspace.server, await self._desk.reach(workspace)
+        client, server, route = (
+            self._services.parts.client,
+            workspace.server,
+            await self._services.reach(workspace),
+        )
         limit = workspace.settings.hindsight_recall_http_timeout_seconds
         listed = await client.documents(server, route.bank, [workspace.clean(_tag(workspace))], limit, 5)
         dated = [
@@ -132,14 +136,14 @@ class Handoffs:
         return Snapshot(row[0], row[1], json.loads(row[2]), row[3]) if row else None
 
     def _keep(self, workspace: Workspace, chat: str, snapshot: Snapshot) -> None:
-        settings, parts, place, now = workspace.settings, self._desk.parts, _place(workspace), time.time()
+        settings, parts, place, now = workspace.settings, self._services.parts, _place(workspace), time.time()
         with self._database:
             self._database.execute(
                 "DELETE FROM handoffs WHERE place = ? AND (chat = '' OR at < ?)", (place, now - KEPT_SECONDS)
             )
             row = (snapshot.id, place, chat, now, json.dumps(snapshot.requests), snapshot.conclusion)
             self._database.execute("INSERT OR REPLACE INTO handoffs VALUES (?, ?, ?, ?, ?, ?)", row)
-        item = self._desk.item(
+        item = self._services.item(
             workspace,
             KIND,
             snapshot.text(workspace.clean(workspace.project), settings.hindsight_handoff_max_chars),

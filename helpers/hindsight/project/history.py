@@ -6,13 +6,13 @@ from functools import partial
 from itertools import islice
 
 from ...core.outcomes import Outcome, Unavailable
-from ..outbox import Item
-from ..query import REDACTION_MARGIN
+from ..outbox.queue import Item
+from ..recall.query import REDACTION_MARGIN
 from ..workspace import Workspace
-from .desk import Desk, Tally
 from .git import Commit, Git
 from .layout import Repository
 from .matching import Section, SectionIndex
+from .services import Services, Summary
 
 KIND = "commit"
 TAG = "source:git"
@@ -56,35 +56,42 @@ def commit_index(workspace: Workspace, repository: Repository) -> SectionIndex:
 
 
 async def ingest(
-    desk: Desk, workspace: Workspace, repository: Repository, head: str, state: Ingestion, tally: Tally
+    services: Services,
+    workspace: Workspace,
+    repository: Repository,
+    head: str,
+    state: Ingestion,
+    summary: Summary,
 ) -> None:
     settings, git, tags = workspace.settings, Git(repository), [TAG, f"repo:{repository.name}"]
-    commits = await desk.blocking(lambda: git.commits(head, settings.hindsight_seed_limit))
+    commits = await services.blocking(lambda: git.commits(head, settings.hindsight_seed_limit))
     wanted = [_Wanted(commit, False) for commit in commits]
     if settings.hindsight_git_ingest == "full":
         wanted += [_Wanted(commit, True) for commit in commits[: settings.hindsight_git_diff_limit]]
     state.total, state.complete = len(wanted), False
-    route = await desk.reach(workspace, waited_for=False)
-    await desk.delivered(route, KIND)
-    held = await desk.held(workspace, route, KIND, tags)
+    route = await services.reach(workspace, waited_for=False)
+    await services.delivered(route, KIND)
+    held = await services.held(workspace, route, KIND, tags)
     missing = [each for each in wanted if held.get(each.document_id) != each.commit.sha]
     state.stored, waiting = len(wanted) - len(missing), iter(missing)
     while batch := list(islice(waiting, BATCH)):
-        current = desk.backend.workspace_of(workspace.project, workspace.profile)
-        if not (current.is_on and wants_history(current) and desk.parts.banks.route(current) == route):
+        current = services.backend.workspace_of(workspace.project, workspace.profile)
+        if not (current.is_on and wants_history(current) and services.parts.banks.route(current) == route):
             raise Unavailable(Outcome.DISABLED, "the settings changed, so the rest of the commits stay out")
         items: list[Item] = []
         for each in batch:
-            if text := await desk.blocking(partial(_text, workspace, repository, each)):
+            if text := await services.blocking(partial(_text, workspace, repository, each)):
                 commit, context = each.commit, f"A commit in the git repository {repository.name}"
                 fields = {"document_id": each.document_id, "timestamp": commit.date}
-                items.append(desk.item(workspace, KIND, text, context, tags, revision=commit.sha, **fields))
-        desk.parts.retainer.queue(route, items)
-        tally.items += len(items)
-        tally.chars += sum(len(item.document["content"]) for item in items)
-        await desk.delivered(route, KIND)
+                items.append(
+                    services.item(workspace, KIND, text, context, tags, revision=commit.sha, **fields)
+                )
+        services.parts.retainer.queue(route, items)
+        summary.items += len(items)
+        summary.chars += sum(len(item.document["content"]) for item in items)
+        await services.delivered(route, KIND)
         state.stored += len(batch)
-    if parked := desk.parts.outbox.count(route, KIND).get("parked"):
+    if parked := services.parts.outbox.count(route, KIND).get("parked"):
         state.stored = max(0, state.stored - parked)
         raise Unavailable(Outcome.FAILED, f"the server refused {parked} commits, which are parked")
     state.complete = True

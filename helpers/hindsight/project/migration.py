@@ -17,9 +17,9 @@ from uuid import uuid4
 from ...core.outcomes import FaultKind, PlainError
 from ...guards.faults import safe_reason
 from ...store.records import Record
+from ..api.client import Client
+from ..api.faults import HindsightError, explain
 from ..banks import Banks
-from ..client import Client
-from ..faults import HindsightError, explain
 from ..missions import Missions
 from ..workspace import Workspace
 
@@ -27,7 +27,7 @@ T = TypeVar("T")
 Document = dict[str, Any]
 TAG = "source:native-memory"
 BATCH_ITEMS, BATCH_CHARS = 25, 25_000
-SENDERS = 2
+PARALLEL_BATCHES = 2
 """Batches that the server holds at a time, which leaves its workers free for chats."""
 RETRY_WAITS = (1, 2, 4, 8, 15, 30)
 MOST_FAILURES_IN_A_ROW = 10
@@ -133,12 +133,12 @@ class Migration:
         if own:
             await self.missions.apply(server, progress.bank, workspace.settings)
         batches = deque(_batches(new))
-        senders = [asyncio.create_task(self._send_each(batches)) for _ in range(SENDERS)]
+        tasks = [asyncio.create_task(self._send_each(batches)) for _ in range(PARALLEL_BATCHES)]
         try:
-            await asyncio.gather(*senders)
+            await asyncio.gather(*tasks)
         finally:
-            for sender in senders:
-                sender.cancel()
+            for task in tasks:
+                task.cancel()
 
     @property
     def _limit(self) -> float:

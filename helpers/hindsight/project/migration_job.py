@@ -10,7 +10,7 @@ from ...core.events import Problem
 from ...core.outcomes import Outcome, PlainError
 from ...store.records import Record
 from ..workspace import Workspace
-from .memory import Office, ProjectMemory
+from .memory import ProjectMemory, Projects
 from .migration import Migration, Progress, plan
 from .standalone import require_usable
 
@@ -32,26 +32,26 @@ class MigrationJob:
     ) -> None:
         require_usable(workspace, progress.bank)
 
-        async def work(office: Office) -> str:
-            desk, parts = office.desk, office.desk.parts
-            with desk.recorded("migration", workspace, "") as tally:
-                planned = await desk.blocking(lambda: plan(records(), workspace, knowledge=knowledge))
-                await Migration(parts.client, parts.banks, parts.courier.missions, workspace, progress).run(
+        async def work(projects: Projects) -> str:
+            services, parts = projects.services, projects.services.parts
+            with services.recorded("migration", workspace, "") as summary:
+                planned = await services.blocking(lambda: plan(records(), workspace, knowledge=knowledge))
+                await Migration(parts.client, parts.banks, parts.sender.missions, workspace, progress).run(
                     planned
                 )
-                tally.items = progress.copied
+                summary.items = progress.copied
                 if progress.failed:
-                    tally.outcome, tally.detail = (
+                    summary.outcome, summary.detail = (
                         Outcome.FAILED,
                         f"The server refused {progress.failed:,} memories.",
                     )
             parts.recaller.invalidate(progress.bank)
-            if tally.detail:
+            if summary.detail:
                 title = "A migration to Hindsight is incomplete"
-                desk.backend.events.emit(
-                    Problem("hindsight_migration", store, title, tally.detail, passing=True)
+                services.backend.events.emit(
+                    Problem("hindsight_migration", store, title, summary.detail, passing=True)
                 )
-            return tally.detail
+            return summary.detail
 
         with self._lock:
             if self._last and not self._last[2].done():

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ...core.outcomes import Outcome, Unavailable
+from ..api.faults import HindsightError
+from ..api.replies import PageNode
 from ..database import Settled
-from ..faults import HindsightError
-from ..replies import PageNode
-from ..transcript import split
+from ..retain.transcript import split
 from ..workspace import Workspace
-from .desk import Desk
 from .matching import LONGEST_SECTION, Section, SectionIndex, by_heading
+from .services import Services
 
 MOST_PAGES = 50
 LONGEST_PAGE = 40_000
@@ -32,25 +32,25 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class PageSet:
     pages: list[Page] = field(default_factory=list)
     index: SectionIndex = field(default_factory=lambda: SectionIndex([]))
 
 
 class Pages:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._client = desk, desk.parts.client
-        self._started = Settled(desk.parts.database, "pages")
-        self._shelves: dict[tuple[str, str], Shelf] = {}
+    def __init__(self, services: Services) -> None:
+        self._services, self._client = services, services.parts.client
+        self._started = Settled(services.parts.database, "pages")
+        self._page_sets: dict[tuple[str, str], PageSet] = {}
 
-    def known(self, workspace: Workspace) -> Shelf:
+    def known(self, workspace: Workspace) -> PageSet:
         """As last read."""
-        route = self._desk.parts.banks.route(workspace)
-        return self._shelves.get((route.server, route.bank), Shelf())
+        route = self._services.parts.banks.route(workspace)
+        return self._page_sets.get((route.server, route.bank), PageSet())
 
-    async def read(self, workspace: Workspace) -> Shelf:
+    async def read(self, workspace: Workspace) -> PageSet:
         """Fetches only the pages that have changed."""
-        route, known = await self._desk.reach(workspace), self.known(workspace)
+        route, known = await self._services.reach(workspace), self.known(workspace)
         nodes = (await self._nodes(workspace, route.bank))[:MOST_PAGES]
         if nodes == [page.node for page in known.pages] and all(page.body for page in known.pages):
             return known
@@ -64,14 +64,14 @@ class Pages:
             return Page(node, "" if body.lower().rstrip(".") in _UNWRITTEN else body[:LONGEST_PAGE])
 
         pages = await asyncio.gather(*map(fetch, nodes))
-        index = await self._desk.blocking(lambda: SectionIndex([*sections_of(pages)]))
-        shelf = self._shelves[route.server, route.bank] = Shelf(pages, index)
-        return shelf
+        index = await self._services.blocking(lambda: SectionIndex([*sections_of(pages)]))
+        page_set = self._page_sets[route.server, route.bank] = PageSet(pages, index)
+        return page_set
 
     async def create(self, workspace: Workspace, name: str, question: str) -> bool:
         """False if the bank has a page of that name."""
-        route, settings = await self._desk.reach(workspace, waited_for=False), workspace.settings
-        await self._desk.parts.courier.missions.apply(workspace.server, route.bank, settings)
+        route, settings = await self._services.reach(workspace, waited_for=False), workspace.settings
+        await self._services.parts.sender.missions.apply(workspace.server, route.bank, settings)
         limit, texts = (
             settings.hindsight_retain_timeout_seconds,
             (workspace.clean(name), workspace.clean(question)),
@@ -85,7 +85,7 @@ class Pages:
         return True
 
     def wants_starting_set(self, workspace: Workspace) -> bool:
-        settings, route = workspace.settings, self._desk.parts.banks.route(workspace)
+        settings, route = workspace.settings, self._services.parts.banks.route(workspace)
         scope = settings.hindsight_bank_scope
         of_project = scope == "repo" or (scope == "project" and bool(workspace.project))
         allowed = settings.hindsight_pages_enabled and settings.hindsight_retain_enabled
@@ -93,7 +93,7 @@ class Pages:
 
     async def start(self, workspace: Workspace) -> int:
         """Once for each bank, and only if it has no page of someone else's. Deleted pages stay so."""
-        route = await self._desk.reach(workspace, waited_for=False)
+        route = await self._services.reach(workspace, waited_for=False)
         names = {node.name for node in await self._nodes(workspace, route.bank)}
         created = 0
         if not names or self._started.values.get((route.server, route.bank)) == "begun":

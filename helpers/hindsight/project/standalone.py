@@ -14,8 +14,8 @@ from ...store import outside
 from ...store.environment import Environment
 from ...store.records import Record
 from ...store.store import Store
+from ..api.client import Client
 from ..banks import Banks
-from ..client import Client
 from ..database import FILE_NAME, Settled, open_database
 from ..missions import Missions
 from ..workspace import Workspace

@@ -2,16 +2,16 @@
 
 from typing import Any
 
+from ..api.faults import HindsightError, explain
 from ..banks import named_route
-from ..faults import HindsightError, explain
 from ..workspace import Workspace
 from .history import wants_history
-from .memory import Office
+from .memory import Projects
 from .shared_banks import rule_of
 
 
-async def status(office: Office, workspace: Workspace) -> dict[str, Any]:
-    parts, server, settings = office.desk.parts, workspace.server, workspace.settings
+async def status(projects: Projects, workspace: Workspace) -> dict[str, Any]:
+    parts, server, settings = projects.services.parts, workspace.server, workspace.settings
     healthy, health = False, "Hindsight is off here, so the server was not asked."
     if workspace.is_on:
         limit = settings.hindsight_bank_config_timeout_seconds
@@ -21,10 +21,10 @@ async def status(office: Office, workspace: Workspace) -> dict[str, Any]:
         except HindsightError as error:
             health = explain(error.fault)
     route, named = parts.banks.route(workspace), named_route(workspace).bank
-    if refusal := office.desk.backend.guards.refusal(route, settings):
+    if refusal := projects.services.backend.guards.refusal(route, settings):
         health += f" Recall is paused: {refusal}."
     outbox = parts.outbox.count(route)
-    complete, message = await _ingestion(office, workspace, outbox)
+    complete, message = await _ingestion(projects, workspace, outbox)
     return {
         "server": server.url,
         "healthy": healthy,
@@ -37,10 +37,10 @@ async def status(office: Office, workspace: Workspace) -> dict[str, Any]:
     }
 
 
-async def _ingestion(office: Office, workspace: Workspace, outbox: dict[str, int]) -> tuple[bool, str]:
-    state = office.ingestion(workspace)
-    repository = await office.desk.repository(workspace) if wants_history(workspace) else None
-    if repository and not await office.has_history(workspace, repository):
+async def _ingestion(projects: Projects, workspace: Workspace, outbox: dict[str, int]) -> tuple[bool, str]:
+    state = projects.ingestion(workspace)
+    repository = await projects.services.repository(workspace) if wants_history(workspace) else None
+    if repository and not await projects.has_history(workspace, repository):
         begun = state.total and not state.complete
         progress = (
             f"{state.stored} of {state.total} items are stored" if begun else "the next message checks it"

@@ -4,12 +4,12 @@ import hashlib
 import re
 from collections.abc import Awaitable, Callable
 
-from ..query import estimate_tokens
-from ..transcript import without_reasoning
+from ..recall.query import estimate_tokens
+from ..retain.transcript import without_reasoning
 from ..workspace import Workspace
-from .desk import Desk, Tally
 from .git import Git
 from .layout import Repository
+from .services import Services, Summary
 
 AskModel = Callable[[str, str], Awaitable[str]]
 """Takes the system prompt and the message. The model gets no tools, so it can change nothing."""
@@ -27,18 +27,26 @@ _KEY_FILE = re.compile(
 
 
 async def survey(
-    desk: Desk, workspace: Workspace, repository: Repository, head: str, ask: AskModel, tally: Tally
+    services: Services,
+    workspace: Workspace,
+    repository: Repository,
+    head: str,
+    ask: AskModel,
+    summary: Summary,
 ) -> None:
     settings, git, tags = workspace.settings, Git(repository), ["source:survey", f"repo:{repository.name}"]
     name = f"a0-survey-{hashlib.sha256(repository.name.encode(errors='replace')).hexdigest()[:32]}"
-    route, every = await desk.reach(workspace, waited_for=False), settings.hindsight_survey_refresh_commits
-    last = (await desk.held(workspace, route, KIND, tags)).get(name)
-    if last and (not every or await desk.blocking(lambda: git.commits_since(last, head, every)) < every):
+    route, every = (
+        await services.reach(workspace, waited_for=False),
+        settings.hindsight_survey_refresh_commits,
+    )
+    last = (await services.held(workspace, route, KIND, tags)).get(name)
+    if last and (not every or await services.blocking(lambda: git.commits_since(last, head, every)) < every):
         return
     for_answer = settings.hindsight_survey_max_tokens // 4
     system = INSTRUCTIONS.format(words=for_answer // 2)
     room = settings.hindsight_survey_max_tokens - for_answer - estimate_tokens(system)
-    material = await desk.blocking(lambda: _material(workspace, git, head, room))
+    material = await services.blocking(lambda: _material(workspace, git, head, room))
     if not material:
         return
     if outline := _within(
@@ -47,9 +55,9 @@ async def survey(
         named = workspace.clean(repository.name)
         text = f"Outline of the repository {named} at commit {head[:12]}:\n\n{outline}"
         context = "A model's outline of a repository, from its file list and key files"
-        item = desk.item(workspace, KIND, text, context, tags, revision=head, document_id=name)
-        desk.parts.retainer.queue(route, [item])
-        tally.items, tally.chars = 1, len(text)
+        item = services.item(workspace, KIND, text, context, tags, revision=head, document_id=name)
+        services.parts.retainer.queue(route, [item])
+        summary.items, summary.chars = 1, len(text)
 
 
 def _material(workspace: Workspace, git: Git, head: str, tokens: float) -> str:

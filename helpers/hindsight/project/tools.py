@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...core.outcomes import Outcome, PlainError, Unavailable
+from ..api.faults import HindsightError, explain
 from ..arguments import Arguments
-from ..faults import HindsightError, explain
-from ..local.keeper import Keeper
-from ..transcript import split
+from ..local.supervisor import Supervisor
+from ..retain.transcript import split
 from ..workspace import Workspace
-from .block import Part, render
-from .desk import Tally
+from .block import Paragraph, render
 from .file_kinds import looks_secret
 from .layout import working_directory
-from .memory import Office, ProjectMemory
+from .memory import ProjectMemory, Projects
 from .pages import cited
+from .services import Summary
 from .status import status
 
 LARGEST_FILE = 1_000_000
@@ -25,78 +25,78 @@ LOG_LINES = 40
 
 async def call_tool(
     memory: ProjectMemory,
-    keeper: Keeper,
+    supervisor: Supervisor,
     workspace: Workspace,
     chat: str,
     tool: str,
     given: Mapping[str, object],
 ) -> str:
-    async def work(office: Office) -> str:
+    async def work(projects: Projects) -> str:
         call, action = (
-            _Call(office, keeper, workspace, chat, Arguments(given)),
+            _Call(projects, supervisor, workspace, chat, Arguments(given)),
             tool.removeprefix("hindsight_"),
         )
         if action == "status":
             return await call.status()
-        with office.desk.recorded(action, workspace, chat) as tally:
+        with projects.services.recorded(action, workspace, chat) as summary:
             try:
-                return await (call.pages if action == "pages" else call.ingest)(tally)
+                return await (call.pages if action == "pages" else call.ingest)(summary)
             except HindsightError as error:
                 raise PlainError(explain(error.fault)) from None
-        raise Unavailable(Outcome(tally.outcome), tally.detail)
+        raise Unavailable(Outcome(summary.outcome), summary.detail)
 
     return await memory.run(work)
 
 
 @dataclass
 class _Call:
-    office: Office
-    keeper: Keeper
+    projects: Projects
+    supervisor: Supervisor
     workspace: Workspace
     chat: str
     arguments: Arguments
 
-    async def pages(self, tally: Tally) -> str:
+    async def pages(self, summary: Summary) -> str:
         arguments, workspace = self.arguments, self.workspace
         action = arguments.get("action", "list", choices=("list", "search", "read", "create"))
         if action == "create":
             name, question = arguments.text("page"), arguments.text("query")
             if len(name) > 100 or len(question) > 2000:
                 raise PlainError("`page` may have 100 characters, and `query` 2,000")
-            if not await self.office.pages.create(workspace, name, question):
+            if not await self.projects.pages.create(workspace, name, question):
                 return "A page of that name exists already."
-            tally.items = 1
+            summary.items = 1
             return "Created. The server writes the page from the bank's memories, which takes a while."
-        shelf = await self.office.pages.read(workspace)
+        page_set = await self.projects.pages.read(workspace)
         if action == "search":
-            lines = [*map(cited, shelf.index.match(arguments.text("query"), 0, 5))]
+            lines = [*map(cited, page_set.index.match(arguments.text("query"), 0, 5))]
         elif action == "read":
             wanted = arguments.text("page").casefold()
-            named = [p for p in shelf.pages if wanted in (p.node.name.casefold(), p.node.id.casefold())]
+            named = [p for p in page_set.pages if wanted in (p.node.name.casefold(), p.node.id.casefold())]
             if not named:
                 raise PlainError("there is no such page; the action list names them")
             lines = [f'Page "{page.node.name}": {page.body or "not written yet"}' for page in named]
         else:
-            lines = [f"{page.node.name}: {page.node.description or ''}" for page in shelf.pages]
-        text = render([Part("Knowledge pages:", lines)], LONGEST_RESULT)
-        tally.items, tally.chars = len(lines), len(text)
-        return text or ("No page matches." if shelf.pages else "The bank has no pages.")
+            lines = [f"{page.node.name}: {page.node.description or ''}" for page in page_set.pages]
+        text = render([Paragraph("Knowledge pages:", lines)], LONGEST_RESULT)
+        summary.items, summary.chars = len(lines), len(text)
+        return text or ("No page matches." if page_set.pages else "The bank has no pages.")
 
-    async def ingest(self, tally: Tally) -> str:
-        desk, workspace, tags = (
-            self.office.desk,
+    async def ingest(self, summary: Summary) -> str:
+        services, workspace, tags = (
+            self.projects.services,
             self.workspace,
             self.arguments.get("tags", [], kind=list[str]),
         )
-        name, text = await desk.blocking(partial(_read_file, workspace, self.arguments.text("path")))
+        name, text = await services.blocking(partial(_read_file, workspace, self.arguments.text("path")))
         label, context = f"From {name[-100:]}: ", f"The project's file {name}"
         items = [
-            desk.item(workspace, "file", piece, context, ["source:file", *tags], chat=self.chat)
+            services.item(workspace, "file", piece, context, ["source:file", *tags], chat=self.chat)
             for piece in split(text, workspace.settings.hindsight_retain_context_chars, label)
         ]
-        route = desk.parts.banks.route(workspace)
-        desk.parts.retainer.queue(route, items)
-        tally.items, tally.chars = len(items), len(text)
+        route = services.parts.banks.route(workspace)
+        services.parts.retainer.queue(route, items)
+        summary.items, summary.chars = len(items), len(text)
         return f"Queued {name} for {route.bank}. It is safe on disk and will be stored; do not send it again."
 
     async def status(self) -> str:
@@ -104,14 +104,14 @@ class _Call:
         if action != "status" and not self.workspace.local_port:
             raise PlainError(f"{action} is for the local server, and this Hindsight server runs elsewhere")
         if action == "logs":
-            lines = (await self.keeper.act("logs", LOG_LINES))["log"].splitlines()
+            lines = (await self.supervisor.act("logs", LOG_LINES))["log"].splitlines()
             return (
-                render([Part("The end of the local server's log:", lines)], LONGEST_RESULT)
+                render([Paragraph("The end of the local server's log:", lines)], LONGEST_RESULT)
                 or "The log is empty."
             )
         if action != "status":
-            return str((await self.keeper.act(action))["message"])
-        found = await status(self.office, self.workspace)
+            return str((await self.supervisor.act(action))["message"])
+        found = await status(self.projects, self.workspace)
         outbox = ", ".join(f"{count} {state}" for state, count in found["outbox"].items())
         ingestion = found["ingestion"]
         lines = [
@@ -121,7 +121,7 @@ class _Call:
             f"Ingestion is {'complete' if ingestion['complete'] else 'not complete'}. {ingestion['message']}",
         ]
         if self.workspace.local_port:
-            lines.append((await self.keeper.act("status"))["message"])
+            lines.append((await self.supervisor.act("status"))["message"])
         return "\n".join(lines)
 
 

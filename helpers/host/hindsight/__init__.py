@@ -20,7 +20,6 @@ from ...hindsight.local.server import LocalServer
 from ...hindsight.project.shared_banks import with_shared_bank
 from ...hindsight.tools import call_tool, offered
 from ...hindsight.workspace import KEY_NAME, Workspace, local_port
-from ...report.file_log import FileLog
 from ...report.notices import Notices
 from ...runtime import Runtime
 from .. import a0
@@ -60,7 +59,6 @@ class HindsightArea(Area):
             events=runtime.events,
         )
         self._neighbours = Neighbours(runtime, scopes, self.backend.pipeline)
-        self._file_log = FileLog(runtime.root, runtime.settings, runtime.bulkhead, runtime.events)
         self._saved = SettingsCache()
         self._retire_at = 0.0
         runtime.events.subscribe(ChatLog(scopes))
@@ -75,7 +73,6 @@ class HindsightArea(Area):
         self.backend.start()
 
     def tick(self) -> None:
-        self._file_log.flush_soon()
         if self.backend.backlog or self._notices.is_open(UNWRITABLE, ""):
             self.backend.try_disk()
         if (now := self.runtime.clock()) >= self._retire_at:
@@ -84,7 +81,6 @@ class HindsightArea(Area):
 
     def stop(self) -> None:
         self.backend.stop()
-        self._file_log.flush()
 
     def stats(self) -> dict[str, Any]:
         return {

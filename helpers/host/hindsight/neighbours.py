@@ -10,8 +10,8 @@ from ...core.events import Problem, Recovered, log
 from ...core.outcomes import FaultKind, Outcome, Unavailable
 from ...core.settings import Settings
 from ...guards.pipeline import Pipeline
+from ...hindsight.api.faults import HindsightError
 from ...hindsight.events import Activity
-from ...hindsight.faults import HindsightError
 from ...runtime import Runtime
 from .. import a0
 from ..live_extensions import subclass

@@ -9,7 +9,7 @@ from weakref import ref
 from ...core.events import Problem, Recovered
 from ...core.outcomes import PlainError
 from ...hindsight.banks import named_route
-from ...hindsight.local.keeper import Keeper
+from ...hindsight.local.supervisor import Supervisor
 from ...hindsight.project.chat import ProjectChat
 from ...hindsight.project.memory import ProjectMemory
 from ...hindsight.project.migration_job import MigrationJob
@@ -21,7 +21,7 @@ from ..area import Area
 from ..hindsight import CONVERSATION, PROJECT_EXTRA, HindsightArea, is_subagent
 from ..scopes import Scopes
 from ..stores import StoresArea
-from .route import Route
+from .route import Actions
 
 CHAT = "_memory_hardening_project"
 """A key of `agent.data`. The host does not save those that start with an underscore."""
@@ -36,23 +36,27 @@ class ProjectMemoryArea(Area):
         self._hindsight = hindsight
         self.memory = ProjectMemory(hindsight.backend, runtime.bulkhead)
         self.migration = MigrationJob(self.memory)
-        self.keeper = Keeper(hindsight.backend, runtime.bulkhead, runtime.settings, hindsight.local_server)
-        self._route = Route(scopes, runtime.bulkhead, stores, self.memory, self.migration, self.keeper)
+        self.supervisor = Supervisor(
+            hindsight.backend, runtime.bulkhead, runtime.settings, hindsight.local_server
+        )
+        self._actions = Actions(
+            scopes, runtime.bulkhead, stores, self.memory, self.migration, self.supervisor
+        )
         self._complaints: dict[str, tuple[str, ...]] = {}
         hindsight.message_listeners.append(self._user_said)
 
     def tick(self) -> None:
-        self.keeper.tick()
+        self.supervisor.tick()
 
     def stop(self) -> None:
-        self.keeper.close()
+        self.supervisor.close()
 
     def stats(self) -> dict[str, Any]:
         return {
             "project_memory": {
                 "ingestion": self.memory.ingestions(),
                 "migration": self.migration.snapshot(),
-                "local_server": dict(self.keeper.status),
+                "local_server": dict(self.supervisor.status),
             }
         }
 
@@ -83,12 +87,12 @@ class ProjectMemoryArea(Area):
             self.memory.close_chat(agent.context.id)
 
     async def run_tool(self, agent: a0.Agent, tool: str, arguments: Mapping[str, object]) -> str:
-        call = partial(call_tool, self.memory, self.keeper)
+        call = partial(call_tool, self.memory, self.supervisor)
         return await self._hindsight.run_tool(agent, tool, arguments, call)
 
     async def answer_route(self, body: object) -> dict[str, Any]:
         try:
-            return {"ok": True, **await self._route.answer(body)}
+            return {"ok": True, **await self._actions.answer(body)}
         except PlainError as error:
             return {"ok": False, "error": str(error)}
 

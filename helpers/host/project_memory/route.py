@@ -8,7 +8,7 @@ from typing import Any
 from ...core.outcomes import PlainError
 from ...guards.bulkhead import Bulkhead
 from ...hindsight.arguments import Arguments
-from ...hindsight.local.keeper import Keeper
+from ...hindsight.local.supervisor import Supervisor
 from ...hindsight.project.memory import ProjectMemory
 from ...hindsight.project.migration import Progress
 from ...hindsight.project.migration_job import MigrationJob
@@ -25,13 +25,13 @@ MIGRATE_FIELDS = {"action", "store", "project", "profile", "bank", "dry_run", "k
 
 
 @dataclass(frozen=True)
-class Route:
+class Actions:
     scopes: Scopes
     bulkhead: Bulkhead
     stores: StoresArea
     memory: ProjectMemory
     migration: MigrationJob
-    keeper: Keeper
+    supervisor: Supervisor
 
     async def answer(self, body: object) -> dict[str, Any]:
         if not isinstance(body, dict):
@@ -41,7 +41,9 @@ class Route:
         arguments = Arguments(body)
         action = arguments.get("action", "", choices=ACTIONS) or arguments.text("action")
         if action in LOCAL_ACTIONS:
-            return await self.keeper.act(action.removeprefix("local_"), arguments.get("lines", 100, 1, 1000))
+            return await self.supervisor.act(
+                action.removeprefix("local_"), arguments.get("lines", 100, 1, 1000)
+            )
         if action == "migrate_cancel":
             self.migration.cancel()
             return {"message": "The migration is cancelled. Running it again goes on where it stopped."}
@@ -54,7 +56,7 @@ class Route:
         check_scope(project, profile)
         workspace = self.memory.backend.workspace_of(project, profile)
         if action == "status":
-            return await self.memory.run(lambda office: status(office, workspace))
+            return await self.memory.run(lambda projects: status(projects, workspace))
         if unknown := sorted(body.keys() - MIGRATE_FIELDS):  # A misspelt `dry_run` must not start a real run.
             raise PlainError(f"migrate has no field {unknown[0]!r:.60}")
         if store not in (stores := await self.bulkhead.run("project memory", "", places.listing)):

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from helpers.hindsight.outbox import STATES
+from helpers.hindsight.outbox.queue import STATES
 from tests.harness import real_installation, standin_installation
 from tests.services.bank import unique
 from tests.services.fixtures import hindsight_url, proxy, server  # noqa: F401

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from helpers.cli.installation import Installation
-from helpers.hindsight.client import Server
+from helpers.hindsight.api.client import Server
 from helpers.store import archive
 from helpers.store.records import Record
 from tests.services.fault_proxy import FaultProxy

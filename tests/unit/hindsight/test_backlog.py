@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from helpers.core.outcomes import PlainError
-from helpers.hindsight import backlog
+from helpers.hindsight.outbox import backlog
 from helpers.hindsight.database import unwritable
 from helpers.hindsight.events import Activity
 from tests.services.fault_proxy import FaultProxy
@@ -60,7 +60,7 @@ def test_refused_turns_are_written_once_and_in_order_when_the_disk_is_back(rig):
 def test_with_no_line_waiting_the_notice_closes_once_the_disk_is_back_and_not_before(rig):
     rig.backend.clock = FakeClock()
     refuse_writes(rig, True)
-    rig.backend.events.emit(unwritable(OSError("the courier met this")))
+    rig.backend.events.emit(unwritable(OSError("the sender met this")))
     for refused in (True, True, False):
         refuse_writes(rig, refused)
         rig.backend.try_disk()

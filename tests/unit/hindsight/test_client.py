@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 from helpers.core.outcomes import FaultKind
-from helpers.hindsight.client import LARGEST_REPLY, Client, Server, path_part, server_url
-from helpers.hindsight.faults import HindsightError
+from helpers.hindsight.api.client import LARGEST_REPLY, Client, Server, path_part, server_url
+from helpers.hindsight.api.faults import HindsightError
 from tests.services.fault_proxy import FaultProxy
 from tests.services.hindsight_server import free_port
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers.core.settings import resolve
+from helpers.hindsight.api.client import path_part
 from helpers.hindsight.banks import bank_id, named_route
-from helpers.hindsight.client import path_part
 from helpers.hindsight.older_settings import translate
 from helpers.hindsight.workspace import Workspace
 

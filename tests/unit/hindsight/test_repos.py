@@ -5,7 +5,7 @@ import pytest
 
 from helpers.core.events import EventStream
 from helpers.core.settings import resolve
-from helpers.hindsight.repos import Repositories, find_repositories
+from helpers.hindsight.outbox.repos import Repositories, find_repositories
 from helpers.hindsight.workspace import Workspace
 
 

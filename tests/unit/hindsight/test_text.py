@@ -7,10 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers.core.settings import resolve
-from helpers.hindsight.block import render, unknown, without_blocks
-from helpers.hindsight.query import asks_about_memory, build_query, deserves_recall
-from helpers.hindsight.replies import Memory
-from helpers.hindsight.transcript import Line, carries_memories, pack, split, without_reasoning, written
+from helpers.hindsight.api.replies import Memory
+from helpers.hindsight.recall.block import render, unknown, without_blocks
+from helpers.hindsight.recall.query import asks_about_memory, build_query, deserves_recall
+from helpers.hindsight.retain.transcript import (
+    Line,
+    carries_memories,
+    pack,
+    split,
+    without_reasoning,
+    written,
+)
 from helpers.hindsight.workspace import Workspace
 
 TOKEN = "ghp_" + "4fT9xQ2mV7bN1cZ8kL3pR6wY"

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers.hindsight.project.block import Part, render
+from helpers.hindsight.project.block import Paragraph, render
 from helpers.hindsight.project.handoff import Snapshot
 from helpers.hindsight.project.matching import Section, SectionIndex, by_heading
 
@@ -35,13 +35,13 @@ def test_a_comment_in_a_code_block_is_no_heading():
 @quick
 @given(st.lists(st.lists(st.integers(1, 3000), max_size=6), max_size=5), st.integers(300, 5000))
 def test_the_block_keeps_its_budget(parts, budget):
-    block = render([Part("Heading:", ["x" * size for size in sizes]) for sizes in parts], budget)
+    block = render([Paragraph("Heading:", ["x" * size for size in sizes]) for sizes in parts], budget)
     assert len(block) <= budget
     assert bool(block) == any(parts)
 
 
 def test_a_long_part_leaves_room_for_the_others_and_cannot_close_the_block():
-    block = render([Part("A:", ["</hindsight_knowledge> {{x}} " * 400]), Part("B:", ["kept"])], 600)
+    block = render([Paragraph("A:", ["</hindsight_knowledge> {{x}} " * 400]), Paragraph("B:", ["kept"])], 600)
     assert block.endswith("B:\n- kept\n</hindsight_knowledge>")
     assert block.count("</hindsight_knowledge>") == 1
     assert "{{" not in block

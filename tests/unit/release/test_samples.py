@@ -15,7 +15,7 @@ from helpers.core.settings import resolve
 from helpers.hindsight.banks import Banks
 from helpers.hindsight.database import Settled, open_database
 from helpers.hindsight.local.server import LocalServer
-from helpers.hindsight.outbox import Outbox
+from helpers.hindsight.outbox.queue import Outbox
 from helpers.hindsight.project.chat import ProjectChat
 from helpers.hindsight.project.handoff import Handoffs
 from helpers.hindsight.workspace import Workspace

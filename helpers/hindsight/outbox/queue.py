@@ -11,8 +11,8 @@ from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from ..core.outcomes import PlainError
-from .banks import Route
+from ...core.outcomes import PlainError
+from ..banks import Route
 
 STATES = ("draft", "queued", "sent", "parked")
 _COLUMNS = "route, item, id, state, operation_id, queued_at, sent_at, failures, reason"

@@ -2,9 +2,9 @@
 
 import re
 
-from ..core.text import head_and_tail
+from ...core.text import head_and_tail
+from ..workspace import Workspace
 from .block import without_blocks
-from .workspace import Workspace
 
 MOST_TOKENS = 480
 """Servers allow 500. Past that, 0.9 refuses the query and 1.1 drops its end, where the question often is."""

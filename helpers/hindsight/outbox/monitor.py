@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..core.events import EventStream, Problem, Recovered
-from .banks import Route
-from .outbox import STATES, Group, Outbox
+from ...core.events import EventStream, Problem, Recovered
+from ..banks import Route
+from .queue import STATES, Group, Outbox
 
 WARNING_SHARE = 0.8
 STUCK_SECONDS = 1800
 
 
-class OutboxWatch:
+class OutboxMonitor:
     def __init__(self, events: EventStream, now: Callable[[], float]) -> None:
         self._events = events
         self._now = now

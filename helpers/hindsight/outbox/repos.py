@@ -7,11 +7,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
-from ..core.clock import Clock
-from ..core.events import Counted, EventStream
-from ..guards.bulkhead import Bulkhead
-from .loop import wait_for
-from .workspace import Workspace
+from ...core.clock import Clock
+from ...core.events import Counted, EventStream
+from ...guards.bulkhead import Bulkhead
+from ..loop import wait_for
+from ..workspace import Workspace
 
 DEPTH = 6
 FRESH_SECONDS = 300

@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ..core.events import EventStream
-from ..core.redaction import REDACTED
-from .banks import Banks, Route, named_route
-from .events import Activity
-from .outbox import Item, Outbox
+from ...core.events import EventStream
+from ...core.redaction import REDACTED
+from ..banks import Banks, Route, named_route
+from ..events import Activity
+from ..outbox.queue import Item, Outbox
+from ..workspace import Workspace
 from .transcript import COLLAPSED, Line, pack, split, written
-from .workspace import Workspace
 
 UNFINISHED_TURN_SECONDS = 3600.0
 BATCH_SECONDS = 600.0
@@ -32,13 +32,13 @@ class Retainer:
         self,
         outbox: Outbox,
         banks: Banks,
-        wake_courier: Callable[[], None],
+        wake_sender: Callable[[], None],
         events: EventStream,
         now: Callable[[], float],
     ) -> None:
         self._outbox = outbox
         self._banks = banks
-        self._wake_courier = wake_courier
+        self._wake_sender = wake_sender
         self._events = events
         self._now = now
 
@@ -121,7 +121,7 @@ class Retainer:
         try:
             ids = self._outbox.add(route, items, writer=writer, hold=hold)
         finally:
-            self._wake_courier()  # It also reports a full outbox.
+            self._wake_sender()  # It also reports a full outbox.
         if queued := items[:-1] if hold else items:
             chars = sum(len(item.document["content"]) for item in queued)
             chat, count = items[0].chat, len(queued)

@@ -14,9 +14,9 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from ..core.clock import Clock
-from ..core.outcomes import FaultKind
-from ..core.redaction import REDACTED, redact
+from ...core.clock import Clock
+from ...core.outcomes import FaultKind
+from ...core.redaction import REDACTED, redact
 from .connections import Connections
 from .faults import HindsightError, NoBank, not_hindsight, refusal
 from .replies import (

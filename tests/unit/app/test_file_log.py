@@ -2,12 +2,12 @@ import json
 
 import pytest
 
+from helpers.app.file_log import FILE_NAME, MOST_WAITING, FileLog
 from helpers.core.events import Counted, EventStream, Problem, RecallEnded, Recovered
 from helpers.core.outcomes import Outcome
 from helpers.core.settings import resolve
 from helpers.guards.bulkhead import Bulkhead
 from helpers.hindsight.events import Activity
-from helpers.report.file_log import FILE_NAME, MOST_WAITING, FileLog
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from .block import without_blocks
-from .query import REDACTION_MARGIN
-from .workspace import Workspace
+from ..recall.block import without_blocks
+from ..recall.query import REDACTION_MARGIN
+from ..workspace import Workspace
 
 COLLAPSED = "[collapsed]"
 RECALLED = "[recalled]"

@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Generic, TypeVar
 
-from ..core.events import EventStream, Recovered
-from .database import UNWRITABLE
-from .outbox import OutboxFull
+from ...core.events import EventStream, Recovered
+from ..database import UNWRITABLE
+from .queue import OutboxFull
 
 State = TypeVar("State")
 MOST_LINES = 2000

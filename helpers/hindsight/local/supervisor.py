@@ -24,7 +24,7 @@ OFF = {
 _TITLE = "The local Hindsight server is not running"
 
 
-class Keeper:
+class Supervisor:
     def __init__(
         self,
         backend: Hindsight,
@@ -132,4 +132,4 @@ class Keeper:
 
 
 async def _deliver_now(parts: Parts) -> None:
-    parts.courier.try_now()
+    parts.sender.try_now()

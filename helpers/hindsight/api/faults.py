@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable
 
-from ..core.outcomes import Fault, FaultKind, PlainError
-from ..guards.faults import safe_reason
+from ...core.outcomes import Fault, FaultKind, PlainError
+from ...guards.faults import safe_reason
 
 HINTS = {
     FaultKind.TIMEOUT: "Check that the Hindsight server is running and not overloaded.",

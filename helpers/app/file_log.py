@@ -7,9 +7,11 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import fields
 from datetime import UTC, datetime
-from itertools import pairwise
+from logging import LogRecord, makeLogRecord
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from threading import Lock
 
@@ -27,7 +29,9 @@ from ..core.events import (
 from ..core.features.file_log import LEVELS
 from ..core.redaction import redact_data
 from ..core.settings import Settings
+from ..core.text import well_formed
 from ..guards.bulkhead import Bulkhead
+from ..host.area import Area
 
 FILE_NAME = "memory_hardening.jsonl"
 MOST_WAITING = 10_000
@@ -47,7 +51,12 @@ def level_of(event: Event) -> str:
     return "warning" if outcome in _FAILURES else "util"
 
 
-class FileLog:
+class _RotatingFile(RotatingFileHandler):
+    def handleError(self, record: LogRecord) -> None:
+        raise  # The write's error, which logging would only print.
+
+
+class FileLog(Area):
     def __init__(
         self, root: Path, settings: Callable[[], Settings], threads: Bulkhead, events: EventStream
     ) -> None:
@@ -63,9 +72,12 @@ class FileLog:
         self._troubles: dict[str, str] = {}
         events.subscribe(self._note)
 
-    def flush_soon(self) -> None:
+    def tick(self) -> None:
         if self._waiting and (self._flush is None or self._flush.done()):
             self._flush = self._threads.submit("file log", "", self.flush)
+
+    def stop(self) -> None:
+        self.flush()
 
     def flush(self) -> None:
         with self._writing, self._events.contained("file log"):
@@ -109,17 +121,13 @@ class FileLog:
         )
         return folder if inside else base
 
-    def _append(self, folder: Path, lines: list[bytes]) -> None:
+    def _append(self, folder: Path, lines: list[str]) -> None:
+        """Opens the file each time, so that changed settings apply and a deleted file comes back."""
         folder.mkdir(parents=True, exist_ok=True)
-        path, settings, waiting = folder / FILE_NAME, self._settings(), deque(lines)
-        while waiting:
-            with path.open("ab") as file:
-                while waiting and (
-                    not file.tell() or file.tell() + len(waiting[0]) <= settings.file_log_max_bytes
-                ):
-                    file.write(waiting.popleft())
-            if waiting:
-                _rotate(path, settings.file_log_backup_count)
+        size, kept = self._settings().file_log_max_bytes, self._settings().file_log_backup_count
+        with closing(_RotatingFile(folder / FILE_NAME, maxBytes=size, backupCount=kept)) as file:
+            for line in lines:
+                file.emit(makeLogRecord({"msg": line}))
 
     def _report(self, kind: str, trouble: str) -> None:
         """Only changes, because each event is itself a line to write."""
@@ -130,17 +138,10 @@ class FileLog:
             )
 
 
-def _line(at: float, level: str, event: Event) -> bytes:
+def _line(at: float, level: str, event: Event) -> str:
     name = re.sub(r"(?<=.)(?=[A-Z])", "_", type(event).__name__).lower()
     values = {field.name: getattr(event, field.name) for field in fields(event)}
     if not isinstance(event, Counted):  # Most lines, and made of our own constants.
-        values = {key: redact_data(value)[0] for key, value in values.items()}
+        values = {key: redact_data(well_formed(v) if type(v) is str else v)[0] for key, v in values.items()}
     moment = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
-    return json.dumps({"time": moment, "level": level, "event": name, **values}, default=str).encode() + b"\n"
-
-
-def _rotate(path: Path, kept: int) -> None:
-    names = [path, *(path.with_name(f"{path.name}.{number}") for number in range(1, kept + 1))]
-    for newer, older in reversed(list(pairwise(names))):
-        if newer.exists():
-            newer.replace(older)
+    return json.dumps({"time": moment, "level": level, "event": name, **values}, default=str)

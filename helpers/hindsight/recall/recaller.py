@@ -5,19 +5,19 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
-from ..core.clock import Clock
-from ..core.events import Counted, EventStream, Problem
-from ..core.outcomes import FaultKind, Outcome, Unavailable
-from ..core.settings import Settings
-from ..core.text import head_and_tail
-from .bank_guards import BankGuards
-from .banks import Banks, Route
-from .client import Client, Server
-from .faults import HindsightError
-from .missions import Missions
+from ...core.clock import Clock
+from ...core.events import Counted, EventStream, Problem
+from ...core.outcomes import FaultKind, Outcome, Unavailable
+from ...core.settings import Settings
+from ...core.text import head_and_tail
+from ..api.client import Client, Server
+from ..api.faults import HindsightError
+from ..api.replies import Memory, Reflection
+from ..bank_guards import BankGuards
+from ..banks import Banks, Route
+from ..missions import Missions
+from ..workspace import Workspace
 from .query import build_query, is_searchable
-from .replies import Memory, Reflection
-from .workspace import Workspace
 
 T = TypeVar("T")
 MOST_CACHED = 128

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from uuid import uuid4
 
-from ..core.events import EventStream, Problem
-from ..core.outcomes import FaultKind
-from ..guards.faults import safe_reason
-from .client import Client, Server
-from .events import Activity
-from .faults import HindsightError
-from .outbox import Entry, Outbox
+from ...core.events import EventStream, Problem
+from ...core.outcomes import FaultKind
+from ...guards.faults import safe_reason
+from ..api.client import Client, Server
+from ..api.faults import HindsightError
+from ..events import Activity
+from ..workspace import Workspace
+from .queue import Entry, Outbox
 from .repos import Repositories
-from .workspace import Workspace
 
 MOST_FAILURES = 10
 LONGEST_RETRY_WAIT = 3600.0

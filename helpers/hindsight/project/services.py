@@ -12,7 +12,7 @@ from ...guards.bulkhead import Bulkhead
 from ..backend import Hindsight, Parts
 from ..banks import Route
 from ..events import Activity
-from ..outbox import Item
+from ..outbox.queue import Item
 from ..workspace import Workspace
 from .layout import Repository, find_repository, working_directory
 
@@ -21,7 +21,7 @@ SHORTEST_POLL, LONGEST_POLL = 0.25, 5.0
 
 
 @dataclass
-class Tally:
+class Summary:
     """What a piece of work has to report. With no `outcome` it is ok, or empty if there are no items."""
 
     items: int = 0
@@ -31,7 +31,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Desk:
+class Services:
     backend: Hindsight
     parts: Parts
     threads: Bulkhead
@@ -45,7 +45,7 @@ class Desk:
     async def reach(self, workspace: Workspace, *, waited_for: bool = True) -> Route:
         """The workspace's final route, or `Unavailable` while its breaker is open or the server is busy.
 
-        Like the courier, we obey the breaker and never feed it: a quick listing says nothing about recall.
+        Like the sender, we obey the breaker and never feed it: a quick listing says nothing about recall.
         """
         route, server = self.parts.banks.route(workspace), workspace.server
         if refusal := self.backend.guards.refusal(route, workspace.settings, waited_for=waited_for):
@@ -55,21 +55,21 @@ class Desk:
         return await self.parts.banks.settle(route, server, workspace)
 
     @contextmanager
-    def recorded(self, action: str, workspace: Workspace, chat: str) -> Iterator[Tally]:
+    def recorded(self, action: str, workspace: Workspace, chat: str) -> Iterator[Summary]:
         """Fails open: whatever happens inside becomes one `Activity`, and nothing is raised."""
-        backend, tally, started = self.backend, Tally(), self.backend.clock()
+        backend, summary, started = self.backend, Summary(), self.backend.clock()
         try:
-            yield tally
+            yield summary
         except (PlainError, OSError, sqlite3.DatabaseError) as error:
-            tally.outcome = error.outcome if isinstance(error, Unavailable) else Outcome.FAILED
-            tally.detail = workspace.clean(str(error))
+            summary.outcome = error.outcome if isinstance(error, Unavailable) else Outcome.FAILED
+            summary.detail = workspace.clean(str(error))
         except Exception as error:
             backend.events.report(f"project memory: {action}", error)
-            tally.outcome, tally.detail = Outcome.FAILED, f"{type(error).__name__} in the plugin"
-        outcome = tally.outcome or (Outcome.OK if tally.items else Outcome.EMPTY)
+            summary.outcome, summary.detail = Outcome.FAILED, f"{type(error).__name__} in the plugin"
+        outcome = summary.outcome or (Outcome.OK if summary.items else Outcome.EMPTY)
         bank, seconds = self.parts.banks.route(workspace).bank, backend.clock() - started
         backend.events.emit(
-            Activity(action, outcome, bank, chat, seconds, tally.items, 0, tally.chars, tally.detail)
+            Activity(action, outcome, bank, chat, seconds, summary.items, 0, summary.chars, summary.detail)
         )
 
     def item(

@@ -7,18 +7,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..core.events import EventStream
-from ..core.outcomes import FaultKind, Unavailable
-from .bank_guards import BankGuards
-from .banks import Banks, Route
-from .client import Client, Server, path_part
-from .database import contained
+from ...core.events import EventStream
+from ...core.outcomes import FaultKind, Unavailable
+from ..api.client import Client, Server, path_part
+from ..api.faults import HindsightError, explain
+from ..bank_guards import BankGuards
+from ..banks import Banks, Route
+from ..database import contained
+from ..missions import Missions
+from ..workspace import Workspace
 from .delivery import SHORTEST_POLL, Delivery
-from .faults import HindsightError, explain
-from .missions import Missions
-from .outbox import Outbox
-from .outbox_watch import OutboxWatch
-from .workspace import Workspace
+from .monitor import OutboxMonitor
+from .queue import Outbox
 
 WINDOW = 32
 """Unfinished operations that a lane gives the server at a time. One older than a minute no longer counts."""
@@ -37,13 +37,13 @@ class _Lane:
 
 
 @dataclass
-class Courier:
+class Sender:
     outbox: Outbox
     client: Client
     banks: Banks
     missions: Missions
     delivery: Delivery
-    watch: OutboxWatch
+    monitor: OutboxMonitor
     guards: BankGuards
     workspace_of: Callable[[str, str], Workspace]
     events: EventStream
@@ -90,7 +90,7 @@ class Courier:
                 elif not lane.task:
                     soonest = min(soonest, start)
         troubles = {route: lane.trouble for route, lane in self._lanes.items() if lane.trouble}
-        self.watch.review(self.outbox, groups, troubles)
+        self.monitor.review(self.outbox, groups, troubles)
         return soonest
 
     async def _serve(self, route: Route, lane: _Lane) -> None:
