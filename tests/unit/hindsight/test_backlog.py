@@ -5,9 +5,9 @@ import threading
 import pytest
 
 from helpers.core.outcomes import PlainError
-from helpers.hindsight.outbox import backlog
 from helpers.hindsight.database import unwritable
 from helpers.hindsight.events import Activity
+from helpers.hindsight.outbox import backlog
 from tests.services.fault_proxy import FaultProxy
 from tests.services.rig import LONG_ANSWER, Rig
 from tests.unit.fakes import FakeClock, make_disk_flaky
