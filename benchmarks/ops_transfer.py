@@ -17,7 +17,7 @@ from helpers.cli.main import main as command_line
 from helpers.store.environment import Environment, Policy
 from helpers.store.store import Store
 from helpers.store.transfer import export_lines, import_file
-from helpers.store.transfer_file import read_records
+from helpers.store.transfer.reader import read_records
 
 WORDS = [f"word{number}" for number in range(5000)]
 

@@ -13,7 +13,7 @@ from ..hindsight.api.faults import HindsightError, explain
 from ..hindsight.workspace import local_port
 from ..store.errors import StoreError, plain_errors
 from ..store.folder import Folder
-from ..store.health import examine
+from ..store.repair.health import check_files
 from .command import Result, command, memories
 from .installation import Installation, read_settings
 from .opening import is_locked, rehearsing
@@ -81,7 +81,7 @@ def _store(installation: Installation, folder: Folder) -> list[Finding]:
 
 def _check_loaded(installation: Installation, folder: Folder, subject: str) -> list[Finding]:
     """A ledger that is being written cannot be copied, and its owner checked it when it loaded."""
-    health = examine(folder)
+    health = check_files(folder)
     if health.damage:
         return [Finding(subject, "problem", f"{health.damage}. See the plugin's dashboard.")]
     if health.mass_loss:

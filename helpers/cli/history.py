@@ -10,8 +10,8 @@ from datetime import datetime
 import click
 
 from ..store.environment import Environment
-from ..store.history import Past
-from ..store.purge import copies as find_copies
+from ..store.ledger.history import HistoryEntry
+from ..store.ledger.purge import copies as find_copies
 from ..store.records import Record
 from ..store.store import Store
 from .command import DRY_RUN, STORE, Result, command, memories, preview, printable
@@ -43,7 +43,7 @@ def history(
     )
 
 
-def _described(change: Past) -> list[str]:
+def _described(change: HistoryEntry) -> list[str]:
     why = ", ".join(filter(None, (change.cause, change.note, change.chat and f"chat {change.chat}")))
     return [
         f"{change.id}  {_spelled(change.at)}  +{change.added_count:,} -{change.removed_count:,}  {why}",

@@ -15,7 +15,7 @@ from dotenv import dotenv_values
 from ..core.features import SETTINGS
 from ..core.settings import Settings, resolve
 from ..hindsight.workspace import KEY_NAME, Workspace, local_port
-from ..store.environment import Policy
+from ..store.environment import StorePolicy
 from ..store.folder import Folder
 from ..store.listing import PROJECT_PREFIX, store_paths
 
@@ -120,10 +120,10 @@ class Installation:
         return _read_env(self.usr / ".env")
 
     @cached_property
-    def policy(self) -> Policy:
+    def policy(self) -> StorePolicy:
         settings, source = self.settings(), self.root / "plugins/_memory/helpers/memory.py"
         return replace(
-            Policy.under(self.root),
+            StorePolicy.under(self.root),
             quarantine_dir=self._folder(settings, "auto_recover_quarantine_dir"),
             archive_dir=self._folder(settings, "quarantine_archive_dir"),
             auto_recover=settings.auto_recover_enabled,

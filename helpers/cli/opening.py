@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..core.events import Event, Problem
-from ..store.environment import Environment, Policy
+from ..store.environment import Environment, StorePolicy
 from ..store.errors import StoreBusy, StoreError, plain_errors
 from ..store.folder import Folder
-from ..store.health import examine
+from ..store.repair.health import check_files
 from ..store.store import Store
 from .installation import Installation, is_used
 
@@ -76,7 +76,7 @@ def _is_settled(folder: Folder) -> bool:
     if folder.wal.exists():
         return False
     with plain_errors(folder.name):
-        health = examine(folder)
+        health = check_files(folder)
     if health.archived:
         raise StoreError(f"Store '{folder.name}' is archived. `repair` brings it back.")
     return not (health.damage or health.behind or health.changed_outside)
@@ -86,7 +86,7 @@ def _is_settled(folder: Folder) -> bool:
 def rehearsing(installation: Installation, folder: Folder) -> Iterator[Opened]:
     """Loads a private copy, with every repair that this takes."""
     with TemporaryDirectory(prefix="memory-hardening-") as scratch:
-        copy, policy = Folder(folder.name, Path(scratch, "store")), Policy.under(Path(scratch))
+        copy, policy = Folder(folder.name, Path(scratch, "store")), StorePolicy.under(Path(scratch))
         try:
             copy.home.mkdir(parents=True)
             for path in (*folder.contents(), *filter(Path.exists, (folder.head, folder.used))):
@@ -108,7 +108,7 @@ def _as_a_forecast(problem: Problem, scratch: str) -> Problem:
 
 
 @contextmanager
-def _open(folder: Folder, policy: Policy, *, read_only: bool = False) -> Iterator[Opened]:
+def _open(folder: Folder, policy: StorePolicy, *, read_only: bool = False) -> Iterator[Opened]:
     env = Environment(lambda: policy)
     opened = Opened(Store(folder.name, folder.path, env, read_only=read_only))
 

@@ -11,7 +11,7 @@ from ..core.events import Counted, EventStream
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
+class StorePolicy:
     """The settings that stores obey. They are read afresh at each use."""
 
     quarantine_dir: Path
@@ -26,7 +26,7 @@ class Policy:
     write_checksum: bool = True
 
     @classmethod
-    def under(cls, root: Path) -> "Policy":
+    def under(cls, root: Path) -> "StorePolicy":
         """The defaults for an Agent Zero folder."""
         home = root / "usr" / "memory_hardening"
         return cls(home / "quarantine", home / "archive", root / "tmp" / "memory" / "embeddings")
@@ -40,7 +40,7 @@ def _set_event() -> threading.Event:
 
 @dataclass(frozen=True, slots=True)
 class Environment:
-    policy: Callable[[], Policy]
+    policy: Callable[[], StorePolicy]
     events: EventStream = field(default_factory=EventStream)
     clock: Clock = time.monotonic
     now: Callable[[], float] = time.time
@@ -49,3 +49,6 @@ class Environment:
 
     def count(self, name: str, amount: int = 1) -> None:
         self.events.emit(Counted("ledger", name, amount))
+
+
+Policy = StorePolicy  # The name that the docs of earlier releases show.

@@ -13,17 +13,18 @@ from types import MappingProxyType
 from ..core.events import Recovered
 from ..core.outcomes import Outcome, Unavailable
 from ..core.text import well_formed
-from . import history, knowledge, outside, purge
 from .environment import Environment
 from .errors import InvalidMemory, StoreError, plain_errors
+from .faiss_files import knowledge, outside
 from .folder import Folder
-from .history import Past, Plan
 from .index import Areas, Predicate, Snapshot
-from .purge import Purged
+from .ledger import history, purge
+from .ledger.history import HistoryEntry, Plan
+from .ledger.purge import Purged
+from .ledger.session import Session
 from .records import MAX_MEMORIES, Change, Embedded, Entry, Hit, Model, Record, checked
-from .reindex import Embedders
-from .residence import Residence
-from .session import Session
+from .session_manager import SessionManager
+from .vectors.reindex import Embedders
 
 _PAGE = 500
 _NONE: Mapping[str, str] = MappingProxyType({})
@@ -47,7 +48,7 @@ def _unchanged(session: Session, texts: Mapping[str, str]) -> list[str]:
 class Store:
     def __init__(self, name: str, path: Path, env: Environment, *, read_only: bool = False) -> None:
         self.name, self.env = name, env
-        self.residence = Residence(Folder(name, path), env, read_only=read_only)
+        self.residence = SessionManager(Folder(name, path), env, read_only=read_only)
 
     def open(self, model: Model | None = None, embedders: Embedders | None = None) -> None:
         """Load the store, or take in changes to its files. With a `model`, move the store to that one."""
@@ -58,7 +59,7 @@ class Store:
                 reindex.wanted, reindex.embedders = model, embedders
             self.residence.refresh(force=knowledge.read(self.residence.folder) is None)
             with self.residence.locked() as session:
-                reindex.aim(session)
+                reindex.retarget(session)
 
     def load(self) -> None:
         """Load the store, unless it is loaded."""
@@ -252,7 +253,9 @@ class Store:
         with self.residence.locked() as session:
             return [entry.record() for entry in outside.never_seen(session, [*map(Entry.of, records)])]
 
-    def history(self, limit: int = 50, *, before: int | None = None, chat: str | None = None) -> list[Past]:
+    def history(
+        self, limit: int = 50, *, before: int | None = None, chat: str | None = None
+    ) -> list[HistoryEntry]:
         """Changes, newest first."""
         with self.residence.locked() as session:
             return history.changes(session, limit, before, chat)

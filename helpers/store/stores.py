@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.events import Problem
-from . import knowledge, purge
 from .environment import Environment
 from .errors import StoreBusy, StoreError, plain_errors
+from .faiss_files import knowledge
 from .folder import CHECKSUM, INDEX, stamp
-from .health import examine
+from .ledger import purge
+from .repair.health import check_files
 from .store import Store
 
 Listing = Callable[[], Mapping[str, Path]]
@@ -57,7 +58,7 @@ class Stores:
         with residence.writing, plain_errors(store.name):
             was_loaded, last_used = residence.session is not None, residence.last_used
             if not was_loaded:
-                health = examine(folder)
+                health = check_files(folder)
                 needed = (
                     health.behind
                     or health.changed_outside
@@ -106,7 +107,7 @@ class Stores:
                 self._pauses -= 1
 
     @contextmanager
-    def standing_still(self) -> Iterator[None]:
+    def for_backup(self) -> Iterator[None]:
         """For a Backup. Writes go on, but only into the logs, which it leaves out."""
 
         def fold(store: Store, pages: int) -> None:
@@ -128,7 +129,7 @@ class Stores:
                 self._for_each(self.loaded(), lambda store: fold(store, 1000))
 
     @contextmanager
-    def closed(self) -> Iterator[None]:
+    def for_restore(self) -> Iterator[None]:
         """For a Restore. Stores load again afterwards, and writes wait until then."""
         with self._pause():
             stores = self._everything()
@@ -146,14 +147,14 @@ class Stores:
             finally:
                 self.env.may_load.set()
 
-    def retire(self) -> None:
+    def hand_back(self) -> None:
         """Hand every store back to stock, archived ones included."""
         with self._pause():
             self._for_each(self._everything(), lambda store: self.settle(store, unarchive=True))
             self._set_retired(True)
             self._for_each(self.known(), Store.close)  # Also those in the middle of a load.
 
-    def resume(self) -> None:
+    def take_over(self) -> None:
         self._set_retired(False)
 
     def _set_retired(self, retired: bool) -> None:

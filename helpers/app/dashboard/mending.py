@@ -9,7 +9,7 @@ from ...host import a0
 from ...host.stores import StoresArea, settings
 from ...host.stores.actions import SHOWN
 from ...native.stores.handle import Handle
-from ...store.recovery import NeedsRepair
+from ...store.repair.recovery import NeedsRepair
 from ...store.store import Store
 
 

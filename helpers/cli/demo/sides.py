@@ -16,7 +16,7 @@ from langchain_core.embeddings import Embeddings
 
 from ...core.outcomes import Unavailable
 from ...runtime import Runtime
-from ...store.environment import Environment, Policy
+from ...store.environment import Environment, StorePolicy
 from ...store.folder import INDEX
 from ...store.records import Embedded, Model, Record
 from ...store.store import Store
@@ -87,7 +87,7 @@ class Plain:
 
 class Hardened:
     def __init__(self, root: Path) -> None:
-        self.store = Store(STORE, root / STORE, Environment(partial(Policy.under, root)))
+        self.store = Store(STORE, root / STORE, Environment(partial(StorePolicy.under, root)))
         self.store.open(MODEL)
 
     def add(self, keys: Sequence[str]) -> None:

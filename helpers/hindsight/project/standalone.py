@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from ...core.events import EventStream
 from ...core.outcomes import PlainError
-from ...store import outside
 from ...store.environment import Environment
+from ...store.faiss_files import outside
 from ...store.records import Record
 from ...store.store import Store
 from ..api.client import Client

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.events import Problem, Recovered
 from ...native.work import Work, current_work
-from ...store.backfill import Backfill
 from ...store.environment import Environment
 from ...store.errors import StoreError, plain_errors
-from ...store.keeper import Keeper
+from ...store.maintenance.health_check import HealthCheck
+from ...store.maintenance.loaded_stores import Maintenance
 from ...store.store import Store
 from ...store.stores import Stores
-from ...store.survey import Survey
+from ...store.vectors.backfill import Backfill
 from .. import a0
 from ..area import Area
 from ..registry import Patch
@@ -37,8 +37,10 @@ class StoresArea(Area):
         self.policy = settings.Policies(runtime)
         self.stores = Stores(Environment(self.policy, runtime.events, runtime.clock), places.listing)
         self.handles = Handles(plugin, self.stores)
-        self.keeper = Keeper(self.stores, lambda: settings.eviction(runtime.settings()), self.handles.let_go)
-        self.survey = Survey(self.stores, self.handles.let_go)
+        self.keeper = Maintenance(
+            self.stores, lambda: settings.eviction(runtime.settings()), self.handles.let_go
+        )
+        self.survey = HealthCheck(self.stores, self.handles.let_go)
         # Held while the stores change hands, so that stock loads none before its checkpoint is written.
         self.handover = RLock()
         self.serving = False
@@ -73,9 +75,9 @@ class StoresArea(Area):
             if wanted and not self.serving:
                 if not self.handles.take_over():
                     return False  # The upkeep thread tries again.
-                self.stores.resume()
+                self.stores.take_over()
             elif self.serving and not wanted:
-                self.stores.retire()
+                self.stores.hand_back()
                 self.handles.let_go_of_all()
             self.serving = wanted
             if wanted:
@@ -85,8 +87,8 @@ class StoresArea(Area):
     def hand_back_leftovers(self) -> None:
         """For a plugin that was off since boot: what a kill left in a ledger, and the archived stores."""
         with self.handover:
-            self.stores.resume()
-            self.stores.retire()
+            self.stores.take_over()
+            self.stores.hand_back()
             self.handles.displace_stock()
 
     def _repeat(self, chore: Callable[[], bool | None], interval: float, stopped: Event) -> None:

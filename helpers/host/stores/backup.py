@@ -32,8 +32,8 @@ def patch(area: "StoresArea") -> Patch:
         return wrap
 
     wrappers = {
-        "create_backup": around(area.stores.standing_still, reload=False),
-        "restore_backup": around(area.stores.closed, reload=True),
+        "create_backup": around(area.stores.for_backup, reload=False),
+        "restore_backup": around(area.stores.for_restore, reload=True),
         "test_patterns": _without_transient_files,
     }
     return Patch(

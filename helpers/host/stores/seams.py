@@ -8,7 +8,7 @@ from ...core.origin import Origin, caused_by, origin
 from ...native.stores.documents import referring_to
 from ...native.stores.handle import Handle
 from ...store.errors import StoreRetired, plain_errors
-from ...store.health import examine
+from ...store.repair.health import check_files
 from ...store.store import Store
 from .. import a0
 from ..registry import Function, Patch
@@ -81,7 +81,7 @@ class Seams:
         ) -> Any:
             store = Store(memory_subdir, path_of(memory_subdir), self._area.stores.env)
             with self._area.handover, plain_errors(memory_subdir):
-                health = examine(store.residence.folder)
+                health = check_files(store.residence.folder)
                 if (health.damage or health.behind or health.archived) and not health.newer_format:
                     store.open()
                     store.close()

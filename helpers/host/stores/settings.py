@@ -6,9 +6,9 @@ from ...core.events import Problem, Recovered
 from ...core.features import SETTINGS
 from ...core.settings import Settings
 from ...runtime import Runtime
-from ...store.environment import Policy
-from ...store.keeper import Eviction
-from ...store.survey import Limits
+from ...store.environment import StorePolicy
+from ...store.maintenance.health_check import Limits
+from ...store.maintenance.loaded_stores import Eviction
 from .. import a0
 
 _FOLDERS = ("auto_recover_quarantine_dir", "quarantine_archive_dir")
@@ -27,16 +27,16 @@ def limits(settings: Settings) -> Limits | None:
 class Policies:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._cached: tuple[Settings, Policy] | None = None
+        self._cached: tuple[Settings, StorePolicy] | None = None
 
-    def __call__(self) -> Policy:
+    def __call__(self) -> StorePolicy:
         settings = self._runtime.settings()
         if self._cached is None or self._cached[0] is not settings:
             quarantine, archive = (self._folder(settings, key)[0] for key in _FOLDERS)
-            policy = Policy(
+            policy = StorePolicy(
                 quarantine,
                 archive,
-                Policy.under(self._runtime.root).embedding_cache_dir,
+                StorePolicy.under(self._runtime.root).embedding_cache_dir,
                 auto_recover=settings.auto_recover_enabled,
                 history_retention_days=settings.history_retention_days,
                 swap_enabled=settings.embedding_swap_enabled,

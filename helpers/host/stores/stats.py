@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ...store.health import Health
-from ...store.session import Session
+from ...store.ledger.session import Session
+from ...store.repair.health import FileHealth
 
 if TYPE_CHECKING:
     from . import StoresArea
@@ -34,7 +34,7 @@ def sections(area: "StoresArea") -> dict[str, Any]:
     }
 
 
-def _unloaded(health: Health) -> dict[str, Any]:
+def _unloaded(health: FileHealth) -> dict[str, Any]:
     return {
         "loaded": False,
         "archived": health.archived,
@@ -52,7 +52,7 @@ def _unloaded(health: Health) -> dict[str, Any]:
     }
 
 
-def _loaded(session: Session, health: Health | None, lag: float, swap: object) -> dict[str, Any]:
+def _loaded(session: Session, health: FileHealth | None, lag: float, swap: object) -> dict[str, Any]:
     state, index = session.ledger.state, session.index
     return {
         "loaded": True,

@@ -6,7 +6,7 @@ from traceback import walk_stack
 from typing import Any
 
 from ...native.stores.documents import as_records
-from ...store import stock_files, stock_pickle
+from ...store.faiss_files import stock_files, stock_pickle
 from ...store.folder import INDEX, PICKLE
 from ...store.store import Store
 from .. import a0

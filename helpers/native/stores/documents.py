@@ -8,8 +8,8 @@ from uuid import uuid4
 
 from langchain_core.documents import Document
 
+from ...store.faiss_files.stock_pickle import as_document
 from ...store.records import SCRATCH_KEY, Record
-from ...store.stock_pickle import as_document
 
 _MOST_REMEMBERED = 512
 

@@ -8,7 +8,7 @@ from langchain_community.embeddings import FakeEmbeddings
 from langchain_community.vectorstores import FAISS
 
 from helpers.cli.main import main
-from helpers.store.environment import Environment, Policy
+from helpers.store.environment import Environment, StorePolicy
 from helpers.store.store import Store
 
 
@@ -52,7 +52,7 @@ class Tree:
 
     def plugin_store(self, **environment):
         return closing(
-            Store("default", self.default, Environment(lambda: Policy.under(self.root), **environment))
+            Store("default", self.default, Environment(lambda: StorePolicy.under(self.root), **environment))
         )
 
     def files(self):

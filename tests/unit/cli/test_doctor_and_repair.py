@@ -4,8 +4,8 @@ import pytest
 
 from helpers.cli.installation import Installation
 from helpers.hindsight.api.client import Server
-from helpers.store import archive
 from helpers.store.records import Record
+from helpers.store.repair import archive
 from tests.services.fault_proxy import FaultProxy
 
 BOTH = {"tea": "Prefers tea.", "oslo": "Lives in Oslo."}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers.store import checkpoint
 from helpers.store.errors import StoreError
+from helpers.store.faiss_files import checkpoint
 from tests.unit.store.world import facts, record, texts
 
 FILE_CALLS = [

@@ -4,8 +4,9 @@ from langchain.storage import LocalFileStore
 from langchain_core.embeddings import FakeEmbeddings
 
 from helpers.core.origin import caused_by
-from helpers.store import embedding_cache, history, purge
+from helpers.store import embedding_cache
 from helpers.store.errors import StoreError
+from helpers.store.ledger import history, purge
 from helpers.store.records import Model
 from tests.unit.store.world import DAY, facts, flip, texts
 

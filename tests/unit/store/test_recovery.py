@@ -9,7 +9,7 @@ import pytest
 
 from helpers.core.events import Noted
 from helpers.store.errors import Damaged, DiskFault
-from helpers.store.recovery import NeedsRepair
+from helpers.store.repair.recovery import NeedsRepair
 from tests.unit.fakes import make_disk_flaky
 from tests.unit.store.world import HARMS, NEW, OLD, facts, flip, texts
 
@@ -151,7 +151,7 @@ def test_an_altered_row_of_the_history_is_repaired_and_blocks_nothing(world, lar
     store.close()
     flip(world.path / LEDGER, b"Deleted long ago.")
     if large:
-        monkeypatch.setattr("helpers.store.recovery.THOROUGH_BELOW_BYTES", 0)
+        monkeypatch.setattr("helpers.store.repair.recovery.THOROUGH_BELOW_BYTES", 0)
 
     store = world.open()
     if large:
@@ -410,7 +410,7 @@ def test_nothing_is_rebuilt_when_the_quarantine_cannot_be_written(world):
 def test_a_sound_ledger_on_a_flaky_disk_is_not_rebuilt(world, monkeypatch):
     world.filled(CONTENT)
     with monkeypatch.context() as disk:
-        make_disk_flaky(disk, "helpers.store.ledger.Ledger.open")
+        make_disk_flaky(disk, "helpers.store.ledger.database.Ledger.open")
         store = world.open()
         with pytest.raises(DiskFault):
             store.commit(remove=list(CONTENT))

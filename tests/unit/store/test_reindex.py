@@ -2,9 +2,9 @@ import pytest
 
 from helpers.core.outcomes import Unavailable
 from helpers.store import embedding_cache
-from helpers.store.backfill import ASK_AGAIN_SECONDS, BATCH
 from helpers.store.errors import StoreError
 from helpers.store.records import Embedded
+from helpers.store.vectors.backfill import ASK_AGAIN_SECONDS, BATCH
 from tests.unit.store.world import NEW, OLD, facts, record, texts
 
 CONTENT = facts(100)

@@ -5,12 +5,12 @@ import weakref
 
 import pytest
 
-from helpers.store import checkpoint
 from helpers.store.errors import StoreRetired
+from helpers.store.faiss_files import checkpoint
 from helpers.store.folder import TRANSIENT_FILES, Folder
-from helpers.store.keeper import Eviction, Keeper
+from helpers.store.maintenance.health_check import HealthCheck, Limits
+from helpers.store.maintenance.loaded_stores import Eviction, Maintenance
 from helpers.store.stores import Stores
-from helpers.store.survey import Limits, Survey
 from tests.unit.store.world import DAY, HARMS, OLD, facts, record, texts
 
 LIMITS = Limits(min_size_bytes=100, max_age_days=36_500)
@@ -21,8 +21,8 @@ class Farm:
         self.world, self.top = world, world.path.parent
         self.stores = Stores(world.env, lambda: {path.name: path for path in sorted(self.top.glob("*"))})
         self.eviction = Eviction(interval=300, idle_seconds=1800, most_loaded=16)
-        self.keeper = Keeper(self.stores, lambda: self.eviction, lambda store: True)
-        self.survey = Survey(self.stores, lambda store: True)
+        self.keeper = Maintenance(self.stores, lambda: self.eviction, lambda store: True)
+        self.survey = HealthCheck(self.stores, lambda store: True)
 
     def open(self, name="default", content=None):
         store = self.stores.get(name, self.top / name)
@@ -182,7 +182,7 @@ def test_switching_off_leaves_stock_every_memory_of_every_store(farm, world):
     HARMS["cut"](farm.top / "damaged/index.faiss")
     world.stock(farm.top / "untouched").put(facts(3))
 
-    farm.stores.retire()
+    farm.stores.hand_back()
 
     for name in ("archived", "loaded", "killed", "damaged", "untouched"):
         assert farm.on_stock(name) == facts(3), name
@@ -198,7 +198,7 @@ def test_a_switch_off_mends_the_knowledge_list_without_which_stock_cannot_load(f
         store.close()
     (world.path / "knowledge_import.json").write_bytes(b"")  # As the host leaves it on a full disk.
 
-    farm.stores.retire()
+    farm.stores.hand_back()
 
     assert (world.path / "knowledge_import.json").read_text() == "{}"
     assert farm.on_stock() == facts(3)
@@ -208,7 +208,7 @@ def test_a_backup_copies_a_consistent_store_while_writes_go_on(farm, world):
     store = farm.open(content=facts(3))
     backup = world.root / "backup"
 
-    with farm.stores.standing_still():
+    with farm.stores.for_backup():
         before = (world.path / ".hardening/ledger.db").read_bytes()
         for start in range(3, 303, 50):
             world.put(store, {key: text * 3000 for key, text in facts(50, start).items()})
@@ -225,7 +225,7 @@ def test_a_restore_of_a_backup_that_has_no_checksum_is_respected(farm, world):
     (backup / "index.faiss.sha256").unlink()
     store = farm.open(content=facts(5))
 
-    with farm.stores.closed():
+    with farm.stores.for_restore():
         shutil.copytree(backup, world.path, dirs_exist_ok=True)
 
     assert texts(store) == facts(2) and not world.quarantined()
@@ -333,7 +333,7 @@ def test_a_restored_backup_of_an_archived_store_replaces_the_live_one(farm, worl
     backup = world.image(world.root / "usr")
     store = farm.open(content=facts(5))
 
-    with farm.stores.closed():
+    with farm.stores.for_restore():
         shutil.copytree(backup, world.root / "usr", dirs_exist_ok=True)
 
     assert texts(store) == facts(3) and texts(world.open(world.quarantined()[0])) == facts(5)

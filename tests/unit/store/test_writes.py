@@ -190,10 +190,10 @@ def test_a_read_only_folder_is_read_and_refuses_writes_until_it_is_writable(worl
 HOLD = """
 import sys
 from pathlib import Path
-from helpers.store.environment import Environment, Policy
+from helpers.store.environment import Environment, StorePolicy
 from helpers.store.records import Record
 from helpers.store.store import Store
-store = Store("default", Path(sys.argv[1]), Environment(lambda: Policy.under(Path(sys.argv[2]))))
+store = Store("default", Path(sys.argv[1]), Environment(lambda: StorePolicy.under(Path(sys.argv[2]))))
 store.commit([Record("theirs", "From the first process.")])
 print(flush=True)
 input()

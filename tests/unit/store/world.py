@@ -14,7 +14,7 @@ from langchain_core.embeddings import Embeddings
 
 from helpers.core.events import Problem, Recovered
 from helpers.core.outcomes import Fault, FaultKind, Outcome, Unavailable
-from helpers.store.environment import Environment, Policy
+from helpers.store.environment import Environment, StorePolicy
 from helpers.store.records import Embedded, Model, Record
 from helpers.store.store import Store
 from tests.unit.fakes import FakeClock, RecordedEvents
@@ -69,7 +69,7 @@ class World:
     def __init__(self, root):
         self.root, self.path = root, root / "usr/memory/default"
         self.clock, self.events, self.embedders = FakeClock(), RecordedEvents(), FakeEmbedders()
-        self.policy = Policy.under(root)
+        self.policy = StorePolicy.under(root)
         self.env = Environment(lambda: self.policy, self.events, self.clock, self.now)
         self._opened, self._images = [], 0
 

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 
 from filelock import BaseFileLock
 
-from ..core.origin import origin
-from .environment import Environment
-from .errors import Damaged, StoreError, is_damage
-from .folder import Folder, Stamp, stamp
-from .index import Index
-from .ledger import Ledger, Stamped
-from .records import Change, Columns, Entry
+from ...core.origin import origin
+from ..environment import Environment
+from ..errors import Damaged, StoreError, is_damage
+from ..folder import Folder, Stamp, stamp
+from ..index import Index
+from ..records import Change, Columns, Entry
+from ..words import Words
+from .database import Ledger, Reason
 from .state import Space
-from .words import Words
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,12 +86,12 @@ class Session:
         self.view = self._read_view()
         self.broken = broken
 
-    def why(self, cause: str | None = None, note: str = "") -> Stamped:
+    def why(self, cause: str | None = None, note: str = "") -> Reason:
         """Without a `cause`, the one in the caller's context."""
         found = origin.get()
         if cause or not found:
-            return Stamped(self.env.now(), cause or "other", note=note)
-        return Stamped(self.env.now(), found.cause, found.chat, note)
+            return Reason(self.env.now(), cause or "other", note=note)
+        return Reason(self.env.now(), found.cause, found.chat, note)
 
     @contextmanager
     def touching_ledger(self) -> Iterator[None]:
@@ -125,7 +125,7 @@ class Session:
             ledger.set_state(**changes)
 
     def commit(
-        self, why: Stamped, add: Sequence[Entry], remove: Iterable[str] = (), **state: object
+        self, why: Reason, add: Sequence[Entry], remove: Iterable[str] = (), **state: object
     ) -> Change:
         """One change. An entry replaces the memory with its id, whose vector it keeps for the same text."""
         index, added = self.index, {entry.id: entry for entry in add}
@@ -205,7 +205,7 @@ class Session:
             self.closed = True
         try:
             if self._lock:
-                self._let_go_of_files()
+                self._clean_up_files()
         finally:
             self.ledger.db.close()
             if self._head_file is not None:
@@ -213,7 +213,7 @@ class Session:
             if self._lock:
                 self._lock.release()
 
-    def _let_go_of_files(self) -> None:
+    def _clean_up_files(self) -> None:
         folder, (ledger, wal), ours = self.folder, self._stamp_ledger(), self._ledger_stamps
         if (ledger, wal) == ours:
             folder.head.unlink(missing_ok=True)

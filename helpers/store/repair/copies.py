@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from .folder import Folder, stamp, sync, temporary
+from ..folder import Folder, stamp, sync, temporary
 
 
 def copy_aside(folder: Folder, files: Collection[Path], into: Path, now: float) -> Path:

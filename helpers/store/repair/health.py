@@ -4,15 +4,15 @@ import os
 import pickle
 from dataclasses import dataclass
 
-from . import knowledge, stock_files
-from .errors import NewerFormat
-from .folder import CHECKSUM, INDEX, MANIFEST, MODEL, PICKLE, Folder, stamp
+from ..errors import NewerFormat
+from ..faiss_files import knowledge, stock_files
+from ..folder import CHECKSUM, INDEX, MANIFEST, MODEL, PICKLE, Folder, stamp
+from ..ledger.state import Saved
 from .recovery import peek
-from .state import Saved
 
 
 @dataclass(frozen=True, slots=True)
-class Health:
+class FileHealth:
     exists: bool
     size_bytes: int = 0
     written_at: float | None = None
@@ -29,17 +29,17 @@ class Health:
     mass_loss: int | None = None
 
 
-def examine(folder: Folder, fingerprints: dict[str, str] | None = None) -> Health:
+def check_files(folder: Folder, fingerprints: dict[str, str] | None = None) -> FileHealth:
     """For a store that this process has not loaded. It hashes the host's files and parses no pickle."""
     if stamp(folder.archived):
-        return Health(exists=False, archived=True)
+        return FileHealth(exists=False, archived=True)
     index, files = stamp(folder.path / INDEX), fingerprints or folder.fingerprints()
     hash_ok = stock_files.read_checksum(folder) == files[INDEX] if index and CHECKSUM in files else None
     size, written = (index[1], index[2] / 1e9) if index else (0, None)
     try:
         ledger = peek(folder)
     except NewerFormat as error:
-        return Health(bool(index), size, written, hash_ok, str(error), newer_format=True)
+        return FileHealth(bool(index), size, written, hash_ok, str(error), newer_format=True)
     saved = ledger.state.saved if ledger else Saved()
     model = stock_files.read_model(folder.path / MODEL) if MODEL in files else None
     changed = [name for name in (INDEX, PICKLE) if files.get(name) != saved.files.get(name)]
@@ -59,10 +59,10 @@ def examine(folder: Folder, fingerprints: dict[str, str] | None = None) -> Healt
     elif knowledge.read(folder) is None:
         damage = f"{MANIFEST} cannot be read"
     if not ledger:
-        return Health(bool(index), size, written, hash_ok, damage, model=str(model) if model else None)
+        return FileHealth(bool(index), size, written, hash_ok, damage, model=str(model) if model else None)
     state = ledger.state
     behind = not saved.sound or saved.change != ledger.head or state.staged is not None or state.scrub
-    return Health(
+    return FileHealth(
         *(bool(index), size, written, hash_ok, damage),
         behind=behind,
         changed_outside=files != saved.files,

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from .errors import InvalidMemory
-from .records import Record, recalled_area, to_bytes
+from ..errors import InvalidMemory
+from ..records import Record, recalled_area, to_bytes
 
 # Room for the longest memory with every character escaped.
 MAX_LINE_BYTES = 16 << 20

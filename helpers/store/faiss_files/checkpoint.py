@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..errors import StoreError
+from ..folder import CHECKSUM, INDEX, MODEL, PICKLE, sync, temporary, write_synced
+from ..index import DEAD, READY
+from ..ledger.session import Session
+from ..ledger.state import Saved
 from . import stock_files, stock_pickle
-from .errors import StoreError
-from .folder import CHECKSUM, INDEX, MODEL, PICKLE, sync, temporary, write_synced
-from .index import DEAD, READY
-from .session import Session
-from .state import Saved
 
 # Copying holds the interpreter, so it goes in small pieces.
 _ROWS_AT_ONCE = 1024

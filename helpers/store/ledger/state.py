@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from .records import Model
+from ..records import Model
 
 FORMAT = 1
 

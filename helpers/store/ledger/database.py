@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from .errors import Damaged, NewerFormat
-from .folder import stamp
-from .records import Columns, Entry, to_bytes, to_text, to_texts
+from ..errors import Damaged, NewerFormat
+from ..folder import stamp
+from ..records import Columns, Entry, to_bytes, to_text, to_texts
 from .state import FORMAT, State
 
 SCHEMA = (
@@ -33,7 +33,7 @@ VERSION_COLUMNS = "v.number, v.added, v.removed, v.crc, v.id, v.area, v.metadata
 
 
 @dataclass(frozen=True, slots=True)
-class Stamped:
+class Reason:
     """When and why a change was made."""
 
     at: float
@@ -185,7 +185,7 @@ class Ledger:
         self.db.execute("UPDATE state SET json = ?, crc = ?", (data, crc32(data)))
         self.state = state
 
-    def append(self, why: Stamped, add: Sequence[Entry], retire: Sequence[tuple[int, bool]]) -> list[int]:
+    def append(self, why: Reason, add: Sequence[Entry], retire: Sequence[tuple[int, bool]]) -> list[int]:
         """One change. `retire` holds (version, whether `add` replaces it). Returns the new versions."""
         # Restoring to a time needs times in order, also when the system clock is set back.
         self.head, self._last_at = self.head + 1, max(why.at, self._last_at)

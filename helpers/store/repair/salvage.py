@@ -6,13 +6,13 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from .errors import Damaged, is_damage
-from .folder import INDEX, PICKLE, Folder, stamp, sync
-from .ledger import VERSION_COLUMNS, Ledger, Stamped, Version, connect, read_state, version_of
-from .outside import MASS_LOSS_SHARE
-from .records import Entry
-from .state import Saved, Space, State
-from .stock_files import StockStore
+from ..errors import Damaged, is_damage
+from ..faiss_files.outside import MASS_LOSS_SHARE
+from ..faiss_files.stock_files import StockStore
+from ..folder import INDEX, PICKLE, Folder, stamp, sync
+from ..ledger.database import VERSION_COLUMNS, Ledger, Reason, Version, connect, read_state, version_of
+from ..ledger.state import Saved, Space, State
+from ..records import Entry
 
 # How far past the last readable row to look for another.
 _LONGEST_GAP = 20_000
@@ -123,7 +123,7 @@ def merge(stock: StockStore, remains: Remains, files: dict[str, str]) -> tuple[l
     return list(theirs.values()), space
 
 
-def build(folder: Folder | None, why: Stamped, entries: list[Entry], space: Space, saved: Saved) -> Ledger:
+def build(folder: Folder | None, why: Reason, entries: list[Entry], space: Space, saved: Saved) -> Ledger:
     """A ledger that starts with `entries`: in RAM without a folder, or else closed and in its place."""
     aside = folder.scratch / "ledger.db" if folder else None
     ledger = Ledger.create(aside, State(space=space, saved=saved))

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from ..core.events import Problem
+from ...core.events import Problem
+from ..folder import CHECKSUM, INDEX, MODEL, PICKLE, STOCK_FILES
+from ..ledger.session import Session
+from ..ledger.state import Space
+from ..records import Entry, to_bytes
 from . import stock_files, stock_pickle
-from .folder import CHECKSUM, INDEX, MODEL, PICKLE, STOCK_FILES
-from .records import Entry, to_bytes
-from .session import Session
-from .state import Space
 from .stock_files import StockStore
 
 # Stock's wipe leaves nothing. The margin is for memories that it had not loaded.

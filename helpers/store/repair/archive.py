@@ -8,10 +8,10 @@ import os
 import shutil
 from pathlib import Path
 
-from ..core.events import Counted, Problem
+from ...core.events import Counted, Problem
+from ..environment import Environment
+from ..folder import HOME, PICKLE, Folder, digest, stamp, sync
 from .copies import copy_aside, copy_synced
-from .environment import Environment
-from .folder import HOME, PICKLE, Folder, digest, stamp, sync
 
 
 def put_away(folder: Folder, env: Environment) -> None:

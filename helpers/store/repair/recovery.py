@@ -9,16 +9,17 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
-from ..core.disk import require_readable
-from ..core.events import Noted, Problem, Recovered
-from . import archive, checkpoint, knowledge, outside, salvage, stock_files, stock_pickle
+from ...core.disk import require_readable
+from ...core.events import Noted, Problem, Recovered
+from ..environment import Environment
+from ..errors import Damaged, DiskFault, StoreBusy, StoreError, is_damage, plain_errors
+from ..faiss_files import checkpoint, knowledge, outside, stock_files, stock_pickle
+from ..folder import MANIFEST, PICKLE, Folder, stamp
+from ..ledger.database import Ledger, Reason
+from ..ledger.session import Session
+from ..ledger.state import Saved
+from . import archive, salvage
 from .copies import copy_aside
-from .environment import Environment
-from .errors import Damaged, DiskFault, StoreBusy, StoreError, is_damage, plain_errors
-from .folder import MANIFEST, PICKLE, Folder, stamp
-from .ledger import Ledger, Stamped
-from .session import Session
-from .state import Saved
 
 # A larger ledger gets SQLite's full check, and one of its history, only after an error.
 THOROUGH_BELOW_BYTES = 32 << 20
@@ -49,7 +50,7 @@ def peek(folder: Folder) -> Ledger | None:
 
 
 @dataclass
-class Loader:
+class Recovery:
     folder: Folder
     env: Environment
     writing: threading.RLock
@@ -94,7 +95,7 @@ class Loader:
                 stock = stock_files.read(self.folder, files)
                 entries, space = salvage.merge(stock, salvage.read_remains(self.folder), files)
                 ledger = salvage.build(
-                    None, Stamped(self.env.now(), "adopted"), entries, space, Saved(change=1)
+                    None, Reason(self.env.now(), "adopted"), entries, space, Saved(change=1)
                 )
                 session = Session(self.folder, self.env, self.writing, ledger, None)
             session.ledger.db.rollback()
@@ -189,7 +190,7 @@ class Loader:
             change=1, vectors=vectors, model=stock.model, files=files, sound=bool(files) and not self.faults
         )
         cause = "recovery" if self.faults else "adopted"
-        salvage.build(folder, Stamped(self.env.now(), cause), entries, space, saved)
+        salvage.build(folder, Reason(self.env.now(), cause), entries, space, saved)
         ledger = Ledger.open(folder.ledger, folder.name, writable=True, thorough=False)
         try:
             return Session(folder, self.env, self.writing, ledger, lock)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from ..core.events import Problem
-from . import checkpoint, history, purge
-from .errors import StoreError
-from .session import Session
-from .store import Store
-from .stores import Stores
+from ...core.events import Problem
+from ..errors import StoreError
+from ..faiss_files import checkpoint
+from ..ledger import history, purge
+from ..ledger.session import Session
+from ..store import Store
+from ..stores import Stores
 
 CHECKPOINT_DELAY = 2.0
 # After a checkpoint, rest this many times as long as it took: at most a tenth of the time goes to them.
@@ -39,7 +40,7 @@ class _Care:
     outside: tuple[object, float] = (None, 0.0)
 
 
-class Keeper:
+class Maintenance:
     """`let_go` tells the host to forget a store, so that its next use goes through a proper load."""
 
     def __init__(

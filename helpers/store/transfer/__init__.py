@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO
 
-from ..core.redaction import redact, redact_data
-from .errors import InvalidMemory
-from .index import Index
-from .records import MAX_MEMORIES, Entry, Record, checked
-from .store import Store
-from .transfer_file import BadRecord, read_records
+from ...core.redaction import redact, redact_data
+from ..errors import InvalidMemory
+from ..index import Index
+from ..records import MAX_MEMORIES, Entry, Record, checked
+from ..store import Store
+from .reader import BadRecord, read_records
 
 PROGRESS_EVERY = 1000
 _ENCODER = json.JSONEncoder(ensure_ascii=False)

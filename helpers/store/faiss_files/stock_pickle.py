@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from langchain_core.documents import Document
 
-from .errors import InvalidMemory
-from .records import Entry, Record
+from ..errors import InvalidMemory
+from ..records import Entry, Record
 
 _DOCSTORE = b"langchain_community.docstore.in_memory\nInMemoryDocstore\n"
 _START = pickle.PROTO + b"\x04" + pickle.GLOBAL

@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
-from ..core.events import Counted, Problem, Recovered
-from . import embedding_cache
-from .environment import Environment
-from .errors import StoreError
-from .records import Embedded, Model
-from .session import Session
-from .state import Space, Target
+from ...core.events import Counted, Problem, Recovered
+from .. import embedding_cache
+from ..environment import Environment
+from ..errors import StoreError
+from ..ledger.session import Session
+from ..ledger.state import Space, Target
+from ..records import Embedded, Model
 
 _MOST_SHADOWS = 1000
 
@@ -49,7 +49,7 @@ class Reindex:
         if all(query != seen for seen, _ in list(self.shadows)):
             self.shadows.append((query, best))
 
-    def aim(self, session: Session) -> None:
+    def retarget(self, session: Session) -> None:
         """Start, keep or drop a re-index, so that the store ends up on the wanted model."""
         model, space, target = self.wanted, session.view.space, session.ledger.state.target
         if model is None or session.refusal or (target and target.model == model):
@@ -86,13 +86,13 @@ class Reindex:
             self.done = 0
         return "target"
 
-    def disown(self, session: Session) -> None:
+    def distrust_vectors(self, session: Session) -> None:
         """The vectors in use are not what their model gives now. They stay until the new set is whole."""
         space = session.view.space
         if self.wanted:
             embedding_cache.forget_model(self._env.policy().embedding_cache_dir, self.wanted)
         session.set_state(space=space.but(model=None, checked=True))
-        self.aim(session)
+        self.retarget(session)
 
     def _begin(self, session: Session, model: Model) -> None:
         session.clear_target(target=Target(model=model, started_at=self._env.now()))

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.events import Counted, Problem, Recovered
-from . import archive
-from .errors import StoreError, plain_errors
-from .folder import INDEX, Folder, stamp
-from .health import Health, examine
-from .history import DAY
-from .store import Store
-from .stores import Stores
+from ...core.events import Counted, Problem, Recovered
+from ..errors import StoreError, plain_errors
+from ..folder import INDEX, Folder, stamp
+from ..ledger.history import DAY
+from ..repair import archive
+from ..repair.health import FileHealth, check_files
+from ..store import Store
+from ..stores import Stores
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +21,11 @@ class Limits:
     max_age_days: float
 
 
-class Survey:
+class HealthCheck:
     def __init__(self, stores: Stores, let_go: Callable[[Store], bool]) -> None:
         self._stores, self._env, self._let_go = stores, stores.env, let_go
-        self._seen: dict[Store, tuple[object, Health]] = {}
-        self.health: dict[str, Health] = {}
+        self._seen: dict[Store, tuple[object, FileHealth]] = {}
+        self.health: dict[str, FileHealth] = {}
         self.report: dict[str, Any] = _report(None, [])
         self.last_scan: dict[str, Any] = _scan(None, None, None, [])
 
@@ -41,7 +41,7 @@ class Survey:
                     results.append(self._judge(name, store, health, limits))
         self.health, self.report = found, _report(self._env.now() if limits else None, results)
 
-    def _examine(self, store: Store) -> Health:
+    def _examine(self, store: Store) -> FileHealth:
         try:
             health = self._look(store)
             if (
@@ -52,10 +52,10 @@ class Survey:
                 self._stores.settle(store)
                 health = self._look(store)
         except StoreError as error:
-            return Health(exists=False, damage=str(error))
+            return FileHealth(exists=False, damage=str(error))
         return health
 
-    def _look(self, store: Store) -> Health:
+    def _look(self, store: Store) -> FileHealth:
         residence, folder = store.residence, store.residence.folder
         hashed = {}
         # Before taking the lock, or a load would wait for it. Under the lock, a failure comes again.
@@ -66,12 +66,12 @@ class Survey:
             if session := residence.session:  # Its files are watched already.
                 index = stamp(folder.path / INDEX) or (0, 0, 0)
                 intact = None if residence.outdated() or session.refusal else True
-                return Health(bool(index[1]), index[1], index[2] / 1e9 or None, intact)
+                return FileHealth(bool(index[1]), index[1], index[2] / 1e9 or None, intact)
             if (stamps := _stamps(folder)) != self._seen.get(store, (None,))[0]:
-                self._seen[store] = (stamps, examine(folder, hashed.get(stamps)))
+                self._seen[store] = (stamps, check_files(folder, hashed.get(stamps)))
             return self._seen[store][1]
 
-    def _judge(self, name: str, store: Store, health: Health, limits: Limits) -> dict[str, Any]:
+    def _judge(self, name: str, store: Store, health: FileHealth, limits: Limits) -> dict[str, Any]:
         age = health.written_at and max(0.0, self._env.now() - health.written_at) / DAY
         stale, warning = bool(age and age > limits.max_age_days), health.damage
         if not warning and health.exists and health.size_bytes < limits.min_size_bytes:

@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from ..core.events import Recovered
-from . import checkpoint
-from .backfill import Backfill
-from .checkpoint import Overtaken
 from .environment import Environment
 from .errors import Damaged, StoreBusy, StoreRetired, damaged_ledger, is_damage, plain_errors
+from .faiss_files import checkpoint
+from .faiss_files.checkpoint import Overtaken
 from .folder import Folder, stamp
-from .recovery import Loader
-from .reindex import Reindex
-from .session import Session
+from .ledger.session import Session
+from .repair.recovery import Recovery
+from .vectors.backfill import Backfill
+from .vectors.reindex import Reindex
 
 _ATTEMPTS = 3
 _RESTORE_WAIT_SECONDS = 30
 
 
-class Residence:
+class SessionManager:
     """The one owner of a directory. It outlives its sessions, so a handle to it never goes stale."""
 
     def __init__(self, folder: Folder, env: Environment, *, read_only: bool) -> None:
@@ -72,7 +72,7 @@ class Residence:
             if self.retired:
                 raise StoreRetired(f"Memory store '{self.folder.name}' was handed back to Agent Zero.")
             session = self.session
-            if session and (session.ledger_disturbed() or (to_write and self._could_own(session))):
+            if session and (session.ledger_disturbed() or (to_write and self._can_become_writer(session))):
                 self._drop(session)
             session = self.session or self._load()
             try:
@@ -87,7 +87,7 @@ class Residence:
         if self.session is None:
             self.env.may_load.wait(_RESTORE_WAIT_SECONDS)
 
-    def _could_own(self, session: Session) -> bool:
+    def _can_become_writer(self, session: Session) -> bool:
         """Makes the folder if it is missing."""
         if self._read_only or not session.refusal:
             return False
@@ -100,13 +100,15 @@ class Residence:
     def _load(self) -> Session:
         if not self.env.may_load.is_set():
             raise StoreBusy(f"Memory store '{self.folder.name}' is being restored from a backup. Try again.")
-        session = Loader(self.folder, self.env, self.writing, self._survivor).load(read_only=self._read_only)
+        session = Recovery(self.folder, self.env, self.writing, self._survivor).load(
+            read_only=self._read_only
+        )
         if not session.refusal:
             self._survivor = None
         self.session, self.backfill = session, Backfill(session, self.reindex)
         self._lingering = None
         self.env.count("loads")
-        self.reindex.aim(session)
+        self.reindex.retarget(session)
         self.reindex.announce(session)
         return session
 
@@ -136,7 +138,7 @@ class Residence:
         """Take in what others did to the files. A folder that was removed is not made again."""
         with self.writing, plain_errors(self.folder.name):
             if (session := self.session) and (
-                force or self.outdated() or (self.folder.path.exists() and self._could_own(session))
+                force or self.outdated() or (self.folder.path.exists() and self._can_become_writer(session))
             ):
                 self._drop(session)
                 if not self.retired and (self._survivor or self.folder.contents()):

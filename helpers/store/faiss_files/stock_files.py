@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..folder import CHECKSUM, INDEX, MODEL, PICKLE, Folder
+from ..records import Entry, Model
 from . import stock_pickle
-from .folder import CHECKSUM, INDEX, MODEL, PICKLE, Folder
-from .records import Entry, Model
 
 # Kind, dimension, count, two unused numbers, trained, metric, and the number of floats that follow.
 _FLAT_HEADER = struct.Struct("<4siqqq?iQ")

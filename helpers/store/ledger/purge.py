@@ -4,12 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import embedding_cache, history
-from .copies import files_holding
-from .environment import Environment
-from .errors import StoreBusy
-from .folder import STOCK_FILES, Folder
-from .records import to_bytes
+from .. import embedding_cache
+from ..environment import Environment
+from ..errors import StoreBusy
+from ..folder import STOCK_FILES, Folder
+from ..records import to_bytes
+from ..repair.copies import files_holding
+from . import history
 from .session import Session
 
 # SQLite splits a long text over pages, so copies are searched for its two ends.

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from .errors import StoreError
-from .records import Entry, Record, to_text
+from ..errors import StoreError
+from ..records import Entry, Record, to_text
 from .session import Session
 
 DAY = 86_400
@@ -13,7 +13,7 @@ SAMPLE = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Past:
+class HistoryEntry:
     """One change. `added` and `removed` hold its first `SAMPLE` memories; the counts are complete."""
 
     id: int
@@ -38,7 +38,7 @@ class Plan:
     skipped: list[str] = field(default_factory=list)
 
 
-def changes(session: Session, limit: int, before: int | None, chat: str | None) -> list[Past]:
+def changes(session: Session, limit: int, before: int | None, chat: str | None) -> list[HistoryEntry]:
     ledger = session.ledger
     rows = ledger.db.execute(
         "SELECT id, at, cause, chat, note, added, removed FROM changes"
@@ -50,7 +50,7 @@ def changes(session: Session, limit: int, before: int | None, chat: str | None) 
         return [found.entry.record() for found in ledger.versions(f"v.{column} = ? LIMIT {SAMPLE}", change)]
 
     return [
-        Past(
+        HistoryEntry(
             *(change, at, cause, chat, note, added, removed),
             undoable=change > ledger.state.floor and cause != "purge",
             added=sample("added", change),

@@ -6,9 +6,9 @@ An entry whose checksum is blank makes the host delete the entry's ids and impor
 import json
 from typing import Any
 
-from .folder import MANIFEST, Folder, stamp
-from .records import to_text
-from .session import Session
+from ..folder import MANIFEST, Folder, stamp
+from ..ledger.session import Session
+from ..records import to_text
 
 Manifest = dict[str, dict[str, Any]]
 

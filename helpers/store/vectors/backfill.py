@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..core.events import Problem, Recovered
-from ..core.outcomes import Unavailable
-from .index import READY, WAITING
-from .records import Embedded, Entry, Model, to_text
+from ...core.events import Problem, Recovered
+from ...core.outcomes import Unavailable
+from ..index import READY, WAITING
+from ..ledger.session import Session
+from ..ledger.state import Target
+from ..records import Embedded, Entry, Model, to_text
 from .reindex import Reindex
-from .session import Session
-from .state import Target
 
 BATCH = 32
 BATCH_CHARS = 60_000
@@ -186,9 +186,9 @@ class Backfill:
             self._alive()
             if session.view.space == view.space and fits:
                 session.set_state(space=view.space.but(model=model, checked=True))
-                self._reindex.aim(session)
+                self._reindex.retarget(session)
             elif session.view.space == view.space:
-                self._reindex.disown(session)
+                self._reindex.distrust_vectors(session)
         return True
 
     def _build_target(self) -> bool:

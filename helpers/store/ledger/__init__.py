@@ -1,0 +1,1 @@
+"""The SQLite ledger, and a store that is loaded from it."""

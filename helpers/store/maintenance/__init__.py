@@ -1,0 +1,1 @@
+"""Background work on every store of the process."""

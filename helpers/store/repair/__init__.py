@@ -1,0 +1,1 @@
+"""Checking, loading and rebuilding a store from whatever is in its folder."""

@@ -1,0 +1,1 @@
+"""Giving memories their vectors in the background."""
