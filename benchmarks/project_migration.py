@@ -11,8 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from helpers.core.settings import resolve
-from helpers.hindsight.project.standalone import migrate, read_store
+from helpers.hindsight.project.standalone import migrate
 from helpers.hindsight.workspace import Workspace
+from helpers.store import unloaded
 from helpers.store.environment import Environment, Policy
 from helpers.store.records import Record
 from helpers.store.store import Store
@@ -29,7 +30,7 @@ def run(root, url, bank, **options):
     settings = resolve(plugin_settings(url, bank_scope="explicit", bank_id=bank, retain_timeout_seconds=60))[
         0
     ]
-    return migrate(read_store(*place(root)), Workspace(settings), root, **options)
+    return migrate(unloaded.read(Store(*place(root))), Workspace(settings), root, **options)
 
 
 def killed_halfway(root, url, bank, count):

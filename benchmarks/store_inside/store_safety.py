@@ -26,8 +26,8 @@ def fork(work, plugin):
         if plugin:  # So that no thread, which the copy will not have, owns them.
             for lock in (
                 kvp.get_runtime("memory_hardening.plugin")._lifecycle,
-                kit.area().handover,
-                kit.area().stores.chores,
+                kit.area().handover._lock,
+                kit.area().stores._maintenance_lock,
             ):
                 held.enter_context(lock)
         pid = os.fork()
@@ -61,8 +61,7 @@ async def contents(memory):
     """The texts by id, and how many lack their own vector."""
     texts = {key: doc.page_content for key, doc in memory.db.get_all_docs().items()}
     if store := getattr(memory.db, "store", None):
-        index = store.residence.session.index
-        stored = {key: index.find(key, with_vector=True).vector for key in texts}
+        stored = {key: store.vector_of(key) for key in texts}
     else:
         stored = {
             key: memory.db.index.reconstruct(at).tobytes()
@@ -161,7 +160,7 @@ def failing_io(plugin, _):
 
     async def adopt(say):
         memory = open_store("adopted")
-        memory.db.store.residence.backfill.step()
+        memory.db.store._sessions.backfill.step()
         memory.db.store.close()
 
     async def change(say):

@@ -68,7 +68,7 @@ def cold_load(source):
 def adopt():
     async def load():
         milliseconds, memory = await awaited(kit.open_store("bench"))
-        while memory.db.store.residence.busy:
+        while memory.db.store._sessions.busy:
             await asyncio.sleep(0.05)
         await asyncio.to_thread(memory.db.store.close)
         return {"load": milliseconds}
@@ -117,7 +117,7 @@ def measure(plugin):
         store.checkpoint()  # Or one would run beside what follows.
         found |= {
             "search": searches(store),
-            "ledger": store.residence.folder.ledger.stat().st_size / MEGABYTE,
+            "ledger": store._sessions.folder.ledger.stat().st_size / MEGABYTE,
         }
     return found
 
@@ -144,7 +144,7 @@ async def load_insert_and_checkpoint(plugin):
 
 async def open_with_keywords(plugin):
     memory = await kit.open_store("bench")
-    while plugin and await asyncio.to_thread(memory.db.store.residence.session.view.words.catch_up):
+    while plugin and await asyncio.to_thread(memory.db.store._sessions.session.view.words.catch_up):
         pass
     return memory
 
@@ -175,7 +175,7 @@ def inserts(plugin):
 def searches(store):
     from usr.plugins.memory_hardening.helpers.store.records import Embedded
 
-    bare, times = faiss.read_index(str(store.residence.folder.path / "index.faiss")), {}
+    bare, times = faiss.read_index(str(store.path / "index.faiss")), {}
     ways = {
         "bare FAISS": lambda query, words: bare.search(query.vectors, 8),
         "all areas": lambda query, words: store.search(query, 8),
@@ -205,7 +205,7 @@ def with_real_model(sizes, plugin):
         kit.write_stock_store(subdir := f"real{size}", size)
         if plugin:  # Or it would notice the random vectors, and embed them all again.
             store = kit.area().stores.on_disk()[subdir]
-            with store.residence.locked() as session:
+            with store._sessions.locked() as session:
                 session.set_state(space=session.view.space.but(checked=True))
             while session.view.words.catch_up():
                 pass

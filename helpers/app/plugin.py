@@ -44,7 +44,10 @@ class Plugin:
 
         self.guards = GuardsArea(self)
 
-        self.stores = StoresArea(self)
+        loading = self.guards.loading
+        self.stores = StoresArea(
+            runtime, loading.guard, loading.loader.under_way, lambda: self.registry.is_applied("ledger")
+        )
 
         self.mends = MendsArea(self)
 
@@ -94,7 +97,7 @@ class Plugin:
         self.scopes.uninstalled, served = True, self.stores.serving
         self.reconcile()
         if not served:
-            self.stores.hand_back_leftovers()
+            self.stores.handover.hand_back_leftovers()
         self._forget()
 
     def chat_closing(self, id: Any) -> None:

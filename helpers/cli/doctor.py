@@ -102,7 +102,7 @@ def _check_resting(installation: Installation, folder: Folder, subject: str) -> 
             else Finding(subject, "problem", f"{problem.message} Run `{repair}{_option_for(problem.kind)}`.")
             for problem in opened.found
         ]
-        model = opened.store.residence.reading().ledger.state.space.model
+        model = opened.store.status.model
     if folder.head.exists():
         message = f"It was not closed, so stock Agent Zero may lack its last changes until `{repair}`"
         findings.append(Finding(subject, "note", f"{message} or the plugin's next start."))

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -121,20 +121,9 @@ class Installation:
 
     @cached_property
     def policy(self) -> StorePolicy:
-        settings, source = self.settings(), self.root / "plugins/_memory/helpers/memory.py"
-        return replace(
-            StorePolicy.under(self.root),
-            quarantine_dir=self._folder(settings, "auto_recover_quarantine_dir"),
-            archive_dir=self._folder(settings, "quarantine_archive_dir"),
-            auto_recover=settings.auto_recover_enabled,
-            history_retention_days=settings.history_retention_days,
-            write_checksum=source.is_file() and b"_write_index_hash" in source.read_bytes(),
-        )
-
-    def _folder(self, settings: Settings, key: str) -> Path:
-        path, stores = (self.root / getattr(settings, key).replace("\0", "")).resolve(), self.usr / "memory"
-        overlaps = path.is_relative_to(stores) or stores.is_relative_to(path)
-        return self.root / str(SETTINGS[key].default) if overlaps else path
+        source = self.root / "plugins/_memory/helpers/memory.py"
+        keeps_checksum = source.is_file() and b"_write_index_hash" in source.read_bytes()
+        return StorePolicy.of(self.root, self.settings(), write_checksum=keeps_checksum)
 
     @cached_property
     def pid(self) -> int | None:

@@ -55,8 +55,8 @@ def changing(installation: Installation, folder: Folder, *, repair: bool = False
     policy = replace(installation.policy, auto_recover=True) if repair else installation.policy
     with _open(folder, policy) as opened:
         # A store that does not exist yet is made by its first write, so a refused import leaves nothing.
-        if is_used(folder) and (refusal := opened.store.residence.reading().refusal):
-            raise refusal
+        if is_used(folder):
+            opened.store.require_writable()
         yield opened
 
 
@@ -97,7 +97,7 @@ def rehearsing(installation: Installation, folder: Folder) -> Iterator[Opened]:
                 "If the disk is full, set TMPDIR to a folder with room for the store."
             ) from None
         with _open(copy, policy) as opened:
-            opened.store.residence.reading()
+            opened.store.load()
             opened.found[:] = [_as_a_forecast(problem, scratch) for problem in opened.found]
             yield opened
 

@@ -46,7 +46,8 @@ def _repair(
         rehearsing(installation, folder) if dry_run else changing(installation, folder, repair=True) as opened
     ):
         store, found, closing = opened.store, opened.found, []
-        if store.residence.reading().ledger.state.mass_loss:
+        store.load()
+        if store.status.mass_loss:
             if vanished:
                 restored = store.answer_mass_loss(restore=vanished == "restore").restored
                 found = [problem for problem in found if problem.kind != "store_mass_loss"]

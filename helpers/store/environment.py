@@ -8,6 +8,10 @@ from pathlib import Path
 
 from ..core.clock import Clock
 from ..core.events import Counted, EventStream
+from ..core.features import SETTINGS
+from ..core.settings import Settings
+
+FOLDER_SETTINGS = ("auto_recover_quarantine_dir", "quarantine_archive_dir")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,33 @@ class StorePolicy:
         """The defaults for an Agent Zero folder."""
         home = root / "usr" / "memory_hardening"
         return cls(home / "quarantine", home / "archive", root / "tmp" / "memory" / "embeddings")
+
+    @classmethod
+    def of(cls, root: Path, settings: Settings, *, write_checksum: bool) -> "StorePolicy":
+        quarantine, archive = (configured_folder(root, settings, key)[0] for key in FOLDER_SETTINGS)
+        return cls(
+            quarantine,
+            archive,
+            cls.under(root).embedding_cache_dir,
+            auto_recover=settings.auto_recover_enabled,
+            history_retention_days=settings.history_retention_days,
+            swap_enabled=settings.embedding_swap_enabled,
+            swap_shadow_requests=settings.embedding_swap_shadow_requests,
+            swap_consensus_min=settings.embedding_swap_consensus_min,
+            write_checksum=write_checksum,
+        )
+
+
+def configured_folder(root: Path, settings: Settings, key: str) -> tuple[Path, str | None]:
+    """The folder to use, and what is wrong with the configured one."""
+    root, default = root.resolve(), str(SETTINGS[key].default)
+    path = (root / getattr(settings, key).replace("\0", "")).resolve()
+    # The host would list a folder under usr/memory as a store, and purge searches these folders whole.
+    if path.is_relative_to(root / "usr/memory") or (root / "usr/memory").is_relative_to(path):
+        return root / default, f"{key} must be a folder of its own, outside usr/memory; using {default}."
+    if path.is_relative_to(root / "tmp"):
+        return path, f"{key} is under tmp/, which is not backed up and is lost with the container."
+    return path, None
 
 
 def _set_event() -> threading.Event:

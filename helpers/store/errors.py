@@ -27,6 +27,10 @@ class StoreRetired(StoreError):
     """The plugin was switched off and has handed the store back."""
 
 
+class Overtaken(StoreError):
+    """The session ended, or someone else changed the store's files, during background work."""
+
+
 class DiskFault(StoreError):
     """The disk refused a read or a write. That says nothing about the state of the files."""
 

@@ -53,6 +53,14 @@ class Folder:
             ) from None
         return lock
 
+    def is_free(self) -> bool:
+        """Whether `own` would succeed. Creates the folder if needed."""
+        try:
+            self.own().release()
+        except StoreBusy:
+            return False
+        return True
+
     def prepare(self) -> None:
         """For the owner: drop what a killed process left half written."""
         shutil.rmtree(self.scratch, ignore_errors=True)

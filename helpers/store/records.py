@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, time
 from enum import Enum
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.text import well_formed
 from .errors import InvalidMemory
 
 MAX_TEXT_CHARS = 1_000_000
@@ -78,6 +79,11 @@ class Embedded:
     def dimension(self) -> int:
         return int(self.vectors.shape[1])
 
+    def attach_to(self, entries: Sequence["Entry"]) -> list["Entry"]:
+        return [
+            entry._replace(vector=row.tobytes()) for entry, row in zip(entries, self.vectors, strict=True)
+        ]
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
@@ -92,7 +98,7 @@ class Change:
 
 
 class Entry(NamedTuple):
-    """A record as it is stored: metadata as JSON, the vector as float32 bytes."""
+    """A record as it is stored: metadata as JSON, the vector as float32 bytes. Its text is well-formed."""
 
     id: str
     text: str
@@ -107,8 +113,9 @@ class Entry(NamedTuple):
         metadata["id"] = record.id
         metadata.pop(SCRATCH_KEY, None)
         area = metadata.get("area")
-        area = area if isinstance(area, str) else ""
-        return cls(record.id, record.text, _COMPACT_JSON.encode(metadata), area)
+        area = well_formed(area) if isinstance(area, str) else ""
+        encoded = well_formed_json(_COMPACT_JSON.encode(metadata))
+        return cls(well_formed(record.id), well_formed(record.text), encoded, area)
 
     @property
     def content(self) -> tuple[str, str]:
@@ -134,7 +141,7 @@ class Columns(NamedTuple):
 
 
 def recalled_area(typed: str) -> str | None:
-    """The area that is meant, if it is one of those that the host's recall searches."""
+    """The area that is meant, if it is a spelling of one of the host's three."""
     return _AREAS.get(typed.strip().lower())
 
 
@@ -181,14 +188,22 @@ def plain(value: Any, depth: int = 0) -> Any:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
+def well_formed_json(encoded: str) -> str:
+    """`well_formed` for every key and string in compact JSON."""
+    if "\\ud" not in encoded:
+        return encoded
+    unescaped = json.dumps(json.loads(encoded), ensure_ascii=False)
+    return _COMPACT_JSON.encode(json.loads(well_formed(unescaped)))
+
+
 def to_bytes(text: str) -> bytes:
-    """Chat text can hold half an emoji, which strict UTF-8 refuses."""
+    """Also for text that is not well-formed, which strict UTF-8 refuses."""
     return text.encode("utf-8", "surrogatepass")
 
 
 def to_text(data: bytes) -> str:
-    return data.decode("utf-8", "surrogatepass")
-
-
-def to_texts(column: Iterable[bytes]) -> list[str]:
-    return [data.decode("utf-8", "surrogatepass") for data in column]
+    """Well-formed, although a ledger from an earlier release can hold surrogates."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return well_formed(data.decode("utf-8", "surrogatepass"))

@@ -31,7 +31,7 @@ def clean(
     store: Store, secrets: Mapping[str, str], only: Collection[str] | None = None
 ) -> tuple[list[Finding], list[Path]]:
     """Mask the live memories, then purge every version that held a secret. Also returns copies elsewhere."""
-    with store.residence.in_use(), store.residence.writing, caused_by("dashboard"):
+    with store.in_use(), store.exclusive(), caused_by("dashboard"):
         findings = [found for found in scan(store, secrets) if only is None or found.masked.id in only]
         store.commit([finding.masked for finding in findings if finding.live], existing=True)
     ids = {finding.masked.id for finding in findings}

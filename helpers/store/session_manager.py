@@ -1,4 +1,4 @@
-"""When a store is in RAM: loading it, noticing changes under it, and letting it go."""
+"""Loading a store, noticing changes under it, and unloading it."""
 
 import sqlite3
 import threading
@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 
 from ..core.events import Recovered
 from .environment import Environment
-from .errors import Damaged, StoreBusy, StoreRetired, damaged_ledger, is_damage, plain_errors
-from .faiss_files import checkpoint
-from .faiss_files.checkpoint import Overtaken
+from .errors import Damaged, Overtaken, StoreBusy, StoreRetired, damaged_ledger, is_damage, plain_errors
+from .faiss_files import checkpoint, knowledge
 from .folder import Folder, stamp
+from .ledger import purge
 from .ledger.session import Session
+from .repair.health import check_files
 from .repair.recovery import Recovery
 from .vectors.backfill import Backfill
 from .vectors.reindex import Reindex
@@ -25,7 +26,7 @@ class SessionManager:
 
     def __init__(self, folder: Folder, env: Environment, *, read_only: bool) -> None:
         self.folder, self.env = folder, env
-        self.writing = threading.RLock()
+        self._write_lock = threading.RLock()  # Guards the ledger and `session`. Reads from RAM take none.
         self.reindex = Reindex(folder.name, env)
         self.session: Session | None = None
         self.backfill: Backfill | None = None
@@ -37,11 +38,7 @@ class SessionManager:
         self._lingering: Session | None = None
         self._users: list[None] = []
 
-    def in_use(self) -> AbstractContextManager[None]:
-        """Keeps the store from being evicted. It takes no lock, so it may span an `await`."""
-        return self
-
-    # Not a generator, because each write enters it three times.
+    # `Store.in_use`. Not a generator, because each write enters it three times.
     def __enter__(self) -> None:
         self._users.append(None)
 
@@ -65,10 +62,20 @@ class SessionManager:
         with self.locked() as session:
             return session
 
+    def exclusive(self) -> AbstractContextManager[object]:
+        return self._write_lock
+
+    @contextmanager
+    def locked_as_is(self) -> Iterator[Session | None]:
+        """Take the write lock, and load nothing."""
+        with self._write_lock, plain_errors(self.folder.name):
+            yield self.session
+
     @contextmanager
     def locked(self, *, to_write: bool = False) -> Iterator[Session]:
+        """Take the write lock, and load the store if it is not loaded or its ledger was disturbed."""
         self.wait_for_restore()
-        with self.writing, plain_errors(self.folder.name):
+        with self._write_lock, plain_errors(self.folder.name):
             if self.retired:
                 raise StoreRetired(f"Memory store '{self.folder.name}' was handed back to Agent Zero.")
             session = self.session
@@ -88,19 +95,16 @@ class SessionManager:
             self.env.may_load.wait(_RESTORE_WAIT_SECONDS)
 
     def _can_become_writer(self, session: Session) -> bool:
-        """Makes the folder if it is missing."""
-        if self._read_only or not session.refusal:
-            return False
+        """Whether a read-only session could take the folder's lock now. Creates the folder if needed."""
         try:
-            self.folder.own().release()
-        except (OSError, StoreBusy):
+            return not self._read_only and session.refusal is not None and self.folder.is_free()
+        except OSError:
             return False
-        return True
 
     def _load(self) -> Session:
         if not self.env.may_load.is_set():
             raise StoreBusy(f"Memory store '{self.folder.name}' is being restored from a backup. Try again.")
-        session = Recovery(self.folder, self.env, self.writing, self._survivor).load(
+        session = Recovery(self.folder, self.env, self._write_lock, self._survivor).load(
             read_only=self._read_only
         )
         if not session.refusal:
@@ -123,22 +127,13 @@ class SessionManager:
         self.session = self.backfill = None
         session.close()
 
-    def outdated(self) -> object:
-        """Something true if the files are not what the session knows. It stays equal while they rest."""
-        with self.writing:
-            session = self.session
-            if session is None:
-                return None
-            with session.moving:
-                stamps = self.folder.stamps()
-                changed = stamps != session.stamps
-            return (stamps, stamp(self.folder.ledger)) if changed or session.ledger_disturbed() else None
-
     def refresh(self, *, force: bool = False) -> None:
         """Take in what others did to the files. A folder that was removed is not made again."""
-        with self.writing, plain_errors(self.folder.name):
-            if (session := self.session) and (
-                force or self.outdated() or (self.folder.path.exists() and self._can_become_writer(session))
+        with self.locked_as_is() as session:
+            if session and (
+                force
+                or session.outside_change()
+                or (self.folder.path.exists() and self._can_become_writer(session))
             ):
                 self._drop(session)
                 if not self.retired and (self._survivor or self.folder.contents()):
@@ -161,14 +156,32 @@ class SessionManager:
                 self.env.events.emit(Recovered("store_checkpoint", self.folder.name))
                 return
 
+    def flush(self, *, unarchive: bool = False) -> None:
+        """Leave the store's files such that stock reads every memory. Loads it only if they are not."""
+        with self.locked_as_is() as was_loaded:
+            last_used = self.last_used
+            if not was_loaded:
+                health = check_files(self.folder)
+                unsound = health.behind or health.changed_outside or health.damage or stamp(self.folder.wal)
+                needed = unsound or (health.archived and unarchive)
+                if not needed or health.newer_format or not self.folder.is_free():
+                    return
+            elif knowledge.read(self.folder) is None:  # The host writes it in place, and needs it to load.
+                self.refresh(force=True)
+            with self.locked() as session:
+                if not session.refusal:
+                    purge.scrub(session)
+        self.checkpoint()
+        if not was_loaded and self.last_used == last_used:
+            self.unload()
+
     def unload(self, *, force: bool = False) -> bool:
         """Checkpoint and free the store. Without `force`, not if it is in use or was written meanwhile."""
         try:
             if force or not self.busy:
                 self.checkpoint()
         finally:
-            with self.writing, plain_errors(self.folder.name):
-                session = self.session
+            with self.locked_as_is() as session:
                 if session and (force or not (self.busy or checkpoint.is_behind(session))):
                     self._drop(session)
         return self.session is None

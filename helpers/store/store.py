@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 from ..core.events import Recovered
 from ..core.outcomes import Outcome, Unavailable
@@ -24,6 +25,7 @@ from .ledger.purge import Purged
 from .ledger.session import Session
 from .records import MAX_MEMORIES, Change, Embedded, Entry, Hit, Model, Record, checked
 from .session_manager import SessionManager
+from .status import Status
 from .vectors.reindex import Embedders
 
 _PAGE = 500
@@ -42,114 +44,149 @@ class Reverted:
 
 def _unchanged(session: Session, texts: Mapping[str, str]) -> list[str]:
     found = (session.index.find(key) for key in texts)
-    return [entry.id for entry in found if entry and well_formed(entry.text) == well_formed(texts[entry.id])]
+    return [entry.id for entry in found if entry and entry.text == well_formed(texts[entry.id])]
 
 
 class Store:
     def __init__(self, name: str, path: Path, env: Environment, *, read_only: bool = False) -> None:
-        self.name, self.env = name, env
-        self.residence = SessionManager(Folder(name, path), env, read_only=read_only)
+        self.name, self.path, self.env = name, path, env
+        # For the modules of this package only.
+        self._sessions = SessionManager(Folder(name, path), env, read_only=read_only)
 
     def open(self, model: Model | None = None, embedders: Embedders | None = None) -> None:
         """Load the store, or take in changes to its files. With a `model`, move the store to that one."""
-        reindex = self.residence.reindex
-        self.residence.wait_for_restore()
-        with self.residence.in_use(), self.residence.writing, plain_errors(self.name):
+        reindex = self._sessions.reindex
+        self._sessions.wait_for_restore()
+        with self.in_use(), self._sessions.locked_as_is():
             if model:
                 reindex.wanted, reindex.embedders = model, embedders
-            self.residence.refresh(force=knowledge.read(self.residence.folder) is None)
-            with self.residence.locked() as session:
+            self._sessions.refresh(force=knowledge.read(self._sessions.folder) is None)
+            with self._sessions.locked() as session:
                 reindex.retarget(session)
 
     def load(self) -> None:
         """Load the store, unless it is loaded."""
-        self.residence.loaded()
+        self._sessions.loaded()
 
     def in_use(self) -> AbstractContextManager[None]:
         """Keeps the store from being evicted. It takes no lock, so it may span an `await`."""
-        return self.residence.in_use()
+        return self._sessions
 
-    @property
-    def path(self) -> Path:
-        return self.residence.folder.path
+    def exclusive(self) -> AbstractContextManager[object]:
+        """Keeps other threads from loading or changing the store. Never hold it across an `await`."""
+        return self._sessions.exclusive()
 
     @property
     def is_loaded(self) -> bool:
-        return self.residence.session is not None
+        return self._sessions.session is not None
 
     @property
     def is_retired(self) -> bool:
         """Whether it was handed back to stock. Whatever would load it then raises StoreRetired."""
-        return self.residence.retired
+        return self._sessions.retired
 
     @property
     def embedding_model(self) -> Model | None:
         """`serving_model()` of a loaded store, and the wanted model of any other."""
-        session, reindex = self.residence.session, self.residence.reindex
+        session, reindex = self._sessions.session, self._sessions.reindex
         return (reindex.serving(session) or session.view.space.model) if session else reindex.wanted
 
     @property
     def dimension(self) -> int:
         """Of the vectors in use. 0 if there are none yet, or the store is not loaded."""
-        session = self.residence.session
+        session = self._sessions.session
         return session.view.space.dimension if session else 0
 
     def dimension_of(self, model: Model) -> int:
         """`dimension` if the vectors in use come from `model`, or else 0. Never loads or blocks."""
-        session = self.residence.session
+        session = self._sessions.session
         space = session.view.space if session else None
         return space.dimension if space and space.model == model else 0
 
     def note_query(self, query: str, model: Model, best_id: str) -> None:
         """A guarded swap compares the new model with the old one on real queries."""
-        if query and model != self.residence.reindex.wanted:
-            self.residence.reindex.observe(query, best_id)
+        if query and model != self._sessions.reindex.wanted:
+            self._sessions.reindex.observe(well_formed(query), best_id)
 
     def note_embedder_failed(self, model: Model) -> None:
         """A guarded swap stops waiting for queries that the old model cannot answer."""
-        self.residence.reindex.old_model_failed |= model != self.residence.reindex.wanted
+        self._sessions.reindex.old_model_failed |= model != self._sessions.reindex.wanted
 
     def note_embedder_answered(self) -> None:
         """Memories that wait for their vectors are tried again at once."""
-        if backfill := self.residence.backfill:
+        if backfill := self._sessions.backfill:
             backfill.hurry()
 
+    @property
+    def needs_backfill(self) -> bool:
+        backfill = self._sessions.backfill
+        return bool(backfill and backfill.due)
+
+    def backfill(self) -> bool:
+        """Embed what lacks a vector, on one thread at a time. True if the store moved to other vectors."""
+        backfill = self._sessions.backfill
+        return bool(backfill and backfill.run())
+
+    @property
+    def status(self) -> Status:
+        session = self._sessions.session
+        return Status.of(session, self._sessions.reindex.progress(session)) if session else Status()
+
+    @property
+    def vectors_model(self) -> Model | None:
+        """The model that the vectors in use come from, if the store is loaded."""
+        session = self._sessions.session
+        return session.view.space.model if session else None
+
+    @property
+    def finished_swaps(self) -> list[dict[str, Any]]:
+        return list(self._sessions.reindex.finished)
+
+    def require_writable(self) -> None:
+        """Load the store, and raise what a write would if it is read-only."""
+        if refusal := self._sessions.reading().refusal:
+            raise refusal
+
     def checkpoint(self) -> None:
-        self.residence.checkpoint()
+        self._sessions.checkpoint()
 
     def close(self) -> None:
         """Write a checkpoint and give up the folder."""
-        self.residence.unload(force=True)
+        self._sessions.unload(force=True)
 
     def __len__(self) -> int:
-        return len(self.residence.reading().index)
+        return len(self._sessions.reading().index)
 
     @property
     def waiting(self) -> int:
         """How many memories have no vector yet. 0 if the store is not loaded."""
-        session = self.residence.session
+        session = self._sessions.session
         return session.index.waiting if session else 0
 
     def get(self, ids: Collection[str]) -> list[Record]:
-        index = self.residence.reading().index
+        index = self._sessions.reading().index
         return [index.record(slot) for key in ids if (slot := index.slot(key)) is not None]
 
     def all(self) -> Mapping[str, Record]:
-        return Snapshot(self.residence.reading().index)
+        return Snapshot(self._sessions.reading().index)
+
+    def vector_of(self, key: str) -> bytes | None:
+        entry = self._sessions.reading().index.find(key, with_vector=True)
+        return entry.vector if entry else None
 
     def duplicate_of(self, area: str, text: str) -> Record | None:
-        index = self.residence.reading().index
-        slot = index.with_text(text, area)
+        index = self._sessions.reading().index
+        slot = index.with_text(well_formed(text), well_formed(area))
         return None if slot is None else index.record(slot)
 
     def serving_model(self) -> Model | None:
         """The model to embed with: the wanted one, or the old one while a guarded swap is under way."""
-        session = self.residence.reading()
-        return self.residence.reindex.serving(session) or session.view.space.model
+        session = self._sessions.reading()
+        return self._sessions.reindex.serving(session) or session.view.space.model
 
     def require_vectors(self, model: Model | None) -> None:
         """Raises Unavailable unless the vectors in use come from `model`."""
-        view = self.residence.reading().view
+        view = self._sessions.reading().view
         if view.space.model != model and len(view.index):
             message = f"Memory store '{self.name}' is being re-indexed, so it cannot search by meaning yet."
             raise Unavailable(Outcome.LOADING, message)
@@ -164,10 +201,10 @@ class Store:
         floor: float = float("-inf"),
     ) -> list[Hit]:
         """Exactly the best `limit` of the memories that pass the filters. Scores are inner products."""
-        view = self.residence.reading().view
+        view = self._sessions.reading().view
         if view.space.model == query.model and view.space.dimension not in (0, query.dimension):
-            with self.residence.locked(to_write=True) as session:
-                self.residence.reindex.place(session, query)
+            with self._sessions.locked(to_write=True) as session:
+                self._sessions.reindex.place(session, query)
                 view = session.view
         if (view.space.model, view.space.dimension) != (query.model, query.dimension):
             self.require_vectors(query.model)
@@ -185,7 +222,7 @@ class Store:
         waiting_only: bool = False,
     ) -> list[Hit]:
         """Scores run from 0 to 1: the share of the query's terms in a memory, weighted by rarity."""
-        return self.residence.reading().view.words.search(query, limit, areas, where, floor, waiting_only)
+        return self._sessions.reading().view.words.search(query, limit, areas, where, floor, waiting_only)
 
     def commit(
         self,
@@ -221,14 +258,13 @@ class Store:
             raise InvalidMemory("Two of these memories have the same id.")
         if embedded and len(embedded.vectors) != len(entries):
             raise InvalidMemory("Each memory needs exactly one vector.")
-        self.residence.last_used = self.env.clock()
-        with self.residence.locked(to_write=True) as session:
+        self._sessions.last_used = self.env.clock()
+        with self._sessions.locked(to_write=True) as session:
             if remove_if_unchanged:
                 remove = [*remove, *_unchanged(session, remove_if_unchanged)]
             self._admit(session, entries, remove, existing)
-            if embedded and self.residence.reindex.place(session, embedded) == "index":
-                rows = zip(entries, embedded.vectors, strict=True)
-                entries = [entry._replace(vector=row.tobytes()) for entry, row in rows]
+            if embedded and self._sessions.reindex.place(session, embedded) == "index":
+                entries = embedded.attach_to(entries)
             return session.commit(session.why(), entries, remove)
 
     def _admit(
@@ -250,21 +286,21 @@ class Store:
 
     def unknown(self, records: Sequence[Record]) -> list[Record]:
         """Those of `records` whose id is neither in the store nor in its history."""
-        with self.residence.locked() as session:
+        with self._sessions.locked() as session:
             return [entry.record() for entry in outside.never_seen(session, [*map(Entry.of, records)])]
 
     def history(
         self, limit: int = 50, *, before: int | None = None, chat: str | None = None
     ) -> list[HistoryEntry]:
         """Changes, newest first."""
-        with self.residence.locked() as session:
+        with self._sessions.locked() as session:
             return history.changes(session, limit, before, chat)
 
     def everything_held(self) -> Iterator[tuple[Record, bool]]:
         """Every version that the ledger holds, history included, with whether it is live."""
         number = 0
         while True:
-            with self.residence.locked() as session:
+            with self._sessions.locked() as session:
                 page = history.held_after(session, number, _PAGE)
             if not page:
                 return
@@ -290,13 +326,13 @@ class Store:
             lost = {e.id: e for change in changes if restore for e in history.plan_undo(session, change).add}
             return Plan("restore of a mass loss", list(lost.values()))
 
-        changes = self.residence.reading().ledger.state.mass_losses
+        changes = self._sessions.reading().ledger.state.mass_losses
         return self._revert("restore", plan, False, changes)
 
     def _revert(
         self, cause: str, make: Callable[[Session], Plan], preview: bool, answers: Collection[int] = ()
     ) -> Reverted:
-        with self.residence.in_use(), self.residence.locked(to_write=not preview) as session:
+        with self.in_use(), self._sessions.locked(to_write=not preview) as session:
             plan, change = make(session), None
             removed = self.get(plan.remove)
             unanswered = session.ledger.state.mass_losses
@@ -310,16 +346,16 @@ class Store:
 
     def purge(self, ids: Collection[str], *, history_only: bool = False) -> Purged:
         """Erase memories and their history for good. With `history_only`, the live version stays."""
-        with self.residence.in_use():
-            self.residence.refresh()  # Or an outside change could bring the memories back.
-            with self.residence.locked(to_write=True) as session:
+        with self.in_use():
+            self._sessions.refresh()  # Or an outside change could bring the memories back.
+            with self._sessions.locked(to_write=True) as session:
                 texts = purge.erase(session, ids, history_only=history_only)
             self.checkpoint()
-            with self.residence.locked(to_write=True) as session:
+            with self._sessions.locked(to_write=True) as session:
                 purge.scrub(session)
         with plain_errors(self.name):
-            return Purged(list(texts), purge.copies(self.residence.folder, self.env, ids, texts))
+            return Purged(list(texts), purge.copies(self._sessions.folder, self.env, ids, texts))
 
     def answer_swap(self, *, accept: bool) -> None:
-        with self.residence.locked(to_write=True) as session:
-            self.residence.reindex.answer(session, accept=accept)
+        with self._sessions.locked(to_write=True) as session:
+            self._sessions.reindex.answer(session, accept=accept)

@@ -5,7 +5,8 @@ import pytest
 
 from benchmarks.project_migration import killed_halfway, place
 from helpers.core.outcomes import PlainError
-from helpers.hindsight.project.standalone import migrate, read_store
+from helpers.hindsight.project.standalone import migrate
+from helpers.store import unloaded
 from helpers.store.folder import STOCK_FILES
 from helpers.store.records import Record
 from helpers.store.store import Store
@@ -93,12 +94,12 @@ def test_reading_a_store_changes_no_file_and_sees_what_stock_saved_since(tmp_pat
     for where, names in ((ours, "ab"), (theirs, "bcd")):
         with closing(Store(*where)) as store:
             store.commit([Record(name, name) for name in names])
-    assert [record.id for record in read_store(*ours)] == ["a", "b"]
+    assert [record.id for record in unloaded.read(Store(*ours))] == ["a", "b"]
     for name in STOCK_FILES:
         if (theirs[1] / name).exists():
             shutil.copy(theirs[1] / name, ours[1])
     (ours[1] / "index.faiss").write_bytes((ours[1] / "index.faiss").read_bytes() + b"\0")
     before = files(ours[1])
 
-    assert sorted(record.id for record in read_store(*ours)) == ["b", "c", "d"]
+    assert sorted(record.id for record in unloaded.read(Store(*ours))) == ["b", "c", "d"]
     assert files(ours[1]) == before

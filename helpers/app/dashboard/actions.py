@@ -55,7 +55,7 @@ class _Overview(_Request):
 
     async def run(self, context: Context) -> Answer:
         if self.check_stores:
-            await _off_loop(context, partial(mending.check_stores, context.stores))
+            await _off_loop(context, context.stores.check_health)
         return overview(context.stats(), context.last_hour, context.runtime.pipelines, context.imports)
 
 

@@ -12,7 +12,6 @@ from ...host.mends.secrets import secrets_of
 from ...host.stores import StoresArea
 from ...runtime import Runtime
 from ...store.transfer import export_lines, import_file
-from .mending import store_named
 
 LINES_PER_CHUNK = 500
 IMPORT_FORM = 'Send a form with "file" and "store". "replace" and "preview" are "true" or "false".'
@@ -27,7 +26,7 @@ class Transfers:
 
     async def export(self, body: object) -> Any:
         def begin() -> tuple[int, Iterator[bytes]]:
-            store = store_named(self._stores, body.get("store") if isinstance(body, dict) else None)
+            store = self._stores.find(body.get("store") if isinstance(body, dict) else None)
             return len(store), export_lines(store)
 
         try:
@@ -51,7 +50,7 @@ class Transfers:
         # A misspelt `preview` must not turn a look into a change.
         if upload is None or len(flags) > 2 or not {*flags.values()} <= {"true", "false"}:
             raise PlainError(IMPORT_FORM)
-        store, file = store_named(self._stores, name), upload.stream
+        store, file = self._stores.find(name), upload.stream
         size = file.seek(0, SEEK_END)
         file.seek(0)
         masking = self._runtime.settings().secret_masking_enabled

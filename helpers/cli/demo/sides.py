@@ -99,7 +99,7 @@ class Hardened:
         self.store.commit(remove=keys)
 
     def undo_last_change(self) -> None:
-        self.store.undo(self.store.residence.reading().ledger.head)
+        self.store.undo(self.store.history(1)[0].id)
 
     def checkpoint_nonstop(self) -> None:
         """The plugin rests between checkpoints. Without the rest, kills land in the middle of them."""
@@ -112,9 +112,7 @@ class Hardened:
         Thread(target=repeat, daemon=True).start()
 
     def contents(self) -> Contents:
-        index = self.store.residence.reading().index
-        entries = (index.entry(slot, with_vector=True) for slot in index.slots_by_id().values())
-        return {entry.id: (entry.text, entry.vector) for entry in entries}
+        return {key: (record.text, self.store.vector_of(key)) for key, record in self.store.all().items()}
 
     async def recall(self, question: str, embed: Embed, runtime: Runtime) -> list[str]:
         settings, call = (

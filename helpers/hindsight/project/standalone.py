@@ -10,10 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ...core.events import EventStream
 from ...core.outcomes import PlainError
-from ...store.environment import Environment
-from ...store.faiss_files import outside
 from ...store.records import Record
-from ...store.store import Store
 from ..api.client import Client
 from ..banks import Banks
 from ..database import FILE_NAME, Settled, open_database
@@ -54,20 +51,6 @@ def migrate(
         _copy_settled(data_dir / FILE_NAME, database)
         asyncio.run(run(database))
     return progress
-
-
-def read_store(name: str, path: Path, env: Environment) -> list[Record]:
-    """Changes no file. What stock Agent Zero has saved since the ledger was last written is included."""
-    with closing(Store(name, path, env, read_only=True)) as store:
-        if store.residence.folder.archived.exists():
-            raise PlainError(f"The store {name} is archived. Use it once in a chat to bring it back.")
-        records, session = dict(store.all()), store.residence.reading()
-        session.files = session.folder.fingerprints()
-        if theirs := outside.judge(session).theirs:
-            if theirs.whole:
-                records = {key: record for key, record in records.items() if key in session.unsaved}
-            records |= {key: e.record() for key, e in theirs.entries.items() if key not in session.unsaved}
-    return list(records.values())
 
 
 def require_usable(workspace: Workspace, bank: str) -> None:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ...core.outcomes import PlainError
@@ -12,9 +11,8 @@ from ...hindsight.local.supervisor import Supervisor
 from ...hindsight.project.memory import ProjectMemory
 from ...hindsight.project.migration import Progress
 from ...hindsight.project.migration_job import MigrationJob
-from ...hindsight.project.standalone import read_store
 from ...hindsight.project.status import status
-from ...store.records import Record
+from ...store import unloaded
 from ..hindsight import check_scope, host_setting
 from ..scopes import Scopes
 from ..stores import StoresArea, places
@@ -62,16 +60,6 @@ class Actions:
         if store not in (stores := await self.bulkhead.run("project memory", "", places.listing)):
             raise PlainError(f"there is no store {store!r:.100}")
         progress = Progress(arguments.get("bank", ""), arguments.get("dry_run", False))
-        records = partial(_records, self.stores, store, stores[store])
+        records = partial(unloaded.read, self.stores.stores.get(store, stores[store]))
         self.migration.start(store, records, workspace, progress, knowledge=arguments.get("knowledge", False))
         return {"message": f"{'Counting' if progress.dry_run else 'Copying'} the memories of {store}."}
-
-
-def _records(area: StoresArea, name: str, path: Path) -> list[Record]:
-    """A store that is not loaded is only looked at: loading it could adopt or repair it."""
-    store = area.stores.get(name, path)
-    with store.residence.writing:
-        if not store.residence.session:
-            return read_store(name, path, area.stores.env)
-        held = store.all()
-    return list(held.values())

@@ -1,149 +1,144 @@
-"""The ledger store inside the host: who serves the stores, their background thread, and their stats."""
+"""The ledger store inside the host: its parts, its two background threads, and its stats."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from math import inf
-from threading import Event, RLock, Thread
-from typing import TYPE_CHECKING, Any
+from threading import Event, Thread
+from typing import Any
 
-from ...core.events import Problem, Recovered
+from ...core.outcomes import PlainError
 from ...native.work import Work, current_work
+from ...runtime import Runtime
 from ...store.environment import Environment
-from ...store.errors import StoreError, plain_errors
+from ...store.maintenance.archiver import Archiver
 from ...store.maintenance.health_check import HealthCheck
 from ...store.maintenance.loaded_stores import Maintenance
 from ...store.store import Store
 from ...store.stores import Stores
-from ...store.vectors.backfill import Backfill
 from .. import a0
 from ..area import Area
 from ..registry import Patch
-from . import actions, backup, places, settings, stats
-from .handles import Handles
-from .seams import Seams
+from . import actions, backup, places, seams, settings, stats
+from .handles import Guard, Handles
+from .handover import Handover
 
-if TYPE_CHECKING:
-    from ...app.plugin import Plugin
-
-UPKEEP_SECONDS = 0.5
-SURVEY_SECONDS = 2.0
+MAINTENANCE_SECONDS = 0.5
+HEALTH_SECONDS = 2.0
 
 
 class StoresArea(Area):
-    def __init__(self, plugin: "Plugin") -> None:
-        self.plugin, self.runtime = plugin, plugin.runtime
-        runtime = self.runtime
-        self.policy = settings.Policies(runtime)
-        self.stores = Stores(Environment(self.policy, runtime.events, runtime.clock), places.listing)
-        self.handles = Handles(plugin, self.stores)
-        self.keeper = Maintenance(
-            self.stores, lambda: settings.eviction(runtime.settings()), self.handles.let_go
+    def __init__(
+        self,
+        runtime: Runtime,
+        guard: Guard,
+        is_loading: Callable[[str], object],
+        is_patched: Callable[[], bool],
+    ) -> None:
+        """`is_loading`: whether the host is loading a subdir. `is_patched`: whether `ledger` is applied."""
+        self.runtime = runtime
+        env = Environment(settings.CurrentPolicy(runtime), runtime.events, runtime.clock)
+        self.stores = stores = Stores(env, places.listing)
+        self._handles = handles = Handles(runtime, stores, guard, is_loading)
+        self.handover = Handover(runtime, stores, handles, is_patched)
+        self._maintenance = Maintenance(
+            stores, lambda: settings.eviction(runtime.settings()), handles.release
         )
-        self.survey = HealthCheck(self.stores, self.handles.let_go)
-        # Held while the stores change hands, so that stock loads none before its checkpoint is written.
-        self.handover = RLock()
-        self.serving = False
-        self._stopped: Event | None = None
-        self._embedding: dict[Store, Future[None]] = {}
-        self._last_run = {"health": -inf, "archive": -inf}
+        self._health, self._archiver = HealthCheck(stores), Archiver(stores, handles.release)
+        self._stopped = Event()
+        self._backfills: dict[Store, Future[None]] = {}
+        self._last_run: dict[str, float] = {}
+
+    @property
+    def serving(self) -> bool:
+        return self.handover.serving
 
     def patches(self) -> Sequence[Patch]:
-        return (*Seams(self).patches(), backup.patch(self))
+        memory = seams.patches(self.handover, self.runtime.settings)
+        return (*memory, backup.patch(self.stores, self._handles, self.handover))
 
     def start(self) -> None:
-        self._stopped = stopped = Event()
-        self._last_run = dict.fromkeys(self._last_run, -inf)
-        self.follow_settings()
-        chores = {"upkeep": (self._upkeep, UPKEEP_SECONDS), "survey": (self._survey, SURVEY_SECONDS)}
-        for name, chore in chores.items():
-            Thread(
-                target=self._repeat, args=(*chore, stopped), name=f"{a0.NAME} store {name}", daemon=True
-            ).start()
+        """The takeover is left to the maintenance thread, or to a load that comes before it."""
+        self._stopped, self._last_run, self.handover.plugin_running = Event(), {}, True
+        self._repeat("store maintenance", self._maintain, 0, MAINTENANCE_SECONDS)
+        self._repeat("store health", self._check_disk, MAINTENANCE_SECONDS, HEALTH_SECONDS)
 
     def stop(self) -> None:
-        if self._stopped:
-            self._stopped.set()
-        self._stopped = None
-        self.follow_settings()
+        self._stopped.set()
+        self.handover.plugin_running = False
+        self.handover.follow_settings()
 
-    def follow_settings(self) -> bool:
-        """Take the stores over or hand them back, and say whether the ledger serves them."""
-        with self.handover:
-            on = self._stopped is not None and self.runtime.settings().ledger_enabled
-            wanted = bool(on and self.plugin.registry.is_applied("ledger"))
-            if wanted and not self.serving:
-                if not self.handles.take_over():
-                    return False  # The upkeep thread tries again.
-                self.stores.take_over()
-            elif self.serving and not wanted:
-                self.stores.hand_back()
-                self.handles.let_go_of_all()
-            self.serving = wanted
-            if wanted:
-                self.handles.displace_stock()
-            return wanted
+    def _repeat(self, name: str, task: Callable[[], bool | None], first: float, interval: float) -> None:
+        """On a thread of its own. A task that returns True runs again at once."""
 
-    def hand_back_leftovers(self) -> None:
-        """For a plugin that was off since boot: what a kill left in a ledger, and the archived stores."""
-        with self.handover:
-            self.stores.take_over()
-            self.stores.hand_back()
-            self.handles.displace_stock()
+        def repeat(stopped: Event, pause: float) -> None:
+            while not stopped.wait(pause):
+                pause = interval
+                with self.runtime.events.contained(name):
+                    pause = 0.002 if task() else pause
 
-    def _repeat(self, chore: Callable[[], bool | None], interval: float, stopped: Event) -> None:
-        pause = UPKEEP_SECONDS
-        while not stopped.wait(pause):
-            pause = interval
-            with self.runtime.events.contained("store chores"):
-                pause = 0.002 if chore() else pause
+        Thread(target=repeat, args=(self._stopped, first), name=f"{a0.NAME} {name}", daemon=True).start()
 
-    def _upkeep(self) -> bool:
-        if not self.follow_settings():
+    def _maintain(self) -> bool:
+        if not self.handover.follow_settings():
             return False
         for store in self.stores.loaded():
-            backfill, job = store.residence.backfill, self._embedding.get(store)
-            if backfill and backfill.due and (job is None or job.done()):
+            job = self._backfills.get(store)
+            if store.needs_backfill and (job is None or job.done()):
                 # A hung embedder must not hold up checkpoints, or another store's embedding.
-                work = partial(self._embed, store, backfill)
-                self._embedding[store] = self.runtime.bulkhead.submit(
+                work = partial(self._backfill, store)
+                self._backfills[store] = self.runtime.bulkhead.submit(
                     f"backfill {store.name}", store.name, work
                 )
-        return self.keeper.step()
+        return self._maintenance.step()
 
-    def _embed(self, store: Store, backfill: Backfill) -> None:
-        events, generation = self.runtime.events, backfill.session.view.space.generation
+    def _backfill(self, store: Store) -> None:
         current_work.set(Work(store.name, self.runtime.settings()))
-        with events.contained("backfill"):
-            try:
-                with plain_errors(store.name):
-                    while backfill.step():
-                        events.emit(Recovered("store_backfill", store.name))
-            except StoreError as error:
-                backfill.rest()
-                events.emit(Problem("store_backfill", store.name, "Vectors cannot be saved", str(error)))
-            if backfill.session.view.space.generation != generation:
-                self.handles.drop_old_model(store)
+        with self.runtime.events.contained("backfill"):
+            if store.backfill():
+                self._handles.drop_old_model(store)
                 self.runtime.memory.reset(store.name)  # The old model's failures say nothing of the new one.
 
-    def _survey(self) -> None:
+    def _check_disk(self) -> None:
         current = self.runtime.settings()
         if not self.serving:
             return
         if self._is_due("health", current.health_probe_interval_sec):
-            self.policy.warn_of_bad_folders()
-            self.survey.check(settings.limits(current))
+            settings.warn_of_bad_folders(self.runtime)
+            self.check_health()
         if current.quarantine_enabled and self._is_due("archive", current.quarantine_scan_interval_sec):
-            self.survey.archive_unused(current.quarantine_max_age_days)
+            self._archiver.run(current.quarantine_max_age_days)
 
-    def _is_due(self, chore: str, interval: float) -> bool:
-        due = self.runtime.clock() - self._last_run[chore] >= interval
+    def _is_due(self, task: str, interval: float) -> bool:
+        due = self.runtime.clock() - self._last_run.get(task, -inf) >= interval
         if due:
-            self._last_run[chore] = self.runtime.clock()
+            self._last_run[task] = self.runtime.clock()
         return due
 
+    def check_health(self) -> None:
+        """Blocks."""
+        if self.serving:
+            self._health.run(settings.limits(self.runtime.settings()))
+
+    def find(self, name: object) -> Store:
+        """Blocks. A name is looked up, never joined to a path."""
+        if not self.handover.follow_settings():
+            raise PlainError("The ledger is off. Switch on the plugin and ledger_enabled first.")
+        if not isinstance(name, str) or (store := self.stores.on_disk().get(name)) is None:
+            raise PlainError(f"There is no memory store named {name!r:.100}. `stats` lists them.")
+        return store
+
     async def answer(self, request: object) -> dict[str, Any]:
-        return await actions.answer(self, request)
+        return await actions.answer(request, self.find, self.runtime.bulkhead)
 
     def stats(self) -> dict[str, Any]:
-        return stats.sections(self)
+        return stats.sections(self.stores.known(), self._health.health, self._maintenance.lag) | {
+            "ledger": {"serving": self.serving, "models_loaded": len(self._handles.models)},
+            "index_gc": self._maintenance.snapshot(),
+            "faiss_health": dict(self._health.report),
+            "quarantine": {
+                "last_scan": self._archiver.last_scan,
+                "archived_total": 0,
+                "brought_back_total": 0,
+            },
+        }

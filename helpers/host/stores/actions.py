@@ -1,16 +1,15 @@
 """What the `stores` route can do. docs/store.md lists the requests and answers."""
 
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, TypeAdapter, ValidationError
 
 from ...core.events import Recovered
 from ...core.outcomes import PlainError
+from ...guards.bulkhead import Bulkhead
 from ...store.store import Reverted, Store
-
-if TYPE_CHECKING:
-    from . import StoresArea
 
 # Memories shown in an answer. The counts are always complete.
 SHOWN = 200
@@ -112,22 +111,15 @@ def _shown(reverted: Reverted) -> dict[str, Any]:
     }
 
 
-async def answer(area: "StoresArea", body: object) -> dict[str, Any]:
+async def answer(body: object, find: Callable[[str], Store], bulkhead: Bulkhead) -> dict[str, Any]:
     try:
         request = _REQUEST.validate_python(body)
     except ValidationError as error:
         first = error.errors()[0]
         return {"ok": False, "error": f"{'.'.join(map(str, first['loc'][1:])) or 'request'}: {first['msg']}"}
 
-    def run() -> dict[str, Any]:
-        if not area.serving:
-            raise PlainError("The ledger is off. Switch on the plugin and ledger_enabled to use the history.")
-        # A name is looked up, never joined to a path.
-        if (store := area.stores.on_disk().get(request.store)) is None:
-            raise PlainError(f"There is no memory store named {request.store!r:.100}. `stats` lists them.")
-        return request.run(store)
-
     try:
-        return {"ok": True, **await area.runtime.bulkhead.run("store route", request.store, run)}
+        done = await bulkhead.run("store route", request.store, lambda: request.run(find(request.store)))
     except PlainError as error:
         return {"ok": False, "error": str(error)}
+    return {"ok": True, **done}

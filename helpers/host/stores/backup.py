@@ -3,28 +3,28 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...store.folder import HOME, TRANSIENT_FILES
+from ...store.stores import Stores
 from .. import a0
 from ..registry import Function, Patch, Wrapper
-
-if TYPE_CHECKING:
-    from . import StoresArea
+from .handles import Handles
+from .handover import Handover
 
 MENDS = "Backup copies a store in mid-write, and Restore overwrites one that stays loaded."
 
 
-def patch(area: "StoresArea") -> Patch:
+def patch(stores: Stores, handles: Handles, handover: Handover) -> Patch:
     def around(scope: Callable[[], AbstractContextManager[None]], *, reload: bool) -> Wrapper:
         def wrap(original: Function) -> Function:
             async def method(*args: Any, **kwargs: Any) -> Any:
-                if not area.serving:
+                if not handover.serving:
                     return await original(*args, **kwargs)
                 # These run on a request's own loop, which the host blocks for the whole copy anyway.
                 with scope():
                     if reload:
-                        area.handles.let_go_of_all()
+                        handles.release_all()
                     return await original(*args, **kwargs)
 
             return method
@@ -32,8 +32,8 @@ def patch(area: "StoresArea") -> Patch:
         return wrap
 
     wrappers = {
-        "create_backup": around(area.stores.for_backup, reload=False),
-        "restore_backup": around(area.stores.for_restore, reload=True),
+        "create_backup": around(stores.for_backup, reload=False),
+        "restore_backup": around(stores.for_restore, reload=True),
         "test_patterns": _without_transient_files,
     }
     return Patch(
@@ -41,7 +41,7 @@ def patch(area: "StoresArea") -> Patch:
         MENDS,
         lambda: a0.module("helpers.backup").BackupService,
         wrappers,
-        enabled=lambda: area.serving or area.runtime.settings().ledger_enabled,
+        enabled=handover.needs_patches,
     )
 
 

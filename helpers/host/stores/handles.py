@@ -1,32 +1,32 @@
 """Making the handle of each store, and keeping `Memory.index` in step with who serves it."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from ...native.embedder import GuardedEmbedder
 from ...native.stores.embedding import StoreEmbedding
 from ...native.stores.handle import Handle
 from ...native.stores.models import SharedModels, StoreModels
+from ...runtime import Runtime
 from ...store.records import Model
 from ...store.store import Store
 from ...store.stores import Stores
 from .. import a0
-from . import stock_objects
 from .places import path_of
 
-if TYPE_CHECKING:
-    from ...app.plugin import Plugin
-
 T = TypeVar("T")
+Guard = Callable[[Any, str], Any]
+"""Puts an embedding model behind the guards of a subdir."""
 # Lets a tool's deadline fire first, so that its breaker hears of the timeout. A background write that runs
 # out of patience is no failure yet: its batch may only be large, and the backfill asks again.
 _GRACE_SECONDS = 0.25
 
 
 class Handles:
-    def __init__(self, plugin: "Plugin", stores: Stores) -> None:
-        self._plugin, self._stores = plugin, stores
+    def __init__(
+        self, runtime: Runtime, stores: Stores, guard: Guard, is_loading: Callable[[str], object]
+    ) -> None:
+        self._runtime, self._stores, self._guard, self._is_loading = runtime, stores, guard, is_loading
         self.models = SharedModels(_build_model)
         self._handles: dict[Store, Handle] = {}
         self._index_seen: object = None
@@ -57,7 +57,7 @@ class Handles:
         return handle
 
     def _make(self, store: Store) -> Handle:
-        runtime = self._plugin.runtime
+        runtime = self._runtime
 
         def run(lane: str, work: Callable[[], T]) -> Awaitable[T]:
             return runtime.bulkhead.run(f"store {lane}", store.name, work)
@@ -65,48 +65,29 @@ class Handles:
         def patience() -> float:
             return float(runtime.settings().recall_deadline_sec) + _GRACE_SECONDS
 
-        models = StoreModels(self.models, partial(self._plugin.guards.loading.guard, scope=store.name))
+        models = StoreModels(self.models, lambda model: self._guard(model, store.name))
         return Handle(store, StoreEmbedding(store, models, run, patience), run, _Stock(store.name))
 
     def drop_old_model(self, store: Store) -> None:
-        if (handle := self._handles.get(store)) and (session := store.residence.session):
-            handle.embedding.models.keep_only(session.view.space.model)
+        if (handle := self._handles.get(store)) and store.is_loaded:
+            handle.embedding.models.keep_only(store.vectors_model)
 
-    def let_go(self, store: Store) -> bool:
+    def release(self, store: Store) -> bool:
         """Take the store out of `Memory.index`, unless the host is in the middle of loading it."""
-        if self._plugin.guards.loading.loader.under_way(store.name):
+        if self._is_loading(store.name):
             return False
         index = a0.memory().Memory.index
-        if _drop_where(lambda db: isinstance(db, Handle) and db.store is store):
+        if drop_where(lambda db: isinstance(db, Handle) and db.store is store):
             self._taken_from[store] = index
         return True
 
-    def let_go_of_all(self) -> None:
+    def release_all(self) -> None:
         self._taken_from.clear()
-        _drop_where(lambda db: isinstance(db, Handle))
-
-    def take_over(self) -> bool:
-        """Before any store loads through the ledger. False while stock is at work on a store's files."""
-        if stock_objects.stock_is_busy():
-            return False
-        held = {
-            name: db for name, db in a0.memory().Memory.index.copy().items() if not isinstance(db, Handle)
-        }
-        for subdir, db in held.items():
-            stock_objects.note_as_saved(db)
-            stock_objects.note_unsaved(db, subdir)
-        if stock_objects.stock_is_busy():  # A save that began meanwhile is for a change just noted as saved.
-            return False
-        _drop_where(lambda db: any(db is noted for noted in held.values()))
-        return True
-
-    def displace_stock(self) -> None:
-        """Stores that stock loaded load again through the ledger."""
-        for db in _drop_where(lambda db: not isinstance(db, Handle)):
-            stock_objects.note_as_saved(db)
+        drop_where(lambda db: isinstance(db, Handle))
 
 
-def _drop_where(unwanted: Callable[[Any], bool]) -> list[Any]:
+def drop_where(unwanted: Callable[[Any], bool]) -> list[Any]:
+    """Take stores out of `Memory.index`, and return them."""
     index = a0.memory().Memory.index
     dropped = {subdir: db for subdir, db in index.copy().items() if unwanted(db)}
     for subdir in dropped:
@@ -128,7 +109,7 @@ class _Stock:
         return None if isinstance(db, Handle) else db
 
     async def _open(self) -> Any:
-        _drop_where(lambda db: isinstance(db, Handle) and db.store.is_retired)
+        drop_where(lambda db: isinstance(db, Handle) and db.store.is_retired)
         return await a0.memory().Memory.get_by_subdir(self._subdir, preload_knowledge=False)
 
     async def update(self, documents: Sequence[Any]) -> Any:

@@ -1,22 +1,18 @@
 """The patches on the host's `Memory` class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from ...core.origin import Origin, caused_by, origin
+from ...core.settings import Settings
 from ...native.stores.documents import referring_to
 from ...native.stores.handle import Handle
-from ...store.errors import StoreRetired, plain_errors
-from ...store.repair.health import check_files
-from ...store.store import Store
+from ...store.errors import StoreRetired
 from .. import a0
-from ..registry import Function, Patch
-from . import stock_objects
-from .places import path_of
-
-if TYPE_CHECKING:
-    from . import StoresArea
+from ..registry import Function, Patch, Wrapper
+from .handover import Handover
 
 REWRITES = (
     "Each save rewrites the whole store in place, and a kill or a second copy of the store loses memories."
@@ -24,82 +20,24 @@ REWRITES = (
 WIPES = "A store whose checksum does not match, or whose index is missing, is replaced by an empty one."
 
 
-class Seams:
-    def __init__(self, area: "StoresArea") -> None:
-        self._area = area
-
-    def patches(self) -> Sequence[Patch]:
-        area, settings = self._area, self._area.runtime.settings
-        ledger = {
-            "initialize": self._initialize,
-            "_save_db_file": self._save,
-            "get_by_subdir": _named_dashboard,
-            "insert_documents": _after_load,
-            "update_documents": _in_one_change,
-            "delete_documents_by_ids": _cascading_off_loop,
-            "preload_knowledge": _named_knowledge,
-        }
-        return (
-            Patch(
-                "safe_load",
-                WIPES,
-                _memory_class,
-                {"initialize": self._repaired_first},
-                _not_faiss,
-                lambda: settings().auto_recover_enabled,
-            ),
-            # Once serving, it stays until the stores are handed back.
-            Patch(
-                "ledger",
-                REWRITES,
-                _memory_class,
-                ledger,
-                _not_faiss,
-                lambda: settings().ledger_enabled or area.serving,
-            ),
-        )
-
-    def _initialize(self, original: Function) -> Function:
-        def initialize(
-            log_item: Any, model_config: Any, memory_subdir: str, *args: Any, **kwargs: Any
-        ) -> Any:
-            if self._area.follow_settings():
-                created = not (path_of(memory_subdir) / "index.faiss").exists()
-                try:
-                    return self._area.handles.open(memory_subdir, model_config), created
-                except StoreRetired:
-                    return initialize(log_item, model_config, memory_subdir, *args, **kwargs)
-            return original(log_item, model_config, memory_subdir, *args, **kwargs)
-
-        return initialize
-
-    def _repaired_first(self, original: Function) -> Function:
-        """Reached only with the ledger off, when stock is about to load the files itself."""
-
-        def initialize(
-            log_item: Any, model_config: Any, memory_subdir: str, *args: Any, **kwargs: Any
-        ) -> Any:
-            store = Store(memory_subdir, path_of(memory_subdir), self._area.stores.env)
-            with self._area.handover, plain_errors(memory_subdir):
-                health = check_files(store.residence.folder)
-                if (health.damage or health.behind or health.archived) and not health.newer_format:
-                    store.open()
-                    store.close()
-            return original(log_item, model_config, memory_subdir, *args, **kwargs)
-
-        return initialize
-
-    def _save(self, original: Function) -> Function:
-        def _save_db_file(db: Any, memory_subdir: str, *args: Any, **kwargs: Any) -> Any:
-            if isinstance(db, Handle):
-                return None
-            with self._area.handover:
-                if self._area.serving:
-                    store = self._area.stores.get(memory_subdir, path_of(memory_subdir))
-                    return stock_objects.take_in(db, store)
-                return original(db, memory_subdir, *args, **kwargs)
-
-        return _save_db_file
+def patches(handover: Handover, settings: Callable[[], Settings]) -> Sequence[Patch]:
+    ledger: dict[str, Wrapper] = {
+        "initialize": handover.wrap_initialize,
+        "_save_db_file": handover.wrap_save,
+        "get": partial(_after_handover, handover),
+        "get_by_subdir": partial(_named_dashboard, handover),
+        "insert_documents": _after_load,
+        "update_documents": _in_one_change,
+        "delete_documents_by_ids": _cascading_off_loop,
+        "preload_knowledge": _named_knowledge,
+    }
+    safe_load = {"initialize": handover.wrap_stock_initialize}
+    return (
+        Patch(
+            "safe_load", WIPES, _memory_class, safe_load, _not_faiss, lambda: settings().auto_recover_enabled
+        ),
+        Patch("ledger", REWRITES, _memory_class, ledger, _not_faiss, handover.needs_patches),
+    )
 
 
 def _memory_class() -> Any:
@@ -111,9 +49,18 @@ def _not_faiss(memory_class: Any) -> str | None:
     return None if uses_pair else "this host no longer keeps memory in a FAISS file pair"
 
 
-def _named_dashboard(original: Function) -> Function:
-    async def get_by_subdir(*args: Any, **kwargs: Any) -> Any:
-        memory = await original(*args, **kwargs)
+def _after_handover(handover: Handover, original: Function) -> Function:
+    async def get(agent: Any, *args: Any, **kwargs: Any) -> Any:
+        await handover.before_load(lambda: a0.memory().get_agent_memory_subdir(agent))
+        return await original(agent, *args, **kwargs)
+
+    return get
+
+
+def _named_dashboard(handover: Handover, original: Function) -> Function:
+    async def get_by_subdir(memory_subdir: str, *args: Any, **kwargs: Any) -> Any:
+        await handover.before_load(lambda: memory_subdir)
+        memory = await original(memory_subdir, *args, **kwargs)
         # Only the host's dashboard opens a store without a chat. The mark ends with its request.
         if origin.get() is None:
             origin.set(Origin("dashboard"))

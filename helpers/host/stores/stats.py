@@ -1,31 +1,27 @@
 """The stores' sections of `stats`. Nothing here touches the disk or waits for a store's lock."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from typing import Any
 
-from ...store.ledger.session import Session
 from ...store.repair.health import FileHealth
+from ...store.status import Status
+from ...store.store import Store
 
-if TYPE_CHECKING:
-    from . import StoresArea
 
-
-def sections(area: "StoresArea") -> dict[str, Any]:
-    surveyed, loaded = area.survey.health, {}
-    swaps, finished = [], list[dict[str, Any]]()
-    for store in area.stores.known():
-        residence = store.residence
-        finished += residence.reindex.finished
-        if session := residence.session:
-            if swap := residence.reindex.progress(session):
-                swaps.append(swap)
-            loaded[store.name] = _loaded(session, surveyed.get(store.name), area.keeper.lag(store), swap)
+def sections(
+    stores: list[Store], health: Mapping[str, FileHealth], lag: Callable[[Store], float]
+) -> dict[str, Any]:
+    statuses = {name: _unloaded(found) for name, found in health.items()}
+    for store in stores:
+        if (status := store.status).loaded:
+            size = statuses.get(store.name, status).index_bytes
+            statuses[store.name] = replace(status, index_bytes=size, checkpoint_lag_sec=lag(store))
+    swaps = [status.reindex for status in statuses.values() if status.reindex]
+    finished = [swap for store in stores for swap in store.finished_swaps]
     return {
-        "stores": {name: _unloaded(one) for name, one in surveyed.items() if name not in loaded} | loaded,
-        "ledger": {"serving": area.serving, "models_loaded": len(area.handles.models)},
-        "index_gc": area.keeper.snapshot(),
-        "faiss_health": dict(area.survey.report),
+        "stores": {name: asdict(status) for name, status in statuses.items()},
         "auto_recover": {},
-        "quarantine": {"last_scan": area.survey.last_scan, "archived_total": 0, "brought_back_total": 0},
         "embedding_swap": {
             "active": next((swap for swap in swaps if swap["phase"] != "declined"), None),
             "stats": dict.fromkeys(("swaps_initiated", "swaps_completed", "swaps_aborted"), 0),
@@ -34,38 +30,13 @@ def sections(area: "StoresArea") -> dict[str, Any]:
     }
 
 
-def _unloaded(health: FileHealth) -> dict[str, Any]:
-    return {
-        "loaded": False,
-        "archived": health.archived,
-        "read_only": False,
-        "damage": health.damage,
-        "memories": health.memories,
-        "waiting_for_vectors": None,
-        "model": health.model,
-        "index_bytes": health.size_bytes,
-        "last_change": None,
-        "last_checkpoint_at": health.checkpoint_at,
-        "checkpoint_lag_sec": None,
-        "mass_loss": health.mass_loss,
-        "reindex": None,
-    }
-
-
-def _loaded(session: Session, health: FileHealth | None, lag: float, swap: object) -> dict[str, Any]:
-    state, index = session.ledger.state, session.index
-    return {
-        "loaded": True,
-        "archived": False,
-        "read_only": session.refusal is not None,
-        "damage": None,
-        "memories": len(index),
-        "waiting_for_vectors": index.waiting,
-        "model": state.space.model and str(state.space.model),
-        "index_bytes": health.size_bytes if health else 0,
-        "last_change": session.ledger.head,
-        "last_checkpoint_at": state.saved.at,
-        "checkpoint_lag_sec": lag,
-        "mass_loss": state.mass_loss,
-        "reindex": swap,
-    }
+def _unloaded(health: FileHealth) -> Status:
+    return Status(
+        archived=health.archived,
+        damage=health.damage,
+        memories=health.memories,
+        model=health.model,
+        index_bytes=health.size_bytes,
+        last_checkpoint_at=health.checkpoint_at,
+        mass_loss=health.mass_loss,
+    )

@@ -1,13 +1,12 @@
 """The host's own FAISS objects. Jobs may still hold one, and save it, after the ledger has taken over."""
 
 import sys
-from contextlib import suppress
 from traceback import walk_stack
 from typing import Any
 
 from ...native.stores.documents import as_records
 from ...store.faiss_files import stock_files, stock_pickle
-from ...store.folder import INDEX, PICKLE
+from ...store.folder import INDEX, PICKLE, stamp
 from ...store.store import Store
 from .. import a0
 from .places import path_of
@@ -17,7 +16,7 @@ _SAVED = "_memory_hardening_taken_in"
 
 
 def stock_is_busy() -> bool:
-    """A save or load that began before our patches passes no lock, and half-written files look damaged."""
+    """Whether a thread is in stock's save or load. One that began before our patches passes no lock."""
     host = a0.memory().__name__
     return any(
         name == "_save_db_file" or (name == "initialize" and frame.f_globals.get("__name__") == host)
@@ -34,11 +33,10 @@ def note_as_saved(db: Any) -> None:
 def note_unsaved(db: Any, subdir: str) -> None:
     """Stock changes RAM and saves later, and a takeover can fall between. The files must be its own."""
     path, held = path_of(subdir), getattr(db, _SAVED)
-    with suppress(OSError):
-        if stock_files.count_vectors(path / INDEX) != len(held):
-            pickled = stock_pickle.read(path / PICKLE)
-            if not pickled.faults:
-                setattr(db, _SAVED, {key: held.get(key) for key in pickled.entries})
+    if stamp(path / INDEX) and stock_files.count_vectors(path / INDEX) != len(held):
+        pickled = stock_pickle.read(path / PICKLE)
+        if not pickled.faults:
+            setattr(db, _SAVED, {key: held.get(key) for key in pickled.entries})
 
 
 def take_in(db: Any, store: Store) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import StoreError
 from ..folder import CHECKSUM, INDEX, MODEL, PICKLE, sync, temporary, write_synced
 from ..index import DEAD, READY
 from ..ledger.session import Session
@@ -15,10 +14,6 @@ from . import stock_files, stock_pickle
 
 # Copying holds the interpreter, so it goes in small pieces.
 _ROWS_AT_ONCE = 1024
-
-
-class Overtaken(StoreError):
-    """Someone else changed the store's files, and that has to be taken in first."""
 
 
 def is_behind(session: Session) -> bool:
@@ -31,10 +26,9 @@ def is_behind(session: Session) -> bool:
 
 
 def write(session: Session) -> None:
-    """Call it without holding `session.writing`, which it takes only for moments."""
-    with session.saving:
-        with session.writing:
-            _check(session)
+    """Call it without holding the write lock, which it takes only for moments."""
+    with session.checkpointing():
+        with session.locked():
             if not is_behind(session):
                 return
             index, space, change = session.index, session.view.space, session.ledger.head
@@ -78,24 +72,12 @@ def write(session: Session) -> None:
     session.env.count("checkpoints")
 
 
-def _check(session: Session) -> None:
-    if session.closed or session.ledger_disturbed():
-        raise Overtaken(f"The files of memory store '{session.folder.name}' changed during a checkpoint.")
-
-
 def _install(session: Session, aside: Path, saved: Saved) -> None:
-    with session.writing:
-        _check(session)
+    with session.locked():
         session.set_state(saved=session.ledger.state.saved.but(files=dict(session.files)), staged=saved)
-    with session.moving:
-        if session.closed or session.folder.stamps() != session.stamps:
-            raise Overtaken(f"Someone else has changed the files of memory store '{session.folder.name}'.")
-        try:
-            _move_into_place(session, aside, saved.files)
-        finally:
-            session.stamps = session.folder.stamps()
-    with session.writing:
-        _check(session)
+    with session.replacing_files():
+        _move_into_place(session, aside, saved.files)
+    with session.locked():
         purged = {key: change for key, change in session.ledger.state.purged.items() if change > saved.change}
         session.set_state(saved=saved, staged=None, purged=purged)
         session.unsaved = {key: change for key, change in session.unsaved.items() if change > saved.change}

@@ -6,7 +6,7 @@ from ...core.events import Problem
 from ..folder import CHECKSUM, INDEX, MODEL, PICKLE, STOCK_FILES
 from ..ledger.session import Session
 from ..ledger.state import Space
-from ..records import Entry, to_bytes
+from ..records import Entry, to_text
 from . import stock_files, stock_pickle
 from .stock_files import StockStore
 
@@ -74,9 +74,9 @@ def _difference(session: Session, stock: StockStore, *, ahead: bool = False) -> 
 
 
 def never_seen(session: Session, entries: list[Entry]) -> list[Entry]:
-    seen = {key for (key,) in session.ledger.db.execute("SELECT id FROM versions")}
-    seen.update(map(to_bytes, session.ledger.state.purged))
-    return [entry._replace(vector=None) for entry in entries if to_bytes(entry.id) not in seen]
+    seen = {to_text(key) for (key,) in session.ledger.db.execute("SELECT id FROM versions")}
+    seen.update(session.ledger.state.purged)
+    return [entry._replace(vector=None) for entry in entries if entry.id not in seen]
 
 
 def take_in(session: Session, stock: StockStore, *, ahead: bool) -> bool:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from langchain_core.documents import Document
 
+from ...core.text import well_formed
 from ..errors import InvalidMemory
 from ..records import Entry, Record
 
@@ -180,7 +181,7 @@ class _Reader(pickle._Unpickler):
         except Exception:  # A damaged pickle can raise anything.
             self._result.faults.append("index.pkl is cut short or altered")
             return ((None, document) for document in self._documents)
-        self._result.positions = positions
+        self._result.positions = {at: well_formed(key) for at, key in positions.items()}
         return documents  # type: ignore[no-any-return]
 
     def collect(self) -> Unpickled:
@@ -192,7 +193,8 @@ class _Reader(pickle._Unpickler):
                 record = Record(key or named or fields["id"], fields["page_content"], fields["metadata"])
                 if type(record.id) is not str or type(record.text) is not str:
                     raise TypeError("not a document")
-                result.entries[record.id] = Entry.of(record)
+                entry = Entry.of(record)
+                result.entries[entry.id] = entry
                 odd += named not in (None, record.id)
             except (AttributeError, InvalidMemory, KeyError, TypeError, ValueError):
                 odd += 1

@@ -12,7 +12,7 @@ from zlib import crc32
 
 from ..errors import Damaged, NewerFormat
 from ..folder import stamp
-from ..records import Columns, Entry, to_bytes, to_text, to_texts
+from ..records import Columns, Entry, to_bytes, to_text, well_formed_json
 from .state import FORMAT, State
 
 SCHEMA = (
@@ -68,7 +68,8 @@ def columns_of(rows: Sequence[Sequence[Any]]) -> Columns:
         sound = False
     if not sound:
         raise Damaged("a memory in the ledger does not match its checksum")
-    return Columns(numbers, to_texts(keys), to_texts(texts), to_texts(metadata), to_texts(areas), vectors)
+    keys, texts, metadata, areas = (tuple(map(to_text, column)) for column in (keys, texts, metadata, areas))
+    return Columns(numbers, keys, texts, [*map(well_formed_json, metadata)], areas, vectors)
 
 
 def version_of(row: Sequence[Any]) -> Version:
@@ -118,6 +119,14 @@ class Ledger:
         self.total: int
         self._last_at: float
         self.head, self._last_at, self.total = last or (0, 0.0, 0)
+        if not self.state.surrogates_checked:  # Stored with the next change of state.
+            sound = self.state.saved.sound and not self._holds_surrogates()
+            self.state = self.state.but(surrogates_checked=True, saved=self.state.saved.but(sound=sound))
+
+    def _holds_surrogates(self) -> bool:
+        """Whether a live memory has any. They stay in the file, and are mended at each read."""
+        suspects = self._rows("v.removed IS NULL AND (instr(v.text, x'ED') OR instr(v.metadata, ?))", b"\\ud")
+        return any([*map(to_bytes, version_of(row).entry.content)] != [row[7], row[6]] for row in suspects)
 
     @property
     def last_change(self) -> tuple[float, int]:
@@ -185,19 +194,19 @@ class Ledger:
         self.db.execute("UPDATE state SET json = ?, crc = ?", (data, crc32(data)))
         self.state = state
 
-    def append(self, why: Reason, add: Sequence[Entry], retire: Sequence[tuple[int, bool]]) -> list[int]:
-        """One change. `retire` holds (version, whether `add` replaces it). Returns the new versions."""
+    def append(self, why: Reason, add: Sequence[Entry], remove: Sequence[tuple[int, bool]]) -> list[int]:
+        """One change. `remove` holds (version, whether `add` replaces it). Returns the new versions."""
         # Restoring to a time needs times in order, also when the system clock is set back.
         self.head, self._last_at = self.head + 1, max(why.at, self._last_at)
-        self.total += len(add) - len(retire)
+        self.total += len(add) - len(remove)
         self.db.execute(
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (self.head, self._last_at, why.cause, why.chat, why.note, len(add), len(retire), self.total),
+            (self.head, self._last_at, why.cause, why.chat, why.note, len(add), len(remove), self.total),
         )
-        if retire:
+        if remove:
             self.db.executemany(
                 "UPDATE versions SET removed = ?, replaced = ? WHERE number = ?",
-                ((self.head, replaced, number) for number, replaced in retire),
+                ((self.head, replaced, number) for number, replaced in remove),
             )
         return [self._insert(entry) for entry in add]
 
@@ -210,14 +219,21 @@ class Ledger:
         ).lastrowid
         assert number is not None
         if entry.vector is not None:
-            self.put_vector(self.state.vectors_table, number, entry.text, entry.vector)
+            self.put_vector(self.state.vectors_table, number, entry.vector, text)
         return number
 
-    def put_vector(self, table: str, version: int, text: str, vector: bytes) -> None:
-        self.db.execute(
-            f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)",
-            (version, vector_crc(to_bytes(text), vector), vector),
-        )
+    def put_vector(self, table: str, version: int, vector: bytes, stored_text: bytes) -> None:
+        row = (version, vector_crc(stored_text, vector), vector)
+        self.db.execute(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", row)
+
+    def stored_text(self, version: int) -> bytes:
+        """As it is in the file, surrogates included."""
+        row = self.db.execute(
+            "SELECT CAST(text AS BLOB) FROM versions WHERE number = ?", (version,)
+        ).fetchone()
+        if row is None:
+            raise Damaged("a memory is missing from the ledger")
+        return bytes(row[0])
 
     def versions(self, where: str, *values: object) -> Iterator[Version]:
         """Checked versions, with their vectors. `where` is SQL of ours about the table `v`."""

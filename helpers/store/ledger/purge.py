@@ -1,5 +1,6 @@
 """Erasing memories for good."""
 
+import mmap
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,7 @@ from .. import embedding_cache
 from ..environment import Environment
 from ..errors import StoreBusy
 from ..folder import STOCK_FILES, Folder
-from ..records import to_bytes
-from ..repair.copies import files_holding
+from ..records import to_bytes, to_text
 from . import history
 from .session import Session
 
@@ -30,9 +30,8 @@ def erase(session: Session, ids: Collection[str], *, history_only: bool) -> dict
     doomed = [row for row in history.versions_of(session, set(ids)) if not (history_only and row[2])]
     texts: dict[str, list[str]] = {}
     for number, key, _ in doomed:
-        texts.setdefault(key, []).extend(
-            v.entry.text for v in session.ledger.versions("v.number = ?", number)
-        )
+        stored = session.ledger.stored_text(number)  # An old copy holds a surrogate as it was written.
+        texts.setdefault(key, []).extend({to_text(stored), stored.decode("utf-8", "surrogatepass")})
     if not doomed:
         if ids:  # Their history may have expired, which frees its pages and does not wipe them.
             session.set_state(scrub=True)
@@ -74,4 +73,12 @@ def copies(folder: Folder, env: Environment, ids: Collection[str], texts: dict[s
     # The host's Restore can keep the files that it replaces.
     for place, names in ((folder.path, STOCK_FILES), (folder.home, ("ledger.db",))):
         files.update(path for name in names for path in place.glob(f"{name}.backup.*"))
-    return files_holding(needles, files)
+    return [
+        path for path in sorted(files) if path.is_file() and path.stat().st_size and _holds(path, needles)
+    ]
+
+
+def _holds(path: Path, needles: Collection[bytes]) -> bool:
+    """Searches raw bytes, since a damaged file can hold text that no parser reaches."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return any(data.find(needle) >= 0 for needle in needles)

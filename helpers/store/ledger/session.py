@@ -5,14 +5,14 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 
 from filelock import BaseFileLock
 
 from ...core.origin import origin
 from ..environment import Environment
-from ..errors import Damaged, StoreError, is_damage
+from ..errors import Damaged, Overtaken, StoreError, is_damage
 from ..folder import Folder, Stamp, stamp
 from ..index import Index
 from ..records import Change, Columns, Entry
@@ -31,21 +31,24 @@ class View:
 
 
 class Session:
-    """Hold `writing` for any use of the ledger. A session without `lock` is read-only."""
+    """Hold the write lock for any use of the ledger. A session without `folder_lock` is read-only."""
 
     def __init__(
         self,
         folder: Folder,
         env: Environment,
-        writing: threading.RLock,
+        write_lock: threading.RLock,
         ledger: Ledger,
-        lock: BaseFileLock | None,
+        folder_lock: BaseFileLock | None,
     ) -> None:
-        self.folder, self.env, self.writing, self.ledger = folder, env, writing, ledger
-        self._lock = lock
+        self.folder, self.env, self.ledger = folder, env, ledger
+        self._folder_lock = folder_lock  # Keeps other processes from writing, until `close`.
+        self._checkpoint_lock = threading.Lock()  # One checkpoint at a time. Taken before the write lock.
+        self._write_lock = write_lock  # The `SessionManager`'s.
+        self._files_lock = threading.Lock()  # Guards the host's files and `stamps`. Taken last.
         self._head_file: int | None = None
         self.refusal: StoreError | None = None
-        self.closed = False
+        self._closed = False
         # RAM may no longer agree with the ledger, or the ledger is damaged: load again.
         self.broken = False
         self.view = self._read_view()
@@ -56,9 +59,7 @@ class Session:
         self.refused: dict[str, str] = {}
         self.directory = (stamp(folder.path) or (0,))[0]
         self._ledger_stamps = self._stamp_ledger()
-        # The host's files as we last saw them; `moving` is held while a checkpoint replaces them.
-        self.moving = threading.Lock()
-        self.saving = threading.Lock()
+        # The host's files as we last saw them.
         self.stamps: tuple[Stamp, ...] = ()
         self.files: dict[str, str] = {}
 
@@ -92,6 +93,36 @@ class Session:
         if cause or not found:
             return Reason(self.env.now(), cause or "other", note=note)
         return Reason(self.env.now(), found.cause, found.chat, note)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Take the write lock for a step of background work, which must not outlive this session."""
+        with self._write_lock:
+            if self._closed or self.ledger_disturbed():
+                raise Overtaken(
+                    f"The files of memory store '{self.folder.name}' changed while it was at work."
+                )
+            yield
+
+    def checkpointing(self) -> AbstractContextManager[object]:
+        return self._checkpoint_lock
+
+    @contextmanager
+    def replacing_files(self) -> Iterator[None]:
+        with self._files_lock:
+            if self._closed or self.folder.stamps() != self.stamps:
+                raise Overtaken(f"Someone else has changed the files of memory store '{self.folder.name}'.")
+            try:
+                yield
+            finally:
+                self.stamps = self.folder.stamps()
+
+    def outside_change(self) -> object:
+        """Something true if the files are not what this session knows. It stays equal while they rest."""
+        with self._write_lock, self._files_lock:
+            stamps = self.folder.stamps()
+            changed = stamps != self.stamps or self.ledger_disturbed()
+        return (stamps, stamp(self.folder.ledger)) if changed else None
 
     @contextmanager
     def touching_ledger(self) -> Iterator[None]:
@@ -138,8 +169,8 @@ class Session:
                 self.set_state(**state)
             return Change()
         with self.transaction() as ledger:
-            retire = [(index.versions[slot], key in added) for key, slot in slots.items()]
-            numbers = ledger.append(why, entries := list(added.values()), retire)
+            removed = [(index.versions[slot], key in added) for key, slot in slots.items()]
+            numbers = ledger.append(why, entries := list(added.values()), removed)
             if state:
                 ledger.set_state(**state)
         broken, self.broken = self.broken, True
@@ -163,7 +194,8 @@ class Session:
             return
         with self.transaction() as ledger:
             for slot, vector in found.items():
-                ledger.put_vector(table, index.versions[slot], index.texts[slot], vector)
+                version = index.versions[slot]
+                ledger.put_vector(table, version, vector, ledger.stored_text(version))
         if not target:
             for slot, vector in found.items():
                 index.fill(slot, vector)
@@ -201,17 +233,17 @@ class Session:
         return entries, [key for key in self.unsaved if self.index.slot(key) is None]
 
     def close(self) -> None:
-        with self.moving:
-            self.closed = True
+        with self._files_lock:
+            self._closed = True
         try:
-            if self._lock:
+            if self._folder_lock:
                 self._clean_up_files()
         finally:
             self.ledger.db.close()
             if self._head_file is not None:
                 os.close(self._head_file)
-            if self._lock:
-                self._lock.release()
+            if self._folder_lock:
+                self._folder_lock.release()
 
     def _clean_up_files(self) -> None:
         folder, (ledger, wal), ours = self.folder, self._stamp_ledger(), self._ledger_stamps

@@ -64,6 +64,8 @@ class State(_Frozen):
     purged: dict[str, int] = {}
     # A purge is committed, but its text may still lie in free pages.
     scrub: bool = False
+    # False in a ledger of an earlier release, which let surrogates into its checkpoints.
+    surrogates_checked: bool = False
 
     @property
     def mass_loss(self) -> int | None:

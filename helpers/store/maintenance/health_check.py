@@ -1,15 +1,13 @@
-"""Background rounds over every store on disk: health, and the archive."""
+"""The periodic check of the files of every store on disk."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ...core.events import Counted, Problem, Recovered
-from ..errors import StoreError, plain_errors
+from ..errors import StoreError
 from ..folder import INDEX, Folder, stamp
 from ..ledger.history import DAY
-from ..repair import archive
 from ..repair.health import FileHealth, check_files
 from ..store import Store
 from ..stores import Stores
@@ -22,50 +20,44 @@ class Limits:
 
 
 class HealthCheck:
-    def __init__(self, stores: Stores, let_go: Callable[[Store], bool]) -> None:
-        self._stores, self._env, self._let_go = stores, stores.env, let_go
+    def __init__(self, stores: Stores) -> None:
+        self._stores, self._env = stores, stores.env
         self._seen: dict[Store, tuple[object, FileHealth]] = {}
         self.health: dict[str, FileHealth] = {}
         self.report: dict[str, Any] = _report(None, [])
-        self.last_scan: dict[str, Any] = _scan(None, None, None, [])
 
-    def check(self, limits: Limits | None) -> None:
+    def run(self, limits: Limits | None) -> None:
         """Without `limits`, report nothing, but still catch up checkpoints that a kill left behind."""
         found, results = {}, []
         for name, store in self._stores.on_disk().items():
-            with self._stores.chores, self._env.events.contained("store health"):
-                if self._stores.paused:
+            with self._stores.maintenance("store health") as allowed:
+                if not allowed:
                     return
-                found[name] = health = self._examine(store)
+                found[name] = health = self._check_and_flush(store)
                 if limits:
                     results.append(self._judge(name, store, health, limits))
         self.health, self.report = found, _report(self._env.now() if limits else None, results)
 
-    def _examine(self, store: Store) -> FileHealth:
+    def _check_and_flush(self, store: Store) -> FileHealth:
         try:
-            health = self._look(store)
-            if (
-                (health.behind or health.changed_outside)
-                and not health.damage
-                and not store.residence.session
-            ):
-                self._stores.settle(store)
-                health = self._look(store)
+            health = self._check_files(store)
+            if (health.behind or health.changed_outside) and not health.damage and not store.is_loaded:
+                store._sessions.flush()
+                health = self._check_files(store)
         except StoreError as error:
             return FileHealth(exists=False, damage=str(error))
         return health
 
-    def _look(self, store: Store) -> FileHealth:
-        residence, folder = store.residence, store.residence.folder
-        hashed = {}
+    def _check_files(self, store: Store) -> FileHealth:
+        folder, hashed = store._sessions.folder, {}
         # Before taking the lock, or a load would wait for it. Under the lock, a failure comes again.
         with suppress(OSError):
-            if not residence.session and (stamps := _stamps(folder)) != self._seen.get(store, (None,))[0]:
+            if not store.is_loaded and (stamps := _stamps(folder)) != self._seen.get(store, (None,))[0]:
                 hashed[stamps] = folder.fingerprints()
-        with residence.writing, plain_errors(store.name):
-            if session := residence.session:  # Its files are watched already.
+        with store._sessions.locked_as_is() as session:
+            if session:  # Its files are watched already.
                 index = stamp(folder.path / INDEX) or (0, 0, 0)
-                intact = None if residence.outdated() or session.refusal else True
+                intact = None if session.outside_change() or session.refusal else True
                 return FileHealth(bool(index[1]), index[1], index[2] / 1e9 or None, intact)
             if (stamps := _stamps(folder)) != self._seen.get(store, (None,))[0]:
                 self._seen[store] = (stamps, check_files(folder, hashed.get(stamps)))
@@ -88,7 +80,7 @@ class HealthCheck:
             self._env.events.emit(Recovered("store_damaged", name))
         return {
             "subdir": name,
-            "path": str(store.residence.folder.path / INDEX),
+            "path": str(store.path / INDEX),
             "exists": health.exists,
             "size_bytes": health.size_bytes,
             "age_days": age,
@@ -96,38 +88,6 @@ class HealthCheck:
             "warning": warning,
             "stale": stale,
         }
-
-    def archive_unused(self, max_age_days: float) -> None:
-        candidates = []
-        for name, store in self._stores.on_disk().items():
-            with self._stores.chores, self._env.events.contained("archive"):
-                if self._stores.paused:
-                    return
-                residence = store.residence
-                used = (
-                    None
-                    if residence.session or stamp(residence.folder.archived)
-                    else residence.folder.last_used()
-                )
-                if used and (age := (self._env.now() - used) / DAY) >= max_age_days:
-                    candidates.append({"subdir": name, "age_days": age, "archived": self._archive(store)})
-        self.last_scan = _scan(self._env.now(), max_age_days, str(self._env.policy().archive_dir), candidates)
-
-    def _archive(self, store: Store) -> bool:
-        residence = store.residence
-        try:
-            with residence.writing, plain_errors(store.name):
-                if residence.session or residence.busy or not self._let_go(store):
-                    return False
-                store.open()  # So that what is archived is whole, and has a ledger.
-                if not residence.unload():
-                    return False
-                archive.put_away(residence.folder, self._env)
-        except StoreError as error:
-            title = "A memory store could not be archived"
-            self._env.events.emit(Problem("store_archive", store.name, title, str(error), passing=True))
-            return False
-        return True
 
 
 def _stamps(folder: Folder) -> tuple[object, ...]:
@@ -142,7 +102,3 @@ def _report(checked_at: float | None, results: list[dict[str, Any]]) -> dict[str
         "stale_count": sum(result["stale"] for result in results),
         "results": results,
     }
-
-
-def _scan(at: float | None, days: float | None, into: str | None, candidates: list[Any]) -> dict[str, Any]:
-    return {"scanned_at": at, "max_age_days": days, "archive_dir": into, "candidates": candidates}

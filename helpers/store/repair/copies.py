@@ -1,10 +1,9 @@
 """Copies of a store that are kept outside its folder: in quarantine or in the archive."""
 
 import hashlib
-import mmap
 import re
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -34,14 +33,3 @@ def copy_synced(source: Path, target: Path) -> None:
     shutil.copyfile(source, target)
     sync(target)
     sync(target.parent)
-
-
-def files_holding(needles: Collection[bytes], files: Iterable[Path]) -> list[Path]:
-    """Searches raw bytes, since a damaged file can hold text that no parser reaches."""
-    found = []
-    for path in sorted(files):
-        if path.is_file() and path.stat().st_size:
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                if any(data.find(needle) >= 0 for needle in needles):
-                    found.append(path)
-    return found

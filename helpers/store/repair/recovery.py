@@ -53,7 +53,7 @@ def peek(folder: Folder) -> Ledger | None:
 class Recovery:
     folder: Folder
     env: Environment
-    writing: threading.RLock
+    write_lock: threading.RLock
     # The last session, when the files changed under it. What it has in RAM is one more survivor.
     survivor: Session | None = None
     faults: list[str] = field(default_factory=list)
@@ -97,7 +97,7 @@ class Recovery:
                 ledger = salvage.build(
                     None, Reason(self.env.now(), "adopted"), entries, space, Saved(change=1)
                 )
-                session = Session(self.folder, self.env, self.writing, ledger, None)
+                session = Session(self.folder, self.env, self.write_lock, ledger, None)
             session.ledger.db.rollback()
         session.refusal, session.stamps = refusal, stamps
         return session
@@ -146,7 +146,7 @@ class Recovery:
                 )
                 try:
                     ledger.check_history(after=0 if thorough else ledger.state.saved.change)
-                    return Session(self.folder, self.env, self.writing, ledger, lock)
+                    return Session(self.folder, self.env, self.write_lock, ledger, lock)
                 except BaseException:
                     ledger.db.close()
                     raise
@@ -193,7 +193,7 @@ class Recovery:
         salvage.build(folder, Reason(self.env.now(), cause), entries, space, saved)
         ledger = Ledger.open(folder.ledger, folder.name, writable=True, thorough=False)
         try:
-            return Session(folder, self.env, self.writing, ledger, lock)
+            return Session(folder, self.env, self.write_lock, ledger, lock)
         except BaseException:
             ledger.db.close()
             raise

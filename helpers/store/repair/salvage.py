@@ -126,7 +126,7 @@ def merge(stock: StockStore, remains: Remains, files: dict[str, str]) -> tuple[l
 def build(folder: Folder | None, why: Reason, entries: list[Entry], space: Space, saved: Saved) -> Ledger:
     """A ledger that starts with `entries`: in RAM without a folder, or else closed and in its place."""
     aside = folder.scratch / "ledger.db" if folder else None
-    ledger = Ledger.create(aside, State(space=space, saved=saved))
+    ledger = Ledger.create(aside, State(space=space, saved=saved, surrogates_checked=True))
     if not folder or not aside:
         ledger.append(why, entries, ())
         return ledger

@@ -36,9 +36,9 @@ def export_lines(store: Store) -> Iterator[bytes]:
 
 
 def _line(record: Record) -> bytes:
-    line = _ENCODER.encode({"id": record.id, "text": record.text, "metadata": record.metadata})
-    # Half an emoji has no UTF-8 form, and Python's escape for it is also JSON's.
-    return line.encode("utf-8", "backslashreplace") + b"\n"
+    return (
+        _ENCODER.encode({"id": record.id, "text": record.text, "metadata": record.metadata}).encode() + b"\n"
+    )
 
 
 def import_file(
@@ -56,7 +56,7 @@ def import_file(
     the same id. `progress` is told how many memories have been read.
     """
     entries, originals = _read(file, secrets, progress)
-    with store.residence.in_use(), store.residence.locked(to_write=not preview) as session:
+    with store.in_use(), store._sessions.locked(to_write=not preview) as session:
         index = session.index
         new = [entry for key, entry in entries.items() if not _holds(index, entry, originals.get(key))]
         differing = [entry.id for entry in new if index.slot(entry.id) is not None]

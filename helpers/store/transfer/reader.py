@@ -106,20 +106,17 @@ def _record(value: Any, line: int) -> Record:
     metadata = metadata or {}
     metadata |= {name: item for name, item in value.items() if name not in metadata and name not in repeated}
     if not metadata.get("id"):  # An exported memory comes back as it was.
-        _make_recallable(text, metadata, line)
+        _fill_in_area(text, metadata, line)
     if key in (None, ""):
         # Derived from the content, so that importing the file again adds nothing.
         key = metadata.get("id") or hashlib.sha256(to_bytes(f"{metadata['area']}\0{text}")).hexdigest()[:16]
     return Record(str(key) if type(key) is int else key, text, metadata)
 
 
-def _make_recallable(text: str, metadata: dict[str, Any], line: int) -> None:
-    """As `memory_save` does: recall searches three areas, so any other becomes a category in `main`."""
+def _fill_in_area(text: str, metadata: dict[str, Any], line: int) -> None:
     area = metadata.get("area") or "main"
     if not isinstance(area, str):
         raise BadRecord(line, '"area" must be a string, such as "main"')
     if not text.strip():
         raise BadRecord(line, "its text is empty")
-    metadata["area"] = recalled_area(area) or "main"
-    if not recalled_area(area):
-        metadata.setdefault("category", area)
+    metadata["area"] = recalled_area(area.strip() or "main") or area

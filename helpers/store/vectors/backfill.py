@@ -4,6 +4,7 @@ import numpy as np
 
 from ...core.events import Problem, Recovered
 from ...core.outcomes import Unavailable
+from ..errors import Overtaken, StoreError, plain_errors
 from ..index import READY, WAITING
 from ..ledger.session import Session
 from ..ledger.state import Target
@@ -25,12 +26,8 @@ class _Failed(Exception):
     """The embedder did not answer. That is never the store's fault."""
 
 
-class _Gone(Exception):
-    """The session ended while the embedder was working."""
-
-
 class Backfill:
-    """One for each session, used by one thread. It never holds the session's lock while it embeds."""
+    """One for each session, used by one thread. It never holds the write lock while it embeds."""
 
     def __init__(self, session: Session, reindex: Reindex) -> None:
         self.session, self._reindex = session, reindex
@@ -60,9 +57,21 @@ class Backfill:
         """The embedder has just answered someone else."""
         self._retry_at = 0.0
 
-    def rest(self) -> None:
+    def _back_off(self) -> None:
         self._retry_at = self.session.env.clock() + self._pause
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+
+    def run(self) -> bool:
+        """Work until nothing is due. Returns whether the store has moved to other vectors."""
+        events, name, before = self.session.env.events, self.session.folder.name, self.session.view.space
+        try:
+            with plain_errors(name):
+                while self.step():
+                    events.emit(Recovered("store_backfill", name))
+        except StoreError as error:
+            self._back_off()
+            events.emit(Problem("store_backfill", name, "Vectors cannot be saved", str(error)))
+        return self.session.view.space.generation != before.generation
 
     def step(self) -> bool:
         """Returns whether it did anything."""
@@ -74,10 +83,10 @@ class Backfill:
             return False
         try:
             worked = self._spot_check() or self._build_target() or self._fill_waiting()
-        except _Gone:
+        except Overtaken:
             return False
         except _Failed as failure:
-            self.rest()
+            self._back_off()
             env.count("backfill_failures")
             if session.index.waiting or session.ledger.state.target:
                 self._tell(f"They get their vectors when the embedding model answers again: {failure}")
@@ -91,10 +100,6 @@ class Backfill:
         self.session.env.events.emit(
             Problem("store_waiting", name, "Memories wait for the embedder", message)
         )
-
-    def _alive(self) -> None:
-        if self.session.closed or self.session.ledger_disturbed():
-            raise _Gone
 
     def _embed(self, model: Model, texts: list[str]) -> Embedded | None:
         """None when the model refuses these very texts."""
@@ -116,12 +121,9 @@ class Backfill:
         elif embedded is None:
             self._note_refusal(model, entries[0])
         else:
-            with self.session.writing:
-                self._alive()
+            with self.session.locked():
                 if place := self._reindex.place(self.session, embedded):
-                    rows = zip(entries, embedded.vectors, strict=True)
-                    filled = [entry._replace(vector=row.tobytes()) for entry, row in rows]
-                    self.session.fill(filled, target=place == "target")
+                    self.session.fill(embedded.attach_to(entries), target=place == "target")
                     self._reindex.done += len(entries) * (place == "target")
 
     def _note_refusal(self, model: Model, entry: Entry) -> None:
@@ -182,8 +184,7 @@ class Backfill:
                     <= _SAME_VECTOR * np.linalg.norm(stored, axis=1)
                 )
             )
-        with session.writing:
-            self._alive()
+        with session.locked():
             if session.view.space == view.space and fits:
                 session.set_state(space=view.space.but(model=model, checked=True))
                 self._reindex.retarget(session)
@@ -193,8 +194,7 @@ class Backfill:
 
     def _build_target(self) -> bool:
         session, reindex = self.session, self._reindex
-        with session.writing:
-            self._alive()
+        with session.locked():
             target = session.ledger.state.target
             if not target:
                 return False
@@ -247,8 +247,7 @@ class Backfill:
                 reason = "the old model does not answer, so the two cannot be compared"
             else:
                 return False
-        with session.writing:
-            self._alive()
+        with session.locked():
             if session.ledger.state.target == target and reason:
                 reindex.hold(session, reason)
             elif session.ledger.state.target == target:
@@ -262,8 +261,7 @@ class Backfill:
             return 0.0
         scores, ids, after = [], list[str](), 0
         while True:
-            with self.session.writing:
-                self._alive()
+            with self.session.locked():
                 rows = self.session.ledger.db.execute(
                     f"SELECT number, id, data FROM versions JOIN {self.session.ledger.state.target_table}"
                     " ON version = number WHERE number > ? AND removed IS NULL ORDER BY number LIMIT 1000",

@@ -1,6 +1,6 @@
 """Which model a store's vectors come from, and moving the store to another.
 
-Every method but `serving` and `observe` needs the session's lock. `backfill` does the embedding.
+Every method but `serving` and `observe` needs the write lock. `backfill` does the embedding.
 """
 
 from collections import deque

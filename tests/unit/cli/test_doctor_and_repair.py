@@ -61,7 +61,7 @@ def test_memories_that_stock_wiped_come_back_beside_the_newer_one(stocked):
 def test_an_archived_store_is_never_exported_as_empty(stocked):
     with stocked.plugin_store() as store:
         store.open()
-    archive.put_away(store.residence.folder, store.env)
+    archive.put_away(store._sessions.folder, store.env)
 
     assert not problems(stocked)
     assert "archived" in stocked.run("export", "-").stderr
@@ -72,7 +72,7 @@ def test_an_archived_store_is_never_exported_as_empty(stocked):
 def test_after_a_repair_stock_needs_nothing_from_the_archive(stocked):
     with stocked.plugin_store() as store:
         store.open()
-    archive.put_away(store.residence.folder, store.env)
+    archive.put_away(store._sessions.folder, store.env)
 
     assert stocked.run("repair").output == "default: Back from the archive, with 2 memories.\n"
     shutil.rmtree(stocked.root / "usr/memory_hardening")

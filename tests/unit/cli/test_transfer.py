@@ -132,13 +132,12 @@ def test_typed_memories_get_an_id_and_an_area_and_import_only_once(store):
 
 
 @pytest.mark.parametrize(
-    ("typed", "area", "category"),
-    [("Main", "main", None), (" Solution ", "solutions", None), ("notes", "main", "notes")],
+    ("typed", "area"), [("Main", "main"), (" Solution ", "solutions"), (" ", "main"), ("health", "health")]
 )
-def test_a_typed_area_becomes_one_that_recall_searches(store, typed, area, category):
+def test_an_area_is_kept_unless_it_misspells_one_of_the_hosts(store, typed, area):
     load(store, json.dumps({"text": "Prefers tea.", "area": typed}))
     [found] = store.all().values()
-    assert (found.metadata["area"], found.metadata.get("category")) == (area, category)
+    assert found.metadata == {"area": area, "id": found.id}
 
 
 def test_the_store_wins_unless_told_otherwise_and_an_import_can_be_undone(store):

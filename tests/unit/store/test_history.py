@@ -15,7 +15,7 @@ SECRET = "The door code is zanzibar4711."
 
 def expire(store):
     store.checkpoint()
-    with store.residence.locked() as session:
+    with store._sessions.locked() as session:
         history.expire(session)
 
 
@@ -182,7 +182,7 @@ def test_a_purge_leaves_no_trace_but_names_the_copies(world):
 
 def test_a_purge_also_wipes_a_memory_whose_history_has_expired(world):
     store = world.open()
-    store.residence.session.ledger.db.execute("PRAGMA secure_delete=OFF")  # As SQLite ships.
+    store._sessions.session.ledger.db.execute("PRAGMA secure_delete=OFF")  # As SQLite ships.
     world.put(store, facts(3) | {"s": SECRET})
     world.put(store, {}, remove=["s"])
     world.clock.now += 31 * DAY
@@ -207,7 +207,7 @@ def test_a_purge_of_history_keeps_the_cleaned_memory(world):
 
 def test_a_purge_that_was_killed_is_finished_later_even_if_stock_ran(world):
     world.filled(facts(3) | {"s": SECRET})
-    with world.open().residence.locked() as session:
+    with world.open()._sessions.locked() as session:
         purge.erase(session, ["s"], history_only=False)
     path = world.image()
     assert holding(path)

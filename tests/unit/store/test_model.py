@@ -58,13 +58,13 @@ class Run:
         assert self.world.stock(self.world.image(self.path), self.model).verified() == self.expected
 
     def embed_a_batch(self):
-        self.store.residence.backfill.step()
+        self.store._sessions.backfill.step()
 
     def search(self):
         assert self.world.verified(self.store) == self.expected
 
     def evict(self):
-        self.store.residence.unload()
+        self.store._sessions.unload()
 
     def kill(self):
         image = self.world.image(self.path)

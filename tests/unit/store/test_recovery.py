@@ -122,7 +122,7 @@ def test_a_delete_that_only_a_damaged_row_knew_of_is_reported_as_lost(world):
     world.filled(CONTENT | {"gone": "Just deleted."})
     store = world.open()
     world.put(store, {}, remove=["gone"])
-    with store.residence.locked() as session, session.touching_ledger():
+    with store._sessions.locked() as session, session.touching_ledger():
         session.ledger.fold_log()
     killed = world.image()
     flip(killed / LEDGER, b"Just deleted.")
@@ -210,7 +210,7 @@ def test_a_damaged_ledger_still_gives_up_changes_that_no_checkpoint_had(world):
     world.filled(CONTENT)
     store = world.open()
     world.put(store, {"new": "Only in the ledger.", "id1": "Edited."}, remove=["id0"])
-    store.residence.session.ledger.fold_log()
+    store._sessions.session.ledger.fold_log()
     path = world.image()
     flip(path / LEDGER, b"number 7.")
 

@@ -23,7 +23,7 @@ def ask(world, store, count, *, agreeing):
         world.embedders.aliases[OLD, query] = text
         if number < agreeing:
             world.embedders.aliases[NEW, query] = text
-        store.residence.reindex.observe(query, world.find(store, query)[0].record.id)
+        store._sessions.reindex.observe(query, world.find(store, query)[0].record.id)
     world.drain(store)
 
 
@@ -50,7 +50,7 @@ def test_a_text_that_the_embedder_refuses_holds_up_no_other(world):
 
     world.drain(store)
     assert store.waiting == 1 and "memory id1" in world.problems("store_waiting")[0].message
-    assert not store.residence.busy
+    assert not store._sessions.busy
 
     store.commit([record("id1", "Reworded.")])
     assert world.verified(store)["id1"] == "Reworded."
@@ -100,11 +100,11 @@ def test_a_memory_edited_while_it_is_being_embedded_never_gets_the_old_vector(wo
 def test_a_model_change_resumes_after_a_kill_and_keeps_the_old_vectors_until_it_is_whole(world):
     world.filled(CONTENT)
     store = world.open(model=NEW)
-    store.residence.backfill.step()
-    store.residence.backfill.step()
+    store._sessions.backfill.step()
+    store._sessions.backfill.step()
     with pytest.raises(Unavailable, match="re-indexed"):
         world.find(store, "Fact number 1.")
-    assert store.residence.reindex.progress(store.residence.session)["done"] == 2 * BATCH
+    assert store._sessions.reindex.progress(store._sessions.session)["done"] == 2 * BATCH
     assert "64 of 100" in world.problems("store_reindex")[-1].message
 
     assert world.verified(world.open(world.image(), model=OLD)) == CONTENT
@@ -120,7 +120,7 @@ def test_a_model_change_resumes_after_a_kill_and_keeps_the_old_vectors_until_it_
 def test_changes_made_during_a_reindex_are_in_the_new_set(world):
     world.filled(CONTENT)
     store = world.open(model=NEW)
-    store.residence.backfill.step()
+    store._sessions.backfill.step()
 
     world.put(store, {"id0": "Edited.", "new": "New."}, remove=["id1", "id99"])
     expected = texts(store)
@@ -163,7 +163,7 @@ def test_a_new_dimension_under_the_same_name_starts_a_reindex(world, noticed_by)
             world.find(store, "Fact number 1.")
     else:
         world.put(store, {"id1": "Fact number 1."})
-    store.residence.backfill.step()
+    store._sessions.backfill.step()
     store.checkpoint()
 
     assert world.stock(world.image()).verified() == CONTENT, "stock can take over in the middle"
@@ -200,7 +200,7 @@ def test_a_swap_stays_on_the_old_model_until_enough_queries_agree(world):
     world.drain(store)
     world.put(store, {"new": "New."})
     ask(world, store, 4, agreeing=4)
-    assert store.serving_model() == OLD and not store.residence.busy
+    assert store.serving_model() == OLD and not store._sessions.busy
 
     ask(world, store, 5, agreeing=4)
 
@@ -228,7 +228,7 @@ def test_a_swap_that_disagrees_holds_across_a_restart_until_the_user_answers(wor
 
 def test_a_swap_whose_old_model_is_down_asks_the_user(world):
     store = swapping(world)
-    store.residence.reindex.old_model_failed = True
+    store._sessions.reindex.old_model_failed = True
 
     world.drain(store)
 

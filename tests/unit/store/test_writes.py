@@ -66,7 +66,7 @@ def test_what_is_handed_out_is_a_copy(world):
 
 
 def test_any_text_and_metadata_come_back_as_plain_values_in_stock_too(world):
-    text = "nul \0, half an emoji \ud83d, 日本語, " + "long " * 20_000
+    text = "nul \0, an emoji 🚆, 日本語, " + "long " * 20_000
     odd = {
         "score": np.float32(0.5),
         "kind": Enum("Kind", {"A": "a"}).A,
@@ -259,7 +259,7 @@ def test_threads_that_search_write_checkpoint_and_evict_never_see_a_wrong_memory
             asked = rng.choice([*mine.values(), *facts(50).values()])
             assert world.find(store, asked)[0].record.text == asked
             if step % 30 == worker:
-                store.checkpoint() if worker else store.residence.unload()
+                store.checkpoint() if worker else store._sessions.unload()
         return mine
 
     with ThreadPoolExecutor(3) as pool:

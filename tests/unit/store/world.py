@@ -103,7 +103,7 @@ class World:
 
     def drain(self, store):
         for _ in range(1000):
-            if not store.residence.backfill.step():
+            if not store._sessions.backfill.step():
                 return
         raise AssertionError("the background work never ends")
 
@@ -135,7 +135,7 @@ class World:
 
     def close(self):
         for store in self._opened:
-            if session := store.residence.session:
+            if session := store._sessions.session:
                 session.close()
 
 

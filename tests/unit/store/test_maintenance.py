@@ -8,6 +8,7 @@ import pytest
 from helpers.store.errors import StoreRetired
 from helpers.store.faiss_files import checkpoint
 from helpers.store.folder import TRANSIENT_FILES, Folder
+from helpers.store.maintenance.archiver import Archiver
 from helpers.store.maintenance.health_check import HealthCheck, Limits
 from helpers.store.maintenance.loaded_stores import Eviction, Maintenance
 from helpers.store.stores import Stores
@@ -21,8 +22,9 @@ class Farm:
         self.world, self.top = world, world.path.parent
         self.stores = Stores(world.env, lambda: {path.name: path for path in sorted(self.top.glob("*"))})
         self.eviction = Eviction(interval=300, idle_seconds=1800, most_loaded=16)
-        self.keeper = Maintenance(self.stores, lambda: self.eviction, lambda store: True)
-        self.survey = HealthCheck(self.stores, lambda store: True)
+        self.maintenance = Maintenance(self.stores, lambda: self.eviction, lambda store: True)
+        self.health_check = HealthCheck(self.stores)
+        self.archiver = Archiver(self.stores, lambda store: True)
 
     def open(self, name="default", content=None):
         store = self.stores.get(name, self.top / name)
@@ -33,7 +35,7 @@ class Farm:
     def after(self, *pauses):
         for seconds in pauses:
             self.world.clock.now += seconds
-            self.keeper.step()
+            self.maintenance.step()
 
     def loaded(self):
         return sorted(store.name for store in self.stores.loaded())
@@ -117,7 +119,7 @@ def test_outside_changes_are_taken_in_once_the_files_rest(farm, world):
 
 def test_an_idle_store_is_checkpointed_and_freed_and_an_old_handle_still_works(farm, world):
     store = farm.open(content=facts(2))
-    index = weakref.ref(store.residence.session.index)
+    index = weakref.ref(store._sessions.session.index)
     gc.disable()
     try:
         farm.after(1799)
@@ -137,11 +139,11 @@ def test_an_idle_store_is_checkpointed_and_freed_and_an_old_handle_still_works(f
 def test_past_the_count_the_least_recently_used_go_but_not_work_in_progress(farm):
     farm.eviction = Eviction(300, 1800, most_loaded=3)
     held, embedding, *_ = (farm.open(name, facts(1)) for name in "abcde")
-    used = embedding.residence.last_used
+    used = embedding._sessions.last_used
     embedding.commit([record("w", "Waits for its vector.")])
-    embedding.residence.last_used = used
+    embedding._sessions.last_used = used
 
-    with held.residence.in_use():
+    with held.in_use():
         farm.after(1)
 
     assert farm.loaded() == ["a", "b", "e"]
@@ -153,7 +155,7 @@ def test_deleted_memories_do_not_stay_in_ram(farm, world):
 
     farm.after(0)
 
-    assert len(store.residence.session.index.texts) == 10
+    assert len(store._sessions.session.index.texts) == 10
     assert world.verified(store) == facts(10, start=1190)
 
 
@@ -170,12 +172,12 @@ def test_history_expires_in_the_background(farm, world):
 def killed_before_its_checkpoint(world, name):
     store = world.open(world.root / f"live-{name}")
     world.put(store, facts(3))
-    shutil.copytree(store.residence.folder.path, world.path.parent / name)
+    shutil.copytree(store.path, world.path.parent / name)
 
 
 def test_switching_off_leaves_stock_every_memory_of_every_store(farm, world):
     world.stock(farm.top / "archived").put(facts(3))
-    farm.survey.archive_unused(0)
+    farm.archiver.run(0)
     loaded = farm.open("loaded", facts(3))
     killed_before_its_checkpoint(world, "killed")
     world.stock(farm.top / "damaged").put(facts(3))
@@ -248,9 +250,9 @@ def test_health_names_damage_without_loading_or_changing_a_store(farm, world, na
     HARMS[harm](world.path / name)
     before = {path: path.read_bytes() for path in farm.top.rglob("*") if path.is_file()}
 
-    farm.survey.check(LIMITS)
+    farm.health_check.run(LIMITS)
 
-    damaged, sound = farm.survey.report["results"]
+    damaged, sound = farm.health_check.report["results"]
     assert says in damaged["warning"] and (sound["warning"], sound["hash_ok"]) == (None, True)
     assert not farm.loaded()
     assert {path: path.read_bytes() for path in farm.top.rglob("*") if path.is_file()} == before
@@ -260,16 +262,16 @@ def test_health_notes_small_and_stale_stores(farm, world):
     world.stock(farm.top / "empty")
     world.stock(farm.top / "old").put(facts(5))
 
-    farm.survey.check(Limits(min_size_bytes=100, max_age_days=0))
+    farm.health_check.run(Limits(min_size_bytes=100, max_age_days=0))
 
-    empty, old = farm.survey.report["results"]
+    empty, old = farm.health_check.report["results"]
     assert "may be empty" in empty["warning"] and "nothing was saved" in old["warning"]
 
 
 def test_a_checkpoint_that_a_kill_left_behind_is_caught_up_unasked(farm, world):
     killed_before_its_checkpoint(world, "killed")
 
-    farm.survey.check(None)
+    farm.health_check.run(None)
 
     assert farm.on_stock("killed") == facts(3) and not farm.loaded()
 
@@ -284,7 +286,7 @@ def test_a_store_that_a_chat_opens_while_it_is_being_caught_up_stays_loaded(farm
         write(session)
 
     monkeypatch.setattr(checkpoint, "write", write_while_a_chat_opens_it)
-    farm.survey.check(None)
+    farm.health_check.run(None)
 
     assert farm.loaded() == ["killed"]
 
@@ -294,7 +296,7 @@ def archived(farm):
     (farm.world.path / "behaviour.md").write_text("Be brief.")
     farm.world.clock.now += 91 * DAY
     farm.open("recent", facts(1)).close()
-    farm.survey.archive_unused(90)
+    farm.archiver.run(90)
     return list(farm.world.policy.archive_dir.iterdir())
 
 
@@ -316,7 +318,7 @@ def test_a_store_that_is_only_read_is_not_unused(farm, world):
     farm.open().close()
     world.clock.now += 89 * DAY
 
-    farm.survey.archive_unused(90)
+    farm.archiver.run(90)
 
     assert (world.path / "index.pkl").exists()
 
@@ -374,10 +376,10 @@ def test_a_load_does_not_wait_for_the_health_check_to_hash_the_store(farm, monke
         loading = threading.Thread(target=store.open, daemon=True)
         loading.start()
         loading.join(20)
-        loads.append(store.residence.session)
+        loads.append(store._sessions.session)
         return hash_files(folder)
 
     monkeypatch.setattr(Folder, "fingerprints", hash_during_a_load)
-    farm.survey.check(LIMITS)
+    farm.health_check.run(LIMITS)
 
-    assert loads[0] and farm.survey.health["default"].hash_ok
+    assert loads[0] and farm.health_check.health["default"].hash_ok
