@@ -1,6 +1,7 @@
 """Starts, ticks and stops the areas: running while any scope wants the plugin, gone when none does."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import count
 from threading import Event, Lock, RLock, Thread
 
@@ -16,34 +17,29 @@ START_WAIT_SECONDS = 0.25
 """How long a turn waits for another thread that is starting or stopping the plugin."""
 
 
+@dataclass
 class Lifecycle:
     """Areas start and tick in their order, and stop in reverse. No tick overlaps or follows a stop."""
 
-    def __init__(
-        self,
-        areas: Sequence[Area],
-        registry: PatchRegistry,
-        scopes: Scopes,
-        events: EventStream,
-        when_off: Callable[[], None],
-    ) -> None:
-        self._areas = areas
-        self._registry = registry
-        self._scopes = scopes
-        self._events = events
-        self._when_off = when_off
+    areas: Sequence[Area]
+    registry: PatchRegistry
+    scopes: Scopes
+    events: EventStream
+    when_off: Callable[[], None]
+
+    def __post_init__(self) -> None:
         self._switch_lock = RLock()  # Held while starting or stopping.
         self._tick_lock = Lock()  # Taken after the switch lock. Its own, so that no turn waits for a tick.
         self._stopped = Event()
 
     def reconcile(self) -> None:
         """Start or stop to match the toggles and settings. Stopping blocks, so never call it from a chat."""
-        with self._events.contained("reconcile"), self._switch_lock:
-            if self._scopes.is_wanted():
+        with self.events.contained("reconcile"), self._switch_lock:
+            if self.scopes.is_wanted():
                 self._start()
             else:
                 self._stop()
-                self._when_off()
+                self.when_off()
 
     def start_for_turn(self) -> None:
         if self._switch_lock.acquire(timeout=START_WAIT_SECONDS):
@@ -54,25 +50,25 @@ class Lifecycle:
 
     def patch_only(self) -> None:
         """Starts no thread: a file opened under usr/ while the host sets its watchers up can deadlock it."""
-        with self._events.contained("patch_only"), self._switch_lock:
-            if self._scopes.is_wanted():
-                self._registry.sync(on=True)
+        with self.events.contained("patch_only"), self._switch_lock:
+            if self.scopes.is_wanted():
+                self.registry.sync(on=True)
 
     def _start(self) -> None:
-        self._registry.sync(on=True)
-        if not self._scopes.running:
-            self._scopes.running, self._stopped = True, Event()
-            self._call_each(self._areas, "start")
+        self.registry.sync(on=True)
+        if not self.scopes.running:
+            self.scopes.running, self._stopped = True, Event()
+            self._call_each(self.areas, "start")
             name = f"{a0.NAME} ticker"
             Thread(target=self._tick_until, args=(self._stopped,), name=name, daemon=True).start()
 
     def _stop(self) -> None:
-        if self._scopes.running:
+        if self.scopes.running:
             self._stopped.set()
             with self._tick_lock:
-                self._call_each(reversed(self._areas), "stop")
-            self._registry.sync(on=False)
-            self._scopes.running = False
+                self._call_each(reversed(self.areas), "stop")
+            self.registry.sync(on=False)
+            self.scopes.running = False
 
     def _tick_until(self, stopped: Event) -> None:
         ticks = count(1)
@@ -82,9 +78,9 @@ class Lifecycle:
                 self.reconcile()
             with self._tick_lock:
                 if not stopped.is_set():
-                    self._call_each(self._areas, "tick")
+                    self._call_each(self.areas, "tick")
 
     def _call_each(self, areas: Iterable[Area], method: str) -> None:
         for area in areas:
-            with self._events.contained(f"{type(area).__name__}.{method}"):
+            with self.events.contained(f"{type(area).__name__}.{method}"):
                 getattr(area, method)()

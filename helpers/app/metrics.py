@@ -6,6 +6,7 @@ from typing import Any
 
 from ..core.events import Problem
 from ..core.outcomes import PlainError
+from ..host.answers import Answer, answering
 from ..host.area import Area
 from ..report.metrics_library import NAME, Library
 from ..report.metrics_tally import Tally
@@ -18,15 +19,15 @@ class MetricsArea(Area):
         self.runtime = runtime
         self._stats = stats
         self._library = Library(self.runtime.data_dir)
-        tally = Tally()
-        self._exposition = Exposition(tally)
+        self._tally = Tally()
+        self._exposition = Exposition(self._tally)
         self._scrapes = 0
         self._scraped_at: float | None = None
-        self.runtime.events.subscribe(tally)
+        self.runtime.events.subscribe(self._tally)
 
     def tick(self) -> None:
-        if self.runtime.settings().metrics_enabled:
-            self._library.find()
+        if self.runtime.settings().metrics_enabled and (prometheus := self._library.find()):
+            self._tally.histograms(prometheus)
 
     def stats(self) -> dict[str, Any]:
         library = {"library": self._library.version, "installing": self._library.installing}
@@ -43,11 +44,9 @@ class MetricsArea(Area):
         self._scrapes, self._scraped_at = self._scrapes + 1, time()
         return self._exposition.text(prometheus, self._stats())
 
-    async def answer_install(self) -> dict[str, Any]:
-        try:
-            return {"ok": True, "message": await self.runtime.bulkhead.run("pip", "", self._library.install)}
-        except PlainError as error:
-            return {"ok": False, "error": str(error)}
+    @answering
+    async def answer_install(self) -> Answer:
+        return {"message": await self.runtime.bulkhead.run("pip", "", self._library.install)}
 
     def install_with_plugin(self) -> None:
         """The host deletes a plugin whose install hook raises, and an offline machine is no reason to."""

@@ -54,7 +54,7 @@ class Plugin:
         self.hindsight = HindsightArea(runtime, scopes, self.notices)
         self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
         self.metrics = MetricsArea(runtime, self.stats)
-        self.dashboard = DashboardArea(runtime, scopes, self.stores, self.stats)
+        self.dashboard = DashboardArea(runtime, self.stores, self.stats)
         self.updates = UpdatesArea(events)
         self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)
         # Each builds on those before it: their patches are the inner ones, and they stop after it.

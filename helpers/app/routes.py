@@ -8,6 +8,7 @@ from typing import Any
 
 from ..core.outcomes import PlainError
 from ..host import a0
+from ..host.config import stored_secrets
 from ..report.metrics_text import CONTENT_TYPE
 
 TOKEN_NAME = "MEMORY_HARDENING_METRICS_TOKEN"
@@ -55,8 +56,7 @@ def _unauthorized() -> Any:
 
 
 def _may_read(request: Any) -> bool:
-    stored = a0.module("helpers.secrets").get_default_secrets_manager().load_secrets()
-    token = environ.get(TOKEN_NAME) or stored.get(TOKEN_NAME)
+    token = environ.get(TOKEN_NAME) or stored_secrets().get(TOKEN_NAME)
     scheme, _, sent = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer" and _same(sent.strip(), token):
         return True

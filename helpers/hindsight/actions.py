@@ -41,11 +41,9 @@ class _Actions:
         """The items that the request names. Naming none is an error, so that a slip cannot drop them all."""
         arguments = self._arguments
         ids = arguments.get("ids", None, kind=list[int])
-        state, server, bank = (
-            self._state(),
-            arguments.get("server", None, kind=str),
-            arguments.get("bank", None, kind=str),
-        )
+        state = self._state()
+        server = arguments.get("server", None, kind=str)
+        bank = arguments.get("bank", None, kind=str)
         if ids is None and not (state or server or bank):
             raise PlainError("name the items by `ids`, `state`, `server` or `bank`")
         found = self._parts.outbox.find(state=state, server=server, bank=bank)
@@ -73,10 +71,8 @@ class _Actions:
         }
 
     async def list(self) -> dict[str, Any]:
-        after, limit = (
-            self._arguments.get("after", 0, 0, LARGEST_ID),
-            self._arguments.get("limit", 50, 1, 500),
-        )
+        after = self._arguments.get("after", 0, 0, LARGEST_ID)
+        limit = self._arguments.get("limit", 50, 1, 500)
         entries = self._parts.outbox.page(self._state(), after, limit + 1)
         following = entries[limit - 1].id if len(entries) > limit else None
         return {"items": [_described(entry) for entry in entries[:limit]], "next_after": following}

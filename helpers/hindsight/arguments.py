@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.declaration import Setting
 from ..core.outcomes import PlainError
+from ..core.text import well_formed
 
 
 class Arguments:
@@ -18,7 +19,7 @@ class Arguments:
             return default
         setting = Setting(name, default, "", *limits, **rule)  # type: ignore[arg-type]
         try:
-            return setting.parse(value)
+            return setting.parse(well_formed(value) if isinstance(value, str) else value)
         except ValueError:
             raise PlainError(f"`{name}` must be {setting.expected}") from None
 

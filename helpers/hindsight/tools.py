@@ -81,10 +81,8 @@ class _Call:
         if len(content := arguments.text("content")) > LONGEST_NOTE:
             raise PlainError(f"`content` is longer than {LONGEST_NOTE:,} characters")
         context = arguments.get("context", "A note that the assistant chose to keep")
-        tags, prefix = (
-            arguments.get("tags", None, kind=list[str]) or None,
-            arguments.get("document_prefix", ""),
-        )
+        tags = arguments.get("tags", None, kind=list[str]) or None
+        prefix = arguments.get("document_prefix", "")
         waits = not arguments.get("async_mode", self._settings.hindsight_retain_async)
         pieces = split(written(Line("", content), workspace), self._settings.hindsight_retain_context_chars)
         items = [

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..core.redaction import redact
 from ..core.settings import Settings
+from ..core.text import well_formed
 from .api.client import Server, server_url
 
 KEY_NAME = "HINDSIGHT_API_KEY"
@@ -76,4 +77,4 @@ class Workspace:
 
     def clean(self, text: str) -> str:
         """Redacted, and without the NULs and halves of emoji that make older servers fail."""
-        return redact(text.encode(errors="ignore").decode().replace("\0", ""), self.hidden).text
+        return redact(well_formed(text).replace("\0", ""), self.hidden).text

@@ -39,7 +39,7 @@ class SettingsCache:
         return list(self._loaded)
 
     def refresh(self, scope: Scope, events: EventStream) -> None:
-        path = _find(scope)
+        path = _find(*scope)
         try:
             info = path.stat() if path else None
         except FileNotFoundError:
@@ -49,7 +49,7 @@ class SettingsCache:
         if earlier and earlier.stamp == stamp:
             return
         try:
-            settings, complaints = resolve(_read(path))
+            settings, complaints = resolve(read_config(path))
         except (OSError, ValueError, RecursionError) as error:
             # The host saves in place, so this may be half a file: keep what the user had.
             settings, kept = (
@@ -67,20 +67,30 @@ class SettingsCache:
             events.emit(Recovered("settings", where))
 
 
-def _find(scope: Scope) -> Path | None:
-    project, profile = scope
-    find = a0.plugins().find_plugin_asset
-    found = find(a0.NAME, "config.json", project_name=project, agent_profile=profile)
-    if project and profile and not (found and found["project_name"]):
-        # v1.7 overlooks a project's own file when the agent has a profile.
-        of_project = find(a0.NAME, "config.json", project_name=project, agent_profile="")
-        found = of_project if of_project and of_project["project_name"] else found
-    return Path(found["path"]) if found else None
+def stored_secrets(project: str = "") -> dict[str, str]:
+    """Name to value, the project's over the global ones."""
+    host = a0.module("helpers.secrets")
+    store = host.get_project_secrets_manager(project, True) if project else host.get_default_secrets_manager()
+    return dict(store.load_secrets())
 
 
-def _read(path: Path | None) -> dict[str, Any]:
+def find_config(project: str, profile: str, plugin: str = a0.NAME) -> Any:
+    """The host's record of the file that applies, with its `path` and `project_name`, or None."""
+    return a0.plugins().find_plugin_asset(plugin, "config.json", project_name=project, agent_profile=profile)
+
+
+def read_config(path: Path | str | None) -> dict[str, Any]:
     # With no file the host gives default_config.yaml, under any A0_SET_ variables.
-    saved = json.loads(path.read_bytes()) if path else a0.plugins().get_plugin_config(a0.NAME) or {}
+    saved = json.loads(Path(path).read_bytes()) if path else a0.plugins().get_plugin_config(a0.NAME) or {}
     if not isinstance(saved, dict):
         raise ValueError("it must hold one JSON object")
     return saved
+
+
+def _find(project: str, profile: str) -> Path | None:
+    found = find_config(project, profile)
+    if project and profile and not (found and found["project_name"]):
+        # v1.7 overlooks a project's own file when the agent has a profile.
+        of_project = find_config(project, "")
+        found = of_project if of_project and of_project["project_name"] else found
+    return Path(found["path"]) if found else None

@@ -12,6 +12,7 @@ import logging
 from collections.abc import Awaitable
 from importlib import import_module
 from operator import attrgetter
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -37,7 +38,8 @@ def call(method: str, *args: Any, **kwargs: Any) -> Any:
     try:
         return attrgetter(method)(plugin())(*args, **kwargs)
     except Exception:
-        logging.getLogger("memory_hardening").exception("Memory Hardening could not run %s", method)
+        if Path(__file__).exists():  # The host calls once more after it has deleted the plugin.
+            logging.getLogger("memory_hardening").exception("Memory Hardening could not run %s", method)
         return None
 
 

@@ -3,6 +3,7 @@
 from html import escape
 
 from ..core.events import Problem
+from ..core.text import well_formed
 from . import a0
 
 DISPLAY_SECONDS = 12
@@ -10,20 +11,21 @@ DISPLAY_SECONDS = 12
 
 def notify(problem: Problem) -> None:
     host = a0.module("helpers.notification")
-    _console(f"{problem.title}. {problem.message}")
+    title, message = well_formed(problem.title), well_formed(problem.message)
+    _console(f"{title}. {message}")
     host.NotificationManager.send_notification(
         type=host.NotificationType(problem.severity),
         priority=host.NotificationPriority.HIGH,
         # The host renders these as HTML.
-        title=escape(problem.title, quote=False),
-        message=escape(problem.message, quote=False),
+        title=escape(title, quote=False),
+        message=escape(message, quote=False),
         display_time=DISPLAY_SECONDS,
-        id=f"{a0.NAME}_{problem.kind}" + (f"_{problem.scope}" if problem.passing else ""),
+        id=f"{a0.NAME}_{problem.kind}" + (f"_{well_formed(problem.scope)}" if problem.passing else ""),
     )
 
 
 def log_recovery(problem: Problem) -> None:
-    line = f"Recovered ({problem.scope}): {problem.title}."
+    line = well_formed(f"Recovered ({problem.scope}): {problem.title}.")
     _console(line)
     if chat := a0.contexts().current():
         chat.log.log(type="info", content=f"Memory Hardening: {line}")

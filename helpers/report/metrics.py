@@ -7,7 +7,7 @@ from functools import cached_property
 from time import process_time, time
 from typing import Any
 
-from .metrics_tally import Calls
+from .metrics_tally import BACKENDS, Tally
 
 PREFIX = "memory_hardening_"
 MOST_STORES = 20
@@ -22,8 +22,8 @@ Samples = Mapping[Any, Any]
 @dataclass(frozen=True)
 class Reading:
     stats: dict[str, Any]
-    recalls: Calls
-    writes: Calls
+    tally: Tally
+    histograms: Mapping[tuple[str, str], Any]
 
     @cached_property
     def stores_by_size(self) -> list[tuple[str, dict[str, Any]]]:
@@ -138,8 +138,14 @@ def _loop_lags(now: Reading) -> Samples:
     return samples
 
 
-def _latencies(calls: Calls) -> Samples:
-    return {(backend,): found for backend, found in calls.latencies.items()}
+def _latencies(call: str) -> Reader:
+    return lambda now: {(name,): _buckets_and_sum(now.histograms[call, name]) for name in BACKENDS}
+
+
+def _buckets_and_sum(histogram: Any) -> tuple[list[tuple[str, float]], float]:
+    samples = histogram.collect()[0].samples
+    buckets = [(sample.labels["le"], sample.value) for sample in samples if sample.labels]
+    return buckets, next(sample.value for sample in samples if sample.name.endswith("_sum"))
 
 
 # fmt: off
@@ -150,14 +156,14 @@ METRICS = (
     Metric("counter", "internal_errors_total", "", "Errors in the plugin that were kept from a turn.",
            _count("telemetry.counters.internal_errors")),
     Metric("counter", "recalls_total", "backend outcome", "Automatic recalls.",
-           lambda now: now.recalls.outcomes),
+           lambda now: dict(now.tally.recalls)),
     Metric("histogram", "recall_duration_seconds", "backend", "Time of the recalls that no guard skipped.",
-           lambda now: _latencies(now.recalls)),
+           _latencies("recall")),
     Metric("counter", "writes_total", "backend outcome", "Changes to a store, and steps of a retain.",
-           lambda now: now.writes.outcomes),
+           lambda now: dict(now.tally.writes)),
     Metric("histogram", "write_duration_seconds", "backend",
            "Time to embed and commit a change, or from queueing a retain until it is stored.",
-           lambda now: _latencies(now.writes)),
+           _latencies("write")),
     Metric("counter", "memorize_jobs_total", "outcome", "Memorize jobs, and steps of their retry queue.",
            _each("memorize", "succeeded", "failed", "skipped", "queued", "retried", "dropped")),
     Metric("gauge", "breakers", "backend level state", "Breakers in each state.", _breakers),

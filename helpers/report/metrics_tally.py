@@ -1,10 +1,8 @@
 """What Prometheus needs and `stats` does not keep: both backends' outcomes and latencies since the start."""
 
-from bisect import bisect_left
-from collections import Counter
-from dataclasses import dataclass, field
-from itertools import accumulate
+from collections import Counter, deque
 from threading import Lock
+from typing import Any
 
 from ..core.events import Event, RecallEnded, Written
 from ..core.outcomes import Outcome
@@ -12,6 +10,7 @@ from ..hindsight.events import Activity
 
 BACKENDS = ("native", "hindsight")
 BOUNDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0)
+MOST_WAITING = 10_000
 _WRITE_OUTCOMES = {
     "native": ("stored", "stored_without_vector", "refused", "failed"),
     "hindsight": ("queued", "stored", "retrying", "parked", "failed"),
@@ -20,53 +19,42 @@ _WRITE_OUTCOMES = {
 _TIMED = (Outcome.OK, Outcome.EMPTY, Outcome.TIMEOUT, Outcome.LOADING, Outcome.FAILED)
 
 
-@dataclass
-class Latencies:
-    counts: list[int] = field(default_factory=lambda: [0] * (len(BOUNDS) + 1))
-    total: float = 0.0
-
-    def add(self, seconds: float) -> None:
-        self.counts[bisect_left(BOUNDS, seconds)] += 1
-        self.total += seconds
-
-    def buckets(self) -> list[tuple[str, int]]:
-        return list(zip([*map(str, BOUNDS), "+Inf"], accumulate(self.counts), strict=True))
-
-
-@dataclass
-class Calls:
-    outcomes: Counter[tuple[str, str]]
-    """By backend and outcome. Each starts at 0, or `increase()` would miss the first of its kind."""
-    latencies: dict[str, Latencies] = field(default_factory=lambda: {name: Latencies() for name in BACKENDS})
-
-    def copy(self) -> "Calls":
-        latencies = {name: Latencies(one.counts.copy(), one.total) for name, one in self.latencies.items()}
-        return Calls(self.outcomes.copy(), latencies)
-
-
 class Tally:
+    """prometheus-client may be installed late, so the newest latencies wait until `histograms` is called."""
+
     def __init__(self) -> None:
         self._lock = Lock()
-        self._recalls = Calls(Counter({(name, end.value): 0 for name in BACKENDS for end in Outcome}))
-        self._writes = Calls(Counter({(name, end): 0 for name in BACKENDS for end in _WRITE_OUTCOMES[name]}))
+        # By backend and outcome. Each starts at 0, or `increase()` would miss the first of its kind.
+        self.recalls = Counter({(name, end.value): 0 for name in BACKENDS for end in Outcome})
+        self.writes = Counter({(name, end): 0 for name in BACKENDS for end in _WRITE_OUTCOMES[name]})
+        self._waiting: deque[tuple[str, str, float]] = deque(maxlen=MOST_WAITING)
+        self._histograms: dict[tuple[str, str], Any] = {}
 
     def __call__(self, event: Event) -> None:
         with self._lock:
             match event:
                 case RecallEnded(backend, _, outcome, seconds):
-                    self._recalls.outcomes[backend, outcome.value] += 1
+                    self.recalls[backend, outcome.value] += 1
                     if outcome in _TIMED:
-                        self._recalls.latencies[backend].add(seconds)
+                        self._waiting.append(("recall", backend, seconds))
                 case Written():
-                    self._writes.outcomes["native", event.result] += 1
+                    self.writes["native", event.result] += 1
                     if event.seconds is not None:
-                        self._writes.latencies["native"].add(event.seconds)
+                        self._waiting.append(("write", "native", event.seconds))
                 case Activity("retain", end, seconds=seconds, items=items):
-                    self._writes.outcomes["hindsight", str(end)] += items or 1
+                    self.writes["hindsight", str(end)] += items or 1
                     if end == "stored":
-                        self._writes.latencies["hindsight"].add(seconds)
+                        self._waiting.append(("write", "hindsight", seconds))
 
-    def snapshot(self) -> tuple[Calls, Calls]:
-        """Recalls and writes."""
+    def histograms(self, prometheus: Any) -> dict[tuple[str, str], Any]:
+        """By recall or write and by backend, with every latency that has waited."""
         with self._lock:
-            return self._recalls.copy(), self._writes.copy()
+            self._histograms = self._histograms or {
+                (call, backend): prometheus.Histogram(call, "", buckets=BOUNDS, registry=None)
+                for call in ("recall", "write")
+                for backend in BACKENDS
+            }
+            while self._waiting:
+                call, backend, seconds = self._waiting.popleft()
+                self._histograms[call, backend].observe(seconds)
+        return self._histograms

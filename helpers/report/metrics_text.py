@@ -21,7 +21,7 @@ class Exposition:
 
     def text(self, prometheus: Any, stats: dict[str, Any]) -> bytes:
         """`prometheus` is the `prometheus_client` module. Safe from several threads at once."""
-        now, parts = Reading(stats, *self._tally.snapshot()), []
+        now, parts = Reading(stats, self._tally, self._tally.histograms(prometheus)), []
         for metric in METRICS:
             if metric.name not in self._headers:
                 self._headers[metric.name] = _Family(prometheus, metric, {}).text()
@@ -51,6 +51,5 @@ class _Family:
         family_type = getattr(self.prometheus.core, f"{metric.kind.title()}MetricFamily")
         family = family_type(PREFIX + metric.name, metric.help, labels=metric.labels.split())
         for labels, value in self.samples.items():
-            figures = (value.buckets(), value.total) if metric.kind == "histogram" else (value,)
-            family.add_metric(labels, *figures)
+            family.add_metric(labels, *(value if metric.kind == "histogram" else [value]))
         yield family

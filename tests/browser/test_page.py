@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from helpers.core.features import FEATURES, SETTINGS
 from helpers.core.settings import MASK
 from tests.harness import eventually
+from tests.scenarios.guards.support import PATIENT
 
 FACT = "The staging database lives in Oslo."
 QUESTION = "Where does the staging database live?"
@@ -20,7 +21,7 @@ def saved(host, **scope):
 
 def test_a_store_is_mended_and_settings_are_saved(host, visit):
     settings = {"auto_recover_enabled": False, "agent_notice_enabled": "false", "of_another_version": 1}
-    host.start(settings=settings | {"hindsight_base_url": f"http://ada:{PASSWORD}@127.0.0.1:1"})
+    host.start(settings=PATIENT | settings | {"hindsight_base_url": f"http://ada:{PASSWORD}@127.0.0.1:1"})
     host.seed(FACT)
     eventually(lambda: FACT.encode() in (host.store_dir() / "index.pkl").read_bytes())
     host.kill()
@@ -60,13 +61,13 @@ def save_a_switch_but_no_invalid_value(host, board):
     expect(board.page.locator(".plugin-settings-error")).to_contain_text("Nothing was saved")
     expect(board.card("recall_wait_guard")).to_contain_text("Must be a number from 0.05 to 3,600.")
     assert "background_marker_enabled" not in saved(host)
-    board.field("recall_deadline_sec").fill("7.5")
+    board.field("recall_deadline_sec").fill("77.5")
     board.close("Save")
 
     prompt = host.chat().say(QUESTION).prompt
     assert FACT in prompt
     assert "from an earlier chat" not in prompt
-    assert (saved(host)["recall_deadline_sec"], saved(host)["of_another_version"]) == (7.5, 1)
+    assert (saved(host)["recall_deadline_sec"], saved(host)["of_another_version"]) == (77.5, 1)
     assert PASSWORD in saved(host)["hindsight_base_url"]
 
 
@@ -172,7 +173,7 @@ def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_pa
 
 
 def test_a_hold_and_a_drill_act_and_end_from_the_page(standin_host, visit):
-    host = standin_host.start()
+    host = standin_host.start(settings=PATIENT)
     host.seed(FACT)
     board = visit(host)
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -81,8 +82,16 @@ class Host:
         self.write("usr/tools/carry_on.py", (EXTENSIONS / "carry_on.py").read_text())
 
     def boot(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        with socket.socket() as reservation:
+            # Linux lets the host listen on a port that is only bound, and meanwhile gives it to nobody else.
+            reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            reservation.bind(("127.0.0.1", 0))
+            port = reservation.getsockname()[1]
+            if sys.platform != "linux":
+                reservation.close()
+            return self._boot_on(port)
+
+    def _boot_on(self, port):
         self.url = f"http://127.0.0.1:{port}"
         self._process.fork(
             port=port,
@@ -206,6 +215,18 @@ class Host:
             shutil.copytree(self._process.plugin_files, self.plugin_dir, dirs_exist_ok=True)
         if self.pid:
             self.purge()
+
+    def update(self):
+        """Put the working tree's files in place of the installed ones, each in one step as git does."""
+        source = self._process.plugin_files
+        new = {path.relative_to(source) for path in source.rglob("*") if path.is_file()}
+        for name in new:
+            (self.plugin_dir / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source / name, self._process.folder / "aside").replace(self.plugin_dir / name)
+        for path in list(self.plugin_dir.rglob("*.py")):
+            if path.relative_to(self.plugin_dir) not in new:
+                path.unlink()
+        self.purge()
 
     def toggle(self, enabled, *, project=None, plugin=PLUGIN):
         self.ensure_project(project)

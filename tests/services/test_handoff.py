@@ -78,10 +78,14 @@ def test_a_closed_chat_is_retained_at_once_and_reaches_another_instance(rig, ser
 
 def test_a_hung_server_does_not_hold_the_turn(rig, proxy):
     rig.chat().say("Fix the CSV importer", CONCLUSION)
-    rig.configure(recall_deadline_ms=1000, pages_enabled=True)
+    rig.configure(recall_deadline_ms=50, pages_enabled=True)
     proxy.hang()
+    chat = rig.chat()
+    chat.own.user_said(chat.workspace, "continue")
+    chat.own.start()
+    rig.items()  # Work starts in order, so the local copy has been read once this returns.
 
-    assert CONCLUSION in rig.chat().ask("continue")
+    assert CONCLUSION in chat.step()
     assert rig.outcomes("project_memory") == ["timeout"]
     assert not rig.outcomes("pages")
 

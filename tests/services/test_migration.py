@@ -40,7 +40,7 @@ def test_memories_arrive_redacted_with_date_and_area_and_only_once(rig, server, 
 
     assert run(rig).copied == 2
     documents = {document["original_text"]: document for document in server.documents(dry.bank)}
-    assert set(documents) == {"Kilns fire hot; password=[redacted]", "Half an emoji  and no date"}
+    assert set(documents) == {"Kilns fire hot; password=[redacted]", "Half an emoji \ufffd and no date"}
     assert {"area:solutions", "date:2025-03-04"} <= set(
         documents["Kilns fire hot; password=[redacted]"]["tags"]
     )

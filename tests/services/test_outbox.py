@@ -125,7 +125,7 @@ def test_half_an_emoji_a_nul_and_a_tokenizer_marker_are_stored_and_searched(rig,
     rig.chat().tell("The glaze \ud83d is\0 called <|endoftext|> celadon.")
     rig.drain()
 
-    assert "The glaze  is called <|endoftext|> celadon." in server.texts(rig.bank())[0]
+    assert "The glaze \ufffd is called <|endoftext|> celadon." in server.texts(rig.bank())[0]
     assert "celadon" in rig.chat().ask("What is the glaze \ud83d\0 <|endoftext|> called?")
 
 

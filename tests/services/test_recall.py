@@ -107,6 +107,7 @@ def test_an_outright_question_about_memory_gets_the_longer_deadline(rig, proxy, 
     proxy.hang(RECALL, seconds=0.3)
 
     assert KILN in rig.chat().ask("Do you remember how hot the kiln runs?")
+    proxy.hang(RECALL)
     assert rig.chat().ask("How hot does the kiln run?") == ""
 
 

@@ -5,36 +5,29 @@ from typing import Any
 
 from ...core.events import Counted, Event, RecallEnded
 from ...host import a0
+from ...host.answers import answering
 from ...host.area import Area
-from ...host.scopes import Scopes
 from ...host.stores import StoresArea
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
-from . import actions, keys, recalls, settings_page
+from . import keys, recalls, settings_page
+from .actions import Actions
 from .drills import Drills
 from .transfer import Transfers
 
 
 class DashboardArea(Area):
-    def __init__(
-        self, runtime: Runtime, scopes: Scopes, stores: StoresArea, stats: Callable[[], dict[str, Any]]
-    ) -> None:
+    def __init__(self, runtime: Runtime, stores: StoresArea, stats: Callable[[], dict[str, Any]]) -> None:
         self.runtime = runtime
         self.last_hour = LastHour(self.runtime.clock)
         self.last_recalls = LastRecalls(self.runtime.clock)
         self.drills = Drills(self.runtime)
         self.transfers = Transfers(runtime, stores)
-        self._context = actions.Context(
-            runtime,
-            scopes,
-            stores,
-            stats,
-            self.last_hour,
-            self.last_recalls,
-            self.drills,
-            self.transfers.imports,
+        actions = Actions(
+            runtime, stores, stats, self.last_hour, self.last_recalls, self.drills, self.transfers.imports
         )
+        self.answer = answering(actions.answer)
         runtime.events.subscribe(self._observe)
 
     @property
@@ -61,9 +54,6 @@ class DashboardArea(Area):
 
     # A required recall that fails ends the turn before its prompt is built.
     on_turn_ended = on_prompt_built
-
-    async def answer(self, body: object) -> dict[str, Any]:
-        return await actions.answer(self._context, body)
 
     def settings_read(self, data: dict[str, Any]) -> None:
         with self.runtime.events.contained("settings page"):

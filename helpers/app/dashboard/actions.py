@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ...core.events import Recovered
 from ...core.outcomes import PlainError
 from ...guards.pipeline import Pipeline
 from ...host import a0
-from ...host.scopes import Scopes
+from ...host.answers import Answer
 from ...host.stores import StoresArea
 from ...report.catalog import catalog
 from ...report.diagnostics import diagnostics
@@ -24,16 +24,18 @@ from .overview import overview
 
 T = TypeVar("T")
 Name = Annotated[str, Field(max_length=1000)]
-Answer = dict[str, Any]
 LONGEST_DRILL = 900
+_IN_A_BODY = {
+    "missing_argument": "Field required",
+    "unexpected_keyword_argument": "Extra inputs are not permitted",
+}
 
 
-@dataclass(frozen=True)
-class Context:
-    """What the actions work on."""
+@dataclass
+class Actions:
+    """`do_<action>` serves that action. Its parameters are the request's other fields, and are validated."""
 
     runtime: Runtime
-    scopes: Scopes
     stores: StoresArea
     stats: Callable[[], dict[str, Any]]
     last_hour: LastHour
@@ -41,159 +43,92 @@ class Context:
     drills: Drills
     imports: dict[str, float]
 
+    async def answer(self, body: object) -> Answer:
+        fields = dict(body) if isinstance(body, dict) else {}
+        if not (action := self._actions.get(str(fields.pop("action", None)))):
+            raise PlainError(f"action: must be one of {', '.join(self._actions)}")
+        try:
+            return dict(await action.validate_python(fields))
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            raise PlainError(f"{where}: {_IN_A_BODY.get(first['type'], first['msg'])}") from None
 
-class _Request(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-    action: str
+    async def do_overview(self, check_stores: bool = False) -> Answer:
+        if check_stores:
+            await self._off_loop(self.stores.check_health)
+        return overview(self.stats(), self.last_hour, self.runtime.pipelines, self.imports)
 
-    async def run(self, context: Context) -> Answer:
-        raise NotImplementedError
+    async def do_catalog(self, project: Name = "") -> Answer:
+        sources = keys.sources(project)
+        return {"groups": catalog(), "global": self.runtime.settings().public(), "secrets": sources}
 
+    async def do_validate(self, settings: dict[str, Any]) -> Answer:
+        return {"invalid": settings_page.misplaced_keys(settings) | settings_page.complaints(settings)}
 
-class _Overview(_Request):
-    check_stores: bool = False
+    async def do_store_secret(self, key: Name, value: keys.Value, project: Name = "") -> Answer:
+        return {"setting": await self._off_loop(keys.put_away, key, value, project)}
 
-    async def run(self, context: Context) -> Answer:
-        if self.check_stores:
-            await _off_loop(context, context.stores.check_health)
-        return overview(context.stats(), context.last_hour, context.runtime.pipelines, context.imports)
+    async def do_recalls(self) -> Answer:
+        return {"recalls": self.last_recalls.snapshot()}
 
+    async def do_diagnostics(self) -> Answer:
+        report = await self._off_loop(diagnostics, self.stats(), self.last_hour.snapshot(), a0.secrets())
+        return {"diagnostics": report}
 
-class _Catalog(_Request):
-    project: Name = ""
+    async def do_repair(self, store: Name) -> Answer:
+        return {"message": await self._off_loop(mending.repair, self.stores, store)}
 
-    async def run(self, context: Context) -> Answer:
-        sources = keys.sources(self.project)
-        return {"groups": catalog(), "global": context.runtime.settings().public(), "secrets": sources}
+    async def do_held(
+        self, store: Name, ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
+    ) -> Answer:
+        return await self._off_loop(mending.held, self.stores, store, set(ids))
 
-
-class _Validate(_Request):
-    settings: dict[str, Any]
-
-    async def run(self, context: Context) -> Answer:
-        return {
-            "invalid": settings_page.misplaced_keys(self.settings) | settings_page.complaints(self.settings)
-        }
-
-
-class _StoreSecret(_Request):
-    key: Name
-    value: str | dict[str, str]
-    project: Name = ""
-
-    async def run(self, context: Context) -> Answer:
-        return {
-            "setting": await _off_loop(context, partial(keys.put_away, self.key, self.value, self.project))
-        }
-
-
-class _Recalls(_Request):
-    async def run(self, context: Context) -> Answer:
-        return {"recalls": context.last_recalls.snapshot()}
-
-
-class _Diagnostics(_Request):
-    async def run(self, context: Context) -> Answer:
-        make = partial(diagnostics, context.stats(), context.last_hour.snapshot(), a0.secrets())
-        return {"diagnostics": await _off_loop(context, make)}
-
-
-class _Repair(_Request):
-    store: Name
-
-    async def run(self, context: Context) -> Answer:
-        return {"message": await _off_loop(context, partial(mending.repair, context.stores, self.store))}
-
-
-class _Held(_Request):
-    store: Name
-    ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
-
-    async def run(self, context: Context) -> Answer:
-        return await _off_loop(context, partial(mending.held, context.stores, self.store, set(self.ids)))
-
-
-class _Dismiss(_Request):
-    kind: Name
-    scope: Name = ""
-
-    async def run(self, context: Context) -> Answer:
-        context.runtime.events.emit(Recovered(self.kind, self.scope))
+    async def do_dismiss(self, kind: Name, scope: Name = "") -> Answer:
+        self.runtime.events.emit(Recovered(kind, scope))
         return {"message": "Dismissed. It comes back if it happens again."}
 
+    async def do_hold(self, backend: Name, scope: Name = "") -> Answer:
+        self._pipeline(backend, scope).holds.hold(scope or None)
+        return {"message": "The breaker is held open."}
 
-class _Breaker(_Request):
-    backend: Name
-    scope: Name = ""
-
-    async def run(self, context: Context) -> Answer:
-        pipeline, scope = _pipeline(context, self.backend), self.scope or None
-        if self.action == "retry":
-            pipeline.reset(self.scope)
-            return {"message": await mending.retry(self.backend, self.scope)}
-        if scope and scope not in pipeline.snapshot()["breakers"]:
-            raise PlainError(f"No {self.backend} breaker has the scope {scope!r:.100}.")
-        if self.action == "hold":
-            pipeline.holds.hold(scope)
-            return {"message": "The breaker is held open."}
-        pipeline.reset(scope)
+    async def do_reset(self, backend: Name, scope: Name = "") -> Answer:
+        self._pipeline(backend, scope).reset(scope or None)
         return {"message": "The breaker is closed."}
 
+    async def do_retry(self, backend: Name, scope: Name = "") -> Answer:
+        self._pipeline(backend).reset(scope)
+        return {"message": await mending.retry(backend, scope)}
 
-class _Drill(_Request):
-    backend: Literal["memory", "hindsight"]
-    fault: Literal["slow", "failing"]
-    seconds: Annotated[float, Field(ge=1, le=LONGEST_DRILL)] = 60
-    delay: Annotated[float, Field(gt=0, le=LONGEST_DRILL)] = 10
-
-    async def run(self, context: Context) -> Answer:
-        if not context.scopes.running:
+    async def do_drill(
+        self,
+        backend: Literal["memory", "hindsight"],
+        fault: Literal["slow", "failing"],
+        seconds: Annotated[float, Field(ge=1, le=LONGEST_DRILL)] = 60,
+        delay: Annotated[float, Field(gt=0, le=LONGEST_DRILL)] = 10,
+    ) -> Answer:
+        if self.stats()["status"]["state"] == "off":
             raise PlainError("Memory Hardening is off, so there is nothing to drill.")
-        context.drills.start(_pipeline(context, self.backend), self.fault, self.seconds, self.delay)
+        self.drills.start(self._pipeline(backend), fault, seconds, delay)
         return {}
 
-
-class _EndDrill(_Request):
-    async def run(self, context: Context) -> Answer:
-        context.drills.end()
+    async def do_end_drill(self) -> Answer:
+        self.drills.end()
         return {"message": "The drill is over."}
 
+    @cached_property
+    def _actions(self) -> dict[str, TypeAdapter[Any]]:
+        names = [name for name in vars(Actions) if name.startswith("do_")]
+        return {name.removeprefix("do_"): TypeAdapter(getattr(self, name)) for name in names}
 
-_REQUESTS: dict[str, type[_Request]] = {
-    "overview": _Overview,
-    "catalog": _Catalog,
-    "validate": _Validate,
-    "store_secret": _StoreSecret,
-    "recalls": _Recalls,
-    "diagnostics": _Diagnostics,
-    "repair": _Repair,
-    "held": _Held,
-    "dismiss": _Dismiss,
-    **dict.fromkeys(("hold", "reset", "retry"), _Breaker),
-    "drill": _Drill,
-    "end_drill": _EndDrill,
-}
+    def _pipeline(self, backend: str, scope: str = "") -> Pipeline:
+        """`backend`'s, which must have a breaker for `scope` if one is named."""
+        pipelines = {pipeline.backend.name: pipeline for pipeline in self.runtime.pipelines}
+        if backend not in pipelines:
+            raise PlainError(f"backend: must be one of {', '.join(pipelines)}")
+        if scope and scope not in pipelines[backend].snapshot()["breakers"]:
+            raise PlainError(f"No {backend} breaker has the scope {scope!r:.100}.")
+        return pipelines[backend]
 
-
-async def answer(context: Context, body: object) -> Answer:
-    request = _REQUESTS.get(str(body.get("action"))) if isinstance(body, dict) else None
-    if request is None:
-        return {"ok": False, "error": f"action: must be one of {', '.join(_REQUESTS)}"}
-    try:
-        return {"ok": True, **await request.model_validate(body).run(context)}
-    except ValidationError as error:
-        first = error.errors()[0]
-        return {"ok": False, "error": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}
-    except PlainError as error:
-        return {"ok": False, "error": str(error)}
-
-
-def _pipeline(context: Context, backend: str) -> Pipeline:
-    pipelines = {pipeline.backend.name: pipeline for pipeline in context.runtime.pipelines}
-    if backend not in pipelines:
-        raise PlainError(f"backend: must be one of {', '.join(pipelines)}")
-    return pipelines[backend]
-
-
-async def _off_loop(context: Context, work: Callable[[], T]) -> T:
-    return await context.runtime.bulkhead.run("dashboard", "", work)
+    async def _off_loop(self, work: Callable[..., T], *arguments: object) -> T:
+        return await self.runtime.bulkhead.run("dashboard", "", partial(work, *arguments))

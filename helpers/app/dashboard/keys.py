@@ -4,7 +4,6 @@ A secret setting is one key, stored under the setting's name in capitals, or a m
 each key is replaced by its placeholder. A credential inside an address is masked too, and stays where it is.
 """
 
-import json
 import re
 import shutil
 from collections.abc import Mapping
@@ -19,6 +18,7 @@ from ...core.outcomes import PlainError
 from ...core.redaction import redact
 from ...core.settings import MASK
 from ...host import a0
+from ...host.config import find_config, read_config, stored_secrets
 
 SECRET_KEYS = [key for key, setting in SETTINGS.items() if setting.secret]
 LONGEST = 4096
@@ -38,9 +38,8 @@ def without_masks(settings: dict[str, Any], project: str, profile: str) -> dict[
     """What comes back masked keeps the value of the file that the page was shown."""
     if MASK not in str(settings):
         return settings
-    host = a0.plugins()
-    found = host.find_plugin_asset(a0.NAME, "config.json", project_name=project, agent_profile=profile)
-    saved = json.loads(Path(found["path"]).read_bytes()) if found else host.get_plugin_config(a0.NAME)
+    found = find_config(project, profile)
+    saved = read_config(found and found["path"])
     returned = [key for key in SECRET_KEYS if MASK in str(settings.get(key))]
     restored = {key: _unmasked(settings[key], saved.get(key, "")) for key in returned}
     if project and not (found and found["project_name"]):
@@ -54,13 +53,12 @@ def without_masks(settings: dict[str, Any], project: str, profile: str) -> dict[
 
 def sources(project: str) -> dict[str, str]:
     """By setting, where its key is found when the settings hold none."""
-    host = a0.module("helpers.secrets")
-    places: dict[str, Mapping[str, str]] = {
+    own = _exists(project) and a0.module("helpers.secrets").get_project_secrets_manager(project, False)
+    places: dict[str, Mapping[str, str]]
+    places = {
         "environment": environ,
-        "project": host.get_project_secrets_manager(project, False).load_secrets()
-        if _exists(project)
-        else {},
-        "global": host.get_default_secrets_manager().load_secrets(),
+        "project": own.load_secrets() if own else {},
+        "global": stored_secrets(),
     }
     return {key: next((name for name in places if places[name].get(key.upper())), "") for key in SECRET_KEYS}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...core.outcomes import PlainError
 from ...host import a0
+from ...host.answers import answering
 from ...host.mends.secrets import secrets_of
 from ...host.stores import StoresArea
 from ...runtime import Runtime
@@ -24,25 +25,21 @@ class Transfers:
         self.imports: dict[str, float] = {}
         """By store, the share of the file that has been read."""
 
+    @answering
     async def export(self, body: object) -> Any:
         def begin() -> tuple[int, Iterator[bytes]]:
             store = self._stores.find(body.get("store") if isinstance(body, dict) else None)
             return len(store), export_lines(store)
 
-        try:
-            count, lines = await self._runtime.bulkhead.run("transfer", "", begin)
-        except PlainError as error:
-            return {"ok": False, "error": str(error)}
+        count, lines = await self._runtime.bulkhead.run("transfer", "", begin)
         chunks = iter(lambda: b"".join(islice(lines, LINES_PER_CHUNK)), b"")
         headers = {"X-Memory-Count": str(count)}
         return a0.module("flask").Response(chunks, mimetype="application/x-ndjson", headers=headers)
 
+    @answering
     async def take_in(self, request: Any) -> dict[str, Any]:
         # Reading the form receives the whole upload, so that too happens off the loop.
-        try:
-            return await self._runtime.bulkhead.run("transfer", "", lambda: self._import(request))
-        except PlainError as error:
-            return {"ok": False, "error": str(error)}
+        return await self._runtime.bulkhead.run("transfer", "", lambda: self._import(request))
 
     def _import(self, request: Any) -> dict[str, Any]:
         form, upload = request.form.to_dict(), request.files.get("file")
@@ -65,4 +62,4 @@ class Transfers:
             )
         finally:
             self.imports.pop(name, None)
-        return {"ok": True, **asdict(imported), "kept": len(imported.kept)}
+        return {**asdict(imported), "kept": len(imported.kept)}

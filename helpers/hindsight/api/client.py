@@ -5,6 +5,7 @@ import json
 import re
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
@@ -17,6 +18,7 @@ from pydantic import BaseModel, ValidationError
 from ...core.clock import Clock
 from ...core.outcomes import FaultKind
 from ...core.redaction import REDACTED, redact
+from ...core.text import well_formed
 from .connections import Connections
 from .faults import HindsightError, NoBank, not_hindsight, refusal
 from .replies import (
@@ -44,6 +46,7 @@ LONGEST_PAUSE = 3600.0
 BANKS_PER_PAGE = 500
 NEVER_PROXIED = ("localhost", "127.0.0.1", "[::1]", "host.docker.internal")
 DOCUMENTS_PER_PAGE = 500
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
 
 
 @dataclass(frozen=True)
@@ -107,10 +110,7 @@ class Client:
 
     async def overrides(self, server: Server, bank: str, limit: float) -> dict[str, Any]:
         """The settings that someone has given this bank."""
-        try:
-            return (await self._call(server, "GET", _in(bank, "config"), BankConfig, limit)).overrides
-        except NoBank:
-            return {}
+        return (await self._get(server, _in(bank, "config"), BankConfig(overrides={}), limit)).overrides
 
     async def configure(self, server: Server, bank: str, updates: Mapping[str, Any], limit: float) -> None:
         await self._call(server, "PATCH", _in(bank, "config"), BankConfig, limit, {"updates": updates})
@@ -137,20 +137,16 @@ class Client:
         await self._call(server, "POST", _in(bank, "memories"), Accepted, limit, request)
 
     async def operation(self, server: Server, bank: str, operation_id: str, limit: float) -> Operation:
-        try:
-            return await self._call(server, "GET", _in(bank, "operations", operation_id), Operation, limit)
-        except NoBank:
-            return Operation(status="not_found")
+        path = _in(bank, "operations", operation_id)
+        return await self._get(server, path, Operation(status="not_found"), limit)
 
     async def documents(
         self, server: Server, bank: str, tags: Sequence[str], limit: float, count: int, offset: int = 0
     ) -> DocumentPage:
         """Those with all of `tags`, the last written first, without their text."""
         query = httpx.QueryParams(tags=list(tags), tags_match="all_strict", limit=count, offset=offset)
-        try:
-            return await self._call(server, "GET", f"{_in(bank, 'documents')}?{query}", DocumentPage, limit)
-        except NoBank:
-            return DocumentPage(items=[], total=0)
+        path = f"{_in(bank, 'documents')}?{query}"
+        return await self._get(server, path, DocumentPage(items=[], total=0), limit)
 
     async def revisions(self, server: Server, bank: str, tags: Sequence[str], limit: float) -> dict[str, str]:
         """The `revision` in the metadata of every document with all of `tags`, by its id."""
@@ -167,12 +163,7 @@ class Client:
         return await self._call(server, "GET", _in(bank, "documents", document_id), Document, limit)
 
     async def page_tree(self, server: Server, bank: str, limit: float) -> list[PageNode]:
-        try:
-            return (
-                await self._call(server, "GET", _in(bank, "knowledge-base", "tree"), PageTree, limit)
-            ).roots
-        except NoBank:
-            return []
+        return (await self._get(server, _in(bank, "knowledge-base", "tree"), PageTree(roots=[]), limit)).roots
 
     async def page(self, server: Server, bank: str, page_id: str, limit: float) -> str:
         path = _in(bank, "knowledge-base", "pages", page_id)
@@ -185,12 +176,17 @@ class Client:
     async def close(self) -> None:
         await self._connections.close()
 
+    async def _get(self, server: Server, path: str, without_bank: Reply, limit: float) -> Reply:
+        try:
+            return await self._call(server, "GET", path, type(without_bank), limit)
+        except NoBank:
+            return without_bank
+
     async def _call(
         self, server: Server, method: str, path: str, shape: type[Reply], limit: float, body: object = None
     ) -> Reply:
-        sent = "" if body is None else json.dumps(body, ensure_ascii=False)
-        content = sent.encode(errors="ignore")
-        request = httpx.Request(method, _address(server.url, path), headers=_headers(server), content=content)
+        sent = "" if body is None else well_formed(json.dumps(body, ensure_ascii=False))
+        request = httpx.Request(method, _address(server.url, path), headers=_headers(server), content=sent)
         try:
             async with asyncio.timeout(limit), self._connections.lend() as http:
                 response = await http.send(request, stream=True)
@@ -244,6 +240,9 @@ async def _read(response: httpx.Response) -> bytes:
                 raise not_hindsight(f"more than {LARGEST_REPLY:,} bytes")
     finally:
         await response.aclose()
+    if _SURROGATE.search(received):  # One would make pydantic refuse the whole reply.
+        with suppress(ValueError, RecursionError):
+            return well_formed(json.dumps(json.loads(received), ensure_ascii=False)).encode()
     return bytes(received)
 
 

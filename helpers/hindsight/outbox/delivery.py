@@ -1,6 +1,7 @@
 """Takes one outbox item one step further: sends it, or asks how its operation is going."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from uuid import uuid4
 
 from ...core.events import EventStream, Problem
@@ -19,20 +20,13 @@ SHORTEST_POLL, LONGEST_POLL = 0.25, 300.0
 LONGEST_FIRST_POLL = 3.0
 
 
+@dataclass
 class Delivery:
-    def __init__(
-        self,
-        outbox: Outbox,
-        client: Client,
-        repositories: Repositories,
-        events: EventStream,
-        now: Callable[[], float],
-    ) -> None:
-        self._outbox = outbox
-        self._client = client
-        self._repositories = repositories
-        self._events = events
-        self._now = now
+    outbox: Outbox
+    client: Client
+    repositories: Repositories
+    events: EventStream
+    now: Callable[[], float]
 
     async def advance(self, entry: Entry, server: Server, workspace: Workspace) -> None:
         """Raises when the server is at fault. A fault of the item alone holds back only the item."""
@@ -43,28 +37,28 @@ class Delivery:
             else:
                 await self._send(entry, server, workspace, limit)
         except HindsightError as error:
-            if error.fault.kind is FaultKind.OVERLOADED or self._client.pause_left(server):
+            if error.fault.kind is FaultKind.OVERLOADED or self.client.pause_left(server):
                 raise
-            await self._client.check(server, limit)
+            await self.client.check(server, limit)
             self._failed(entry, str(error), for_good=error.fault.blames_input)
 
     async def _send(self, entry: Entry, server: Server, workspace: Workspace, limit: float) -> None:
         document = entry.item.document
         if entry.item.tag_repos:
-            repositories = await self._repositories.tags(workspace, document["content"])
+            repositories = await self.repositories.tags(workspace, document["content"])
             document = document | {"tags": [*document["tags"], *repositories]}
-            if self._outbox.get(entry.id) != entry:  # Dropped or moved during the search.
+            if self.outbox.get(entry.id) != entry:  # Dropped or moved during the search.
                 return
-        await self._client.retain(server, entry.route.bank, [document], entry.operation_id, limit)
+        await self.client.retain(server, entry.route.bank, [document], entry.operation_id, limit)
         # It will wait about as long as those before it, and asking sooner only slows a busy server.
-        wait = min(max(0.75 * self._outbox.longest_wait(entry.route), SHORTEST_POLL), LONGEST_FIRST_POLL)
-        self._outbox.update(entry, state="sent", sent_at=self._now(), wait=wait)
+        wait = min(max(0.75 * self.outbox.longest_wait(entry.route), SHORTEST_POLL), LONGEST_FIRST_POLL)
+        self.outbox.update(entry, state="sent", sent_at=self.now(), wait=wait)
 
     async def _follow(self, entry: Entry, server: Server, workspace: Workspace, limit: float) -> None:
-        operation = await self._client.operation(server, entry.route.bank, entry.operation_id, limit)
+        operation = await self.client.operation(server, entry.route.bank, entry.operation_id, limit)
         reason = safe_reason(workspace.clean(operation.error), [entry.item.document["content"]])
         if operation.status == "completed":
-            self._outbox.stored(entry)
+            self.outbox.stored(entry)
             self._report(entry, "stored")
         elif operation.status == "not_found":
             self._failed(entry, "the server has no record of the operation that it accepted")
@@ -73,23 +67,23 @@ class Delivery:
             reason = f"the operation {operation.status} on the server: {reason}".removesuffix(": ")
             self._failed(entry, reason, for_good=operation.status == "cancelled", operation_id=str(uuid4()))
         else:
-            wait = min(max((self._now() - entry.sent_at) / 2, SHORTEST_POLL), LONGEST_POLL)
-            self._outbox.update(entry, reason=reason or entry.reason, wait=wait)
+            wait = min(max((self.now() - entry.sent_at) / 2, SHORTEST_POLL), LONGEST_POLL)
+            self.outbox.update(entry, reason=reason or entry.reason, wait=wait)
 
     def _failed(self, entry: Entry, reason: str, *, for_good: bool = False, **columns: object) -> None:
         failures = entry.failures + 1
         parked = for_good or failures >= MOST_FAILURES
         wait = min(3.0**entry.failures, LONGEST_RETRY_WAIT)
         state = "parked" if parked else "queued"
-        self._outbox.update(entry, wait=wait, state=state, failures=failures, reason=reason, **columns)
+        self.outbox.update(entry, wait=wait, state=state, failures=failures, reason=reason, **columns)
         self._report(entry, "parked" if parked else "retrying", reason)
         # One lost reply is no news; a second failure, or one that the server itself reports, is.
         if not parked and (columns or failures > 1):
             message = f"{entry.route.bank}: {reason.rstrip('.')}. The item is kept and will be sent again."
             title = "A Hindsight retain failed"
-            self._events.emit(Problem("hindsight_retain_failed", entry.route.bank, title, message))
+            self.events.emit(Problem("hindsight_retain_failed", entry.route.bank, title, message))
 
     def _report(self, entry: Entry, outcome: str, detail: str = "") -> None:
-        seconds, chars = self._now() - entry.queued_at, len(entry.item.document["content"])
+        seconds, chars = self.now() - entry.queued_at, len(entry.item.document["content"])
         bank, chat = entry.route.bank, entry.item.chat
-        self._events.emit(Activity("retain", outcome, bank, chat, seconds, 1, chars, 0, detail, (entry.id,)))
+        self.events.emit(Activity("retain", outcome, bank, chat, seconds, 1, chars, 0, detail, (entry.id,)))

@@ -61,10 +61,8 @@ class Repositories:
         now = self._clock()
         started, scan = self._scans.get(root, (now, None))
         if scan is None or (scan.done() and now - started >= FRESH_SECONDS):
-            started, scan = (
-                now,
-                self._threads.submit("repositories", str(root), lambda: find_repositories(root)),
-            )
+            started = now
+            scan = self._threads.submit("repositories", str(root), lambda: find_repositories(root))
             self._scans[root] = started, scan
         if not scan.done():
             await wait_for(scan, started + LONGEST_WAIT - now)

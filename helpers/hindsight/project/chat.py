@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import MutableMapping
 from concurrent.futures import Future
 from functools import partial
+from typing import Any
 
 from ...core.outcomes import Outcome
 from ..banks import Route, named_route
@@ -155,10 +156,8 @@ class ProjectChat:
         ]
 
     def _match(self, page_set: PageSet) -> list[Paragraph]:
-        sections, commits = (
-            self._find("page_match", page_set.index),
-            self._find("commit_match", self._commits),
-        )
+        sections = self._find("page_match", page_set.index)
+        commits = self._find("commit_match", self._commits)
         return [
             Paragraph("From the knowledge pages:", [cited(section) for section in sections]),
             Paragraph(
@@ -174,21 +173,12 @@ class ProjectChat:
         started = clock()
         found = index.match(self._message, floor, MOST_SECTIONS)
         outcome, chat = (Outcome.OK, self._chat) if found else (Outcome.EMPTY, "")
-        self._report(action, outcome, chat, clock() - started, len(found), sum(len(s.text) for s in found))
+        chars = sum(len(section.text) for section in found)
+        self._report(action, outcome, chat, clock() - started, items=len(found), chars_received=chars)
         return found
 
-    def _report(
-        self,
-        action: str,
-        outcome: str,
-        chat: str,
-        seconds: float,
-        items: int = 0,
-        chars: int = 0,
-        detail: str = "",
-    ) -> None:
-        activity = Activity(action, outcome, self.route.bank, chat, seconds, items, 0, chars, detail)
-        self.memory.backend.events.emit(activity)
+    def _report(self, action: str, outcome: str, chat: str, seconds: float, **figures: Any) -> None:
+        self.memory.backend.events.emit(Activity(action, outcome, self.route.bank, chat, seconds, **figures))
 
     async def _read_pages(self, projects: Projects) -> None:
         self._page_set = projects.pages.known(self._workspace)

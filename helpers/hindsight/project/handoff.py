@@ -111,11 +111,9 @@ class Handoffs:
 
     async def newer_in_bank(self, workspace: Workspace, than: Snapshot | None) -> Snapshot | None:
         """One that another Agent Zero left."""
-        client, server, route = (
-            self._services.parts.client,
-            workspace.server,
-            await self._services.reach(workspace),
-        )
+        client = self._services.parts.client
+        server = workspace.server
+        route = await self._services.reach(workspace)
         limit = workspace.settings.hindsight_recall_http_timeout_seconds
         listed = await client.documents(server, route.bank, [workspace.clean(_tag(workspace))], limit, 5)
         dated = [

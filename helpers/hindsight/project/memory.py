@@ -128,7 +128,7 @@ async def _fail(error: Exception, _: Summary) -> None:
 class ProjectMemory:
     def __init__(self, backend: Hindsight, threads: Bulkhead) -> None:
         self.backend = backend
-        self._threads = threads
+        self.threads = threads
         self._projects: Projects | None = None
 
     def submit(self, work: Callable[[Projects], Awaitable[T]]) -> Future[T]:
@@ -136,7 +136,7 @@ class ProjectMemory:
 
         async def with_projects(parts: Parts) -> T:
             if not self._projects or self._projects.services.parts is not parts:
-                self._projects = Projects(Services(self.backend, parts, self._threads))
+                self._projects = Projects(Services(self.backend, parts, self.threads))
             return await work(self._projects)
 
         return self.backend.submit(with_projects)

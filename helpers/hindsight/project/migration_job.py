@@ -41,10 +41,8 @@ class MigrationJob:
                 )
                 summary.items = progress.copied
                 if progress.failed:
-                    summary.outcome, summary.detail = (
-                        Outcome.FAILED,
-                        f"The server refused {progress.failed:,} memories.",
-                    )
+                    summary.outcome = Outcome.FAILED
+                    summary.detail = f"The server refused {progress.failed:,} memories."
             parts.recaller.invalidate(progress.bank)
             if summary.detail:
                 title = "A migration to Hindsight is incomplete"

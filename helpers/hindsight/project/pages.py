@@ -72,10 +72,8 @@ class Pages:
         """False if the bank has a page of that name."""
         route, settings = await self._services.reach(workspace, waited_for=False), workspace.settings
         await self._services.parts.sender.missions.apply(workspace.server, route.bank, settings)
-        limit, texts = (
-            settings.hindsight_retain_timeout_seconds,
-            (workspace.clean(name), workspace.clean(question)),
-        )
+        limit = settings.hindsight_retain_timeout_seconds
+        texts = (workspace.clean(name), workspace.clean(question))
         try:
             await self._client.create_page(workspace.server, route.bank, *texts, limit)
         except HindsightError as error:

@@ -36,10 +36,8 @@ async def survey(
 ) -> None:
     settings, git, tags = workspace.settings, Git(repository), ["source:survey", f"repo:{repository.name}"]
     name = f"a0-survey-{hashlib.sha256(repository.name.encode(errors='replace')).hexdigest()[:32]}"
-    route, every = (
-        await services.reach(workspace, waited_for=False),
-        settings.hindsight_survey_refresh_commits,
-    )
+    route = await services.reach(workspace, waited_for=False)
+    every = settings.hindsight_survey_refresh_commits
     last = (await services.held(workspace, route, KIND, tags)).get(name)
     if last and (not every or await services.blocking(lambda: git.commits_since(last, head, every)) < every):
         return

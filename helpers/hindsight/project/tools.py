@@ -32,10 +32,8 @@ async def call_tool(
     given: Mapping[str, object],
 ) -> str:
     async def work(projects: Projects) -> str:
-        call, action = (
-            _Call(projects, supervisor, workspace, chat, Arguments(given)),
-            tool.removeprefix("hindsight_"),
-        )
+        call = _Call(projects, supervisor, workspace, chat, Arguments(given))
+        action = tool.removeprefix("hindsight_")
         if action == "status":
             return await call.status()
         with projects.services.recorded(action, workspace, chat) as summary:
@@ -83,11 +81,9 @@ class _Call:
         return text or ("No page matches." if page_set.pages else "The bank has no pages.")
 
     async def ingest(self, summary: Summary) -> str:
-        services, workspace, tags = (
-            self.projects.services,
-            self.workspace,
-            self.arguments.get("tags", [], kind=list[str]),
-        )
+        services = self.projects.services
+        workspace = self.workspace
+        tags = self.arguments.get("tags", [], kind=list[str])
         name, text = await services.blocking(partial(_read_file, workspace, self.arguments.text("path")))
         label, context = f"From {name[-100:]}: ", f"The project's file {name}"
         items = [

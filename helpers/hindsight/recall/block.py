@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from ...core.text import well_formed
 from ..api.replies import Memory
 
 TAG = "hindsight_memories"
@@ -15,8 +16,8 @@ _ANNOTATION = re.compile(r" \| (?:When|Where|Involving): .*| \((?:mentioned_at|o
 
 
 def inert(text: str) -> str:
-    """On one line, and unable to close the block or to be expanded by the host's prompt templates."""
-    line = _TAG_START.sub("&lt;", " ".join(text.split()))
+    """On one line, well formed, and unable to close the block or to be expanded by the host's templates."""
+    line = _TAG_START.sub("&lt;", " ".join(well_formed(text).split()))
     return re.sub(r"\{(?=\{)", "{ ", line)
 
 

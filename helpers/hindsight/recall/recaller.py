@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ...core.clock import Clock
@@ -50,41 +51,35 @@ def _common(settings: Settings) -> dict[str, Any]:
     return request
 
 
+@dataclass
 class Recaller:
-    def __init__(
-        self,
-        client: Client,
-        banks: Banks,
-        missions: Missions,
-        guards: BankGuards,
-        clock: Clock,
-        events: EventStream,
-    ) -> None:
-        self._client = client
-        self._banks = banks
-        self._missions = missions
-        self._guards = guards
-        self._clock = clock
-        self._events = events
+    client: Client
+    banks: Banks
+    missions: Missions
+    guards: BankGuards
+    clock: Clock
+    events: EventStream
+
+    def __post_init__(self) -> None:
         self._cache: dict[tuple[Server, str, str], tuple[float, list[Memory]]] = {}
 
     async def for_message(self, workspace: Workspace, query: str, deadline: float) -> list[Memory]:
         """Missing `deadline` counts against the breaker, but the call goes on, for the turn's next step."""
-        settings, route = workspace.settings, self._banks.route(workspace)
+        settings, route = workspace.settings, self.banks.route(workspace)
         reflects = settings.hindsight_recall_method == "reflect"
         request = (reflect_request if reflects else recall_request)(settings) | {"query": query}
         asked, cache = json.dumps(request), self._cache
         answered_at, memories = cache.get((workspace.server, route.bank, asked), (None, []))
         ttl = settings.hindsight_recall_cache_ttl_seconds
-        if answered_at is not None and self._clock() - answered_at < ttl:
-            self._events.emit(Counted("hindsight.counters", "recall_cached"))
+        if answered_at is not None and self.clock() - answered_at < ttl:
+            self.events.emit(Counted("hindsight.counters", "recall_cached"))
             return memories
         if reflects:
             memories = [Memory(text=(await self.reflect(workspace, route, request, deadline)).text)]
         else:
             memories = await self.recall(workspace, route, request, deadline)
         # Into the cache as it was: a retain that finished meanwhile has replaced it.
-        cache[workspace.server, self._banks.route(workspace).bank, asked] = self._clock(), memories
+        cache[workspace.server, self.banks.route(workspace).bank, asked] = self.clock(), memories
         if len(cache) > MOST_CACHED:
             del cache[next(iter(cache))]
         return memories
@@ -95,10 +90,10 @@ class Recaller:
     def retire_unused(self, workspace_of: Callable[[str, str], Workspace]) -> None:
         def in_use(route: Route) -> bool:
             workspace = workspace_of(route.project, route.profile)
-            named = (self._banks.route(workspace).bank, *workspace.settings.hindsight_tool_banks)
+            named = (self.banks.route(workspace).bank, *workspace.settings.hindsight_tool_banks)
             return workspace.is_on and route.server == workspace.server.url and route.bank in named
 
-        self._guards.retire(in_use)
+        self.guards.retire(in_use)
 
     async def recall(
         self, workspace: Workspace, route: Route, request: Mapping[str, Any], deadline: float | None = None
@@ -106,7 +101,7 @@ class Recaller:
         limit = workspace.settings.hindsight_recall_http_timeout_seconds
 
         async def ask(route: Route, request: Mapping[str, Any]) -> list[Memory]:
-            return await self._client.recall(workspace.server, route.bank, request, limit)
+            return await self.client.recall(workspace.server, route.bank, request, limit)
 
         return await self._guarded(workspace, route, request, deadline, ask)
 
@@ -117,9 +112,9 @@ class Recaller:
 
         async def ask(route: Route, request: Mapping[str, Any]) -> Reflection:
             if not route.borrowed:
-                await self._missions.apply(server, route.bank, settings)
+                await self.missions.apply(server, route.bank, settings)
             limit = settings.hindsight_reflect_timeout_seconds
-            return await self._client.reflect(server, route.bank, request, limit)
+            return await self.client.reflect(server, route.bank, request, limit)
 
         return await self._guarded(workspace, route, request, deadline, ask)
 
@@ -134,13 +129,13 @@ class Recaller:
         server, query = workspace.server, build_query(request["query"], workspace)
         if not is_searchable(query):
             raise Unavailable(Outcome.REJECTED, "the query holds no word to search for")
-        if pause := self._client.pause_left(server):
+        if pause := self.client.pause_left(server):
             raise Unavailable(
                 Outcome.THROTTLED, f"the server is overloaded, and asked for {pause:.0f} s more"
             )
 
         async def call() -> T:
-            final, text = await self._banks.settle(route, server, workspace), query
+            final, text = await self.banks.settle(route, server, workspace), query
             while True:
                 try:
                     return await ask(final, {**request, "query": text})
@@ -149,7 +144,7 @@ class Recaller:
                         raise
                     text = head_and_tail(text, len(text) // 2)
 
-        scope, run = self._guards.claim(route, server), self._guards.pipeline.run
+        scope, run = self.guards.claim(route, server), self.guards.pipeline.run
         return await run(scope, workspace.settings, call, deadline=deadline, charge=True, linger=True)
 
 

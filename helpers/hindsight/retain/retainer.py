@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from ...core.events import EventStream
@@ -27,25 +27,18 @@ TURN_CONTEXT = "A conversation between a user and their assistant, Agent Zero"
 _HIDDEN = re.compile(rf"{re.escape(REDACTED)}|§§secret\(")
 
 
+@dataclass
 class Retainer:
-    def __init__(
-        self,
-        outbox: Outbox,
-        banks: Banks,
-        wake_sender: Callable[[], None],
-        events: EventStream,
-        now: Callable[[], float],
-    ) -> None:
-        self._outbox = outbox
-        self._banks = banks
-        self._wake_sender = wake_sender
-        self._events = events
-        self._now = now
+    outbox: Outbox
+    banks: Banks
+    wake_sender: Callable[[], None]
+    events: EventStream
+    now: Callable[[], float]
 
     def add_line(self, workspace: Workspace, chat: str, agent: int, line: Line, *, ends_turn: bool) -> None:
         settings, named = workspace.settings, named_route(workspace)
         writer = json.dumps([chat, agent, named.server, named.bank, named.project])
-        draft, limit = self._outbox.draft(writer), settings.hindsight_retain_context_chars
+        draft, limit = self.outbox.draft(writer), settings.hindsight_retain_context_chars
         earlier = [draft.document["content"]] if draft else []
         label = workspace.clean(f"{line.speaker[:60]}: ")
         pieces = list(split(written(line, workspace), limit, label))
@@ -64,13 +57,11 @@ class Retainer:
             hold = 0.0
         items = [self.item(workspace, "turn", chat, content, TURN_CONTEXT) for content in contents]
         items[-1] = replace(items[-1], progress=progress)
-        route = self._banks.route(workspace)
+        route = self.banks.route(workspace)
         ids = self.queue(route, items, writer=writer, hold=hold)
         if ends_turn and hold:
             chars, detail = len(contents[-1]), f"it waits up to {hold:.0f} s for the next turn"
-            self._events.emit(
-                Activity("retain", "held", route.bank, chat, 0, 1, chars, 0, detail, (ids[-1],))
-            )
+            self.events.emit(Activity("retain", "held", route.bank, chat, 0, 1, chars, 0, detail, (ids[-1],)))
 
     def item(
         self,
@@ -107,7 +98,7 @@ class Retainer:
             "content": content,
             "context": context,
             "document_id": f"{prefix}-{digest}".lstrip("-"),
-            "timestamp": datetime.fromtimestamp(self._now(), UTC).isoformat(),
+            "timestamp": datetime.fromtimestamp(self.now(), UTC).isoformat(),
             "tags": tags,
             "metadata": metadata,
             # By default the server consolidates each set of tags apart, and repo tags would fragment it.
@@ -119,13 +110,13 @@ class Retainer:
         self, route: Route, items: Sequence[Item], *, writer: str | None = None, hold: float = 0.0
     ) -> list[int]:
         try:
-            ids = self._outbox.add(route, items, writer=writer, hold=hold)
+            ids = self.outbox.add(route, items, writer=writer, hold=hold)
         finally:
-            self._wake_sender()  # It also reports a full outbox.
+            self.wake_sender()  # It also reports a full outbox.
         if queued := items[:-1] if hold else items:
             chars = sum(len(item.document["content"]) for item in queued)
             chat, count = items[0].chat, len(queued)
-            self._events.emit(
+            self.events.emit(
                 Activity("retain", "queued", route.bank, chat, 0, count, chars, ids=(*ids[:count],))
             )
         return ids

@@ -11,6 +11,7 @@ from typing import Any
 from ...core.events import EventStream
 from ...core.outcomes import PlainError, Unavailable
 from ...core.settings import Settings
+from ...core.text import well_formed
 from ...hindsight.actions import ACTIONS, act
 from ...hindsight.arguments import Arguments
 from ...hindsight.backend import BACKEND, Hindsight
@@ -23,8 +24,9 @@ from ...hindsight.workspace import KEY_NAME, Workspace, local_port
 from ...report.notices import Notices
 from ...runtime import Runtime
 from .. import a0
+from ..answers import Answer, answering
 from ..area import Area, ExtensionGuard
-from ..config import SettingsCache, scope_of
+from ..config import SettingsCache, scope_of, stored_secrets
 from ..registry import Patch
 from ..scopes import Scopes
 from .chat_log import ChatLog
@@ -168,26 +170,31 @@ class HindsightArea(Area):
                 return f"The tool {tool} is switched off. Go on without it."
             try:
                 call = call or partial(call_tool, self.backend)
-                return await call(workspace, agent.context.id, tool, arguments)
+                return well_formed(await call(workspace, agent.context.id, tool, arguments))
             except PlainError as error:
                 hint = error.fault.hint if isinstance(error, Unavailable) and error.fault else ""
-                return f"{tool} did not complete: {str(error).rstrip('.')}. {hint}".rstrip()
+                return well_formed(f"{tool} did not complete: {str(error).rstrip('.')}. {hint}".rstrip())
         return f"{tool} did not complete: an error inside Memory Hardening, shown in Agent Zero's console."
 
-    async def answer_route(self, body: object) -> dict[str, Any]:
-        try:
-            if not isinstance(body, dict):
-                raise PlainError('send a JSON object, such as {"action": "test"}')
-            arguments = Arguments(body)
-            action = arguments.text("action", choices=(*ACTIONS, "import_settings"))
-            if action == "import_settings":
-                return {"ok": True, **import_settings(dry_run=arguments.get("dry_run", False))}
-            project = arguments.get("project", "")
-            profile = arguments.get("profile", host_setting("agent_profile"))
-            check_scope(project, profile)
-            return {"ok": True, **await act(self.backend, self._workspace_of(project, profile), action, body)}
-        except PlainError as error:
-            return {"ok": False, "error": str(error)}
+    @answering
+    async def answer_route(self, body: object) -> Answer:
+        if not isinstance(body, dict):
+            raise PlainError('send a JSON object, such as {"action": "test"}')
+        arguments = Arguments(body)
+        action = arguments.text("action", choices=(*ACTIONS, "import_settings"))
+        if action == "import_settings":
+            return import_settings(dry_run=arguments.get("dry_run", False))
+        return await act(self.backend, self.requested_workspace(arguments), action, body)
+
+    def requested_workspace(self, arguments: Arguments, project: str = "") -> Workspace:
+        """That of the `project` and `profile` in a request to a route."""
+        project = arguments.get("project", project)
+        profile = arguments.get("profile", _host_setting("agent_profile"))
+        if re.search(r"[/\\*?\[\0]|^\.\.?$", project) or not re.fullmatch(r"[\w-][\w. -]*|", profile):
+            raise PlainError("`project` and `profile` are names, not paths or patterns")
+        if project and not os.path.isdir(a0.module("helpers.projects").get_project_folder(project)):  # noqa: PTH112
+            raise PlainError(f"there is no project {project!r:.100}")
+        return self._workspace_of(project, profile)
 
     def _user_said(
         self, agent: a0.Agent, message: str, *, interrupts: bool = False, speaker: str = "User"
@@ -213,19 +220,14 @@ class HindsightArea(Area):
         return workspace if workspace.is_on and not self._neighbours.in_charge(agent) else None
 
     def local_server(self) -> LocalServer:
-        secrets = dict(a0.module("helpers.secrets").get_default_secrets_manager().load_secrets())
-        return LocalServer(self.runtime.root, self.runtime.settings(), secrets, os.environ.get(KEY_NAME, ""))
+        key = os.environ.get(KEY_NAME, "")
+        return LocalServer(self.runtime.root, self.runtime.settings(), stored_secrets(), key)
 
     def _workspace_of(self, project: str, profile: str) -> Workspace:
         """For work that has no chat, such as an item that was queued before a restart."""
         self._saved.refresh((project, profile), EventStream())  # Chats report a bad setting themselves.
-        host = a0.module("helpers.secrets")
-        store = (
-            host.get_project_secrets_manager(project, True) if project else host.get_default_secrets_manager()
-        )
-        return self._build_workspace(
-            self._saved.get((project, profile)), project, profile, dict(store.load_secrets())
-        )
+        settings = self._saved.get((project, profile))
+        return self._build_workspace(settings, project, profile, stored_secrets(project))
 
     def _build_workspace(
         self, settings: Settings, project: str, profile: str, secrets: Mapping[str, str]
@@ -255,14 +257,14 @@ async def _inject(conversation: Conversation, loop_data: Any) -> None:
         loop_data.extras_temporary[EXTRA] = block
 
 
-def host_setting(key: str) -> str:
+def _host_setting(key: str) -> str:
     return str(a0.module("helpers.settings").get_settings().get(key) or "")
 
 
 @lru_cache(maxsize=1)
 def _workdir(period: float) -> str:
     """Read once a period: the host's settings are slow to read, and the scope `repo` asks at every step."""
-    return host_setting("workdir_path")
+    return _host_setting("workdir_path")
 
 
 def _folders(project: str) -> list[Path]:
@@ -275,10 +277,3 @@ def _folders(project: str) -> list[Path]:
 def is_subagent(agent: a0.Agent) -> bool:
     """One that the tool `parallel` starts is the first agent of a chat of its own."""
     return bool(agent.number or agent.context.get_data("_parallel_parent_context_id"))
-
-
-def check_scope(project: str, profile: str) -> None:
-    if re.search(r"[/\\*?\[\0]|^\.\.?$", project) or not re.fullmatch(r"[\w-][\w. -]*|", profile):
-        raise PlainError("`project` and `profile` are names, not paths or patterns")
-    if project and not os.path.isdir(a0.module("helpers.projects").get_project_folder(project)):  # noqa: PTH112
-        raise PlainError(f"there is no project {project!r:.100}")

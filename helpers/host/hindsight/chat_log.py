@@ -5,6 +5,7 @@ from typing import Any
 
 from ...core.events import Event
 from ...core.outcomes import Outcome
+from ...core.text import well_formed
 from ...hindsight.events import Activity
 from .. import a0
 from ..scopes import Scopes
@@ -69,4 +70,6 @@ def _describe(activity: Activity, outcome: str, seconds: float) -> str:
     elif outcome == Outcome.OK and not activity.items:
         word = _GOOD[Outcome.EMPTY]
     reason = f": {activity.detail}" if activity.detail else ""
-    return f"Hindsight {activity.action.replace('_', ' ')}: {word} ({', '.join(figures)}){reason}"
+    return well_formed(
+        f"Hindsight {activity.action.replace('_', ' ')}: {word} ({', '.join(figures)}){reason}"
+    )

@@ -1,13 +1,11 @@
 """Copies a0hindsight's settings, and whether it is on, into ours for each project and profile."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 from ...core.outcomes import PlainError
 from ...hindsight.older_settings import translate
 from .. import a0
-from ..config import GLOBAL, Scope
+from ..config import GLOBAL, Scope, find_config, read_config
 
 OLDER_PLUGIN = "a0hindsight"
 
@@ -49,15 +47,8 @@ def _scopes(plugin: str, file: str) -> list[Scope]:
 
 
 def _applying(plugin: str, project: str, profile: str) -> dict[str, Any] | None:
-    found = a0.plugins().find_plugin_asset(plugin, "config.json", project_name=project, agent_profile=profile)
-    return _read(found["path"]) if found else None
-
-
-def _read(path: str) -> dict[str, Any]:
+    found = find_config(project, profile, plugin)
     try:
-        saved = json.loads(Path(path).read_bytes())
+        return read_config(found["path"]) if found else None
     except (OSError, ValueError, RecursionError) as error:
-        raise PlainError(f"{path} cannot be read: {error}") from None
-    if not isinstance(saved, dict):
-        raise PlainError(f"{path} must hold one JSON object")
-    return saved
+        raise PlainError(f"{found['path']} cannot be read: {error}") from None

@@ -17,6 +17,7 @@ from ...hindsight.project.tools import call_tool
 from ...hindsight.workspace import Workspace
 from ...runtime import Runtime
 from .. import a0
+from ..answers import answering
 from ..area import Area
 from ..hindsight import CONVERSATION, PROJECT_EXTRA, HindsightArea, is_subagent
 from ..scopes import Scopes
@@ -39,9 +40,8 @@ class ProjectMemoryArea(Area):
         self.supervisor = Supervisor(
             hindsight.backend, runtime.bulkhead, runtime.settings, hindsight.local_server
         )
-        self._actions = Actions(
-            scopes, runtime.bulkhead, stores, self.memory, self.migration, self.supervisor
-        )
+        actions = Actions(scopes, hindsight, stores, self.memory, self.migration, self.supervisor)
+        self.answer_route = answering(actions.answer)
         self._complaints: dict[str, tuple[str, ...]] = {}
         hindsight.message_listeners.append(self._user_said)
 
@@ -89,12 +89,6 @@ class ProjectMemoryArea(Area):
     async def run_tool(self, agent: a0.Agent, tool: str, arguments: Mapping[str, object]) -> str:
         call = partial(call_tool, self.memory, self.supervisor)
         return await self._hindsight.run_tool(agent, tool, arguments, call)
-
-    async def answer_route(self, body: object) -> dict[str, Any]:
-        try:
-            return {"ok": True, **await self._actions.answer(body)}
-        except PlainError as error:
-            return {"ok": False, "error": str(error)}
 
     def _open_chat(self, agent: a0.Agent) -> ProjectChat | None:
         """None where Hindsight's area has let go of the agent, because it is off."""

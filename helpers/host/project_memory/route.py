@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from ...core.outcomes import PlainError
-from ...guards.bulkhead import Bulkhead
 from ...hindsight.arguments import Arguments
 from ...hindsight.local.supervisor import Supervisor
 from ...hindsight.project.memory import ProjectMemory
@@ -13,7 +12,7 @@ from ...hindsight.project.migration import Progress
 from ...hindsight.project.migration_job import MigrationJob
 from ...hindsight.project.status import status
 from ...store import unloaded
-from ..hindsight import check_scope, host_setting
+from ..hindsight import HindsightArea
 from ..scopes import Scopes
 from ..stores import StoresArea, places
 
@@ -25,7 +24,7 @@ MIGRATE_FIELDS = {"action", "store", "project", "profile", "bank", "dry_run", "k
 @dataclass(frozen=True)
 class Actions:
     scopes: Scopes
-    bulkhead: Bulkhead
+    hindsight: HindsightArea
     stores: StoresArea
     memory: ProjectMemory
     migration: MigrationJob
@@ -47,17 +46,12 @@ class Actions:
             return {"message": "The migration is cancelled. Running it again goes on where it stopped."}
         store = arguments.get("store", "default")
         own = store.removeprefix("projects/") if store.startswith("projects/") else ""
-        project, profile = (
-            arguments.get("project", own),
-            arguments.get("profile", "") or host_setting("agent_profile"),
-        )
-        check_scope(project, profile)
-        workspace = self.memory.backend.workspace_of(project, profile)
+        workspace = self.hindsight.requested_workspace(arguments, own)
         if action == "status":
             return await self.memory.run(lambda projects: status(projects, workspace))
         if unknown := sorted(body.keys() - MIGRATE_FIELDS):  # A misspelt `dry_run` must not start a real run.
             raise PlainError(f"migrate has no field {unknown[0]!r:.60}")
-        if store not in (stores := await self.bulkhead.run("project memory", "", places.listing)):
+        if store not in (stores := await self.memory.threads.run("project memory", "", places.listing)):
             raise PlainError(f"there is no store {store!r:.100}")
         progress = Progress(arguments.get("bank", ""), arguments.get("dry_run", False))
         records = partial(unloaded.read, self.stores.stores.get(store, stores[store]))

@@ -3,6 +3,7 @@
 import json
 
 from tests.harness import eventually
+from tests.scenarios.guards.support import PATIENT
 from tests.services.rig import prefixed
 
 FACT = "The staging database lives in Oslo."
@@ -21,7 +22,7 @@ def press(host, kind):
 
 
 def test_trying_again_asks_the_embedder_and_believes_only_its_answer(standin_host):
-    host = standin_host.start()
+    host = standin_host.start(settings=PATIENT)
     host.seed(FACT)
     host.provider.fail("embedding", 401)
     host.chat().say(QUESTION)
@@ -50,7 +51,9 @@ def test_a_slow_drill_misses_the_deadline_spares_the_store_and_ends_by_itself(st
 
 def test_recalled_text_reaches_only_its_own_answer_and_not_after_a_purge_or_when_off(standin_host):
     private = {"api_key": KEY, "base_url": "corp.invalid:8888", "path_banks": {"/corp.invalid": "a"}}
-    host = standin_host.start(settings=prefixed(**private, bank_overrides={"a": {"bank": "corp.invalid"}}))
+    host = standin_host.start(
+        settings=PATIENT | prefixed(**private, bank_overrides={"a": {"bank": "corp.invalid"}})
+    )
     ids = host.seed(FACT)
     host.chat().say(QUESTION)
 
@@ -77,7 +80,7 @@ def test_recalled_text_reaches_only_its_own_answer_and_not_after_a_purge_or_when
 
 
 def test_bad_requests_are_named_and_change_nothing(standin_host):
-    host = standin_host.start()
+    host = standin_host.start(settings=PATIENT)
     host.seed(FACT)
     refused = {
         "action": {"action": "other"},
@@ -85,6 +88,8 @@ def test_bad_requests_are_named_and_change_nothing(standin_host):
         "No memory breaker": {"action": "hold", "backend": "memory", "scope": "other"},
         "seconds": {"action": "drill", "backend": "memory", "fault": "slow", "seconds": 901},
         "no project": {"action": "store_secret", "key": "hindsight_api_key", "value": KEY, "project": ".."},
+        "store: Field required": {"action": "repair"},
+        "self: Extra inputs": {"action": "end_drill", "self": 1},
         "ASCII": {"action": "store_secret", "key": "hindsight_api_key", "value": "a\nOTHER=b"},
         "named '../memory'": {"action": "held", "store": "../memory", "ids": ["a"]},
         "Send one of": {"action": "store_secret", "key": "file_log_dir", "value": KEY},

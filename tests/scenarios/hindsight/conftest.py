@@ -4,6 +4,7 @@ import pytest
 
 from helpers.hindsight.outbox.queue import STATES
 from tests.harness import real_installation, standin_installation
+from tests.scenarios.guards.support import PATIENT
 from tests.services.bank import unique
 from tests.services.fixtures import hindsight_url, proxy, server  # noqa: F401
 from tests.services.rig import plugin_settings
@@ -22,7 +23,8 @@ def bank():
 @pytest.fixture
 def settings(proxy, bank):  # noqa: F811
     """Those with which all chats use `bank`, through the fault proxy. Changes come without prefix."""
-    return partial(plugin_settings, proxy.url, bank_scope="explicit", bank_id=bank)
+    usual = partial(plugin_settings, proxy.url, bank_scope="explicit", bank_id=bank)
+    return lambda **changes: PATIENT | usual(**changes)
 
 
 @pytest.fixture

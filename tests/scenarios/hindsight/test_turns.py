@@ -80,14 +80,20 @@ def test_a_hung_server_holds_no_turn_and_a_killed_host_loses_none(running, proxy
     proxy.hang()
     chat = host.chat()
 
-    turns = [chat.say(f"Fact number {number}.", NOTED) for number in range(3)]
+    def breaker():
+        return host.stats()["hindsight"]["breakers"].get(bank, {})
 
-    assert all(turn.clean for turn in turns)
+    # A turn can end before its recall has left or has been counted, and the next message would cancel it.
+    assert chat.say("Fact number 0.", NOTED).clean
+    eventually(lambda: proxy.seen("/recall") and breaker().get("failure_count"))
+    assert chat.say("Fact number 1.", NOTED).clean
+    eventually(lambda: len(proxy.seen("/recall")) == 2 and breaker()["state"] == "open")
+    host.configure(prefixed(recall_deadline_ms=60_000))
+    assert chat.say("Fact number 2.", NOTED).clean
+
     assert len(proxy.seen("/recall")) == 2
-    assert [line.split(" (")[0] for line in lines(chat)[-2:]] == [
-        "Hindsight recall: skipped, breaker",
-        "Hindsight retain: queued",
-    ]
+    ending = ["Hindsight recall: skipped, breaker", "Hindsight retain: queued"]
+    eventually(lambda: [line.split(" (")[0] for line in lines(chat)[-2:]] == ending)
     assert "Hindsight is degraded" in [notice["title"] for notice in host.notifications()]
     assert host.stats()["breaker"]["state"] == "closed"
 
@@ -216,7 +222,7 @@ def test_a_purge_or_a_toggle_leaves_one_backend_or_none(running, server, bank):
     assert host.call(threads) == 1
 
     host.toggle(False)
-    eventually(lambda: host.call(threads) == 0, timeout=10)
+    eventually(lambda: host.call(threads) == 0)
     chat.say("While it is off.", NOTED)
     host.toggle(True)
     chat.say("On again.", NOTED)

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import eventually
+from tests.scenarios.guards.support import PATIENT
 from tests.scenarios.ops.support import (
     TOKEN_SET,
     give_library,
@@ -17,7 +18,7 @@ FACT = "The staging database lives in Oslo."
 
 
 def test_metrics_follow_what_memory_did_and_hold_no_text_or_chat_id(host):
-    host.prepare(env=TOKEN_SET, settings={"per_subdir_breaker_threshold": 1})
+    host.prepare(env=TOKEN_SET, settings=PATIENT | {"per_subdir_breaker_threshold": 1})
     give_library(host)
     host.boot()
     host.seed(FACT)

@@ -10,7 +10,8 @@ from tests.scenarios.ops.support import samples
 
 def read(name, stats, tally=None):
     (metric,) = [metric for metric in METRICS if metric.name == name]
-    return metric.read(Reading(stats, *(tally or Tally()).snapshot()))
+    tally = tally or Tally()
+    return metric.read(Reading(stats, tally, tally.histograms(prometheus_client)))
 
 
 def test_labels_stay_bounded_and_nothing_is_left_uncounted():
@@ -28,8 +29,21 @@ def test_a_bucket_includes_its_bound_and_skipped_recalls_are_not_timed():
     tally = Tally()
     for outcome, seconds in ((Outcome.OK, 0.1), (Outcome.TIMEOUT, 500), (Outcome.BREAKER_OPEN, 0)):
         tally(RecallEnded("native", "default", outcome, seconds))
-    buckets = dict(read("recall_duration_seconds", {}, tally)["native",].buckets())
+    buckets = dict(read("recall_duration_seconds", {}, tally)["native",][0])
     assert [buckets[bound] for bound in ("0.025", "0.1", "120.0", "+Inf")] == [0, 1, 1, 2]
+
+
+def test_latencies_from_before_the_library_was_found_are_counted_once():
+    tally = Tally()
+    tally(RecallEnded("hindsight", "bank", Outcome.OK, 2))
+    tally.histograms(prometheus_client)
+    tally(RecallEnded("hindsight", "bank", Outcome.OK, 3))
+
+    buckets, total = read("recall_duration_seconds", {}, tally)["hindsight",]
+
+    bounds = "0.005 0.025 0.1 0.25 0.5 1.0 2.5 5.0 10.0 30.0 120.0 +Inf"
+    assert buckets == list(zip(bounds.split(), [0] * 6 + [1] + [2] * 5, strict=True))
+    assert total == 5
 
 
 def test_kept_text_is_never_stale():
