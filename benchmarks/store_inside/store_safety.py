@@ -25,7 +25,7 @@ def fork(work, plugin):
     with ExitStack() as held:
         if plugin:  # So that no thread, which the copy will not have, owns them.
             for lock in (
-                kvp.get_runtime("memory_hardening.plugin")._lifecycle,
+                kvp.get_runtime("memory_hardening.plugin")._lifecycle._switch_lock,
                 kit.area().handover._lock,
                 kit.area().stores._maintenance_lock,
             ):

@@ -41,9 +41,7 @@ class StoresArea(Area):
         self.stores = stores = Stores(env, places.listing)
         self._handles = handles = Handles(runtime, stores, guard, is_loading)
         self.handover = Handover(runtime, stores, handles, is_patched)
-        self._maintenance = Maintenance(
-            stores, lambda: settings.eviction(runtime.settings()), handles.release
-        )
+        self._maintenance = Maintenance(stores, handles.release)
         self._health, self._archiver = HealthCheck(stores), Archiver(stores, handles.release)
         self._stopped = Event()
         self._backfills: dict[Store, Future[None]] = {}
@@ -90,7 +88,7 @@ class StoresArea(Area):
                 self._backfills[store] = self.runtime.bulkhead.submit(
                     f"backfill {store.name}", store.name, work
                 )
-        return self._maintenance.step()
+        return self._maintenance.step(self.runtime.settings())
 
     def _backfill(self, store: Store) -> None:
         current_work.set(Work(store.name, self.runtime.settings()))
@@ -118,7 +116,7 @@ class StoresArea(Area):
     def check_health(self) -> None:
         """Blocks."""
         if self.serving:
-            self._health.run(settings.limits(self.runtime.settings()))
+            self._health.run(self.runtime.settings())
 
     def find(self, name: object) -> Store:
         """Blocks. A name is looked up, never joined to a path."""

@@ -4,19 +4,7 @@ from ...core.events import Problem, Recovered
 from ...core.settings import Settings
 from ...runtime import Runtime
 from ...store.environment import FOLDER_SETTINGS, StorePolicy, configured_folder
-from ...store.maintenance.health_check import Limits
-from ...store.maintenance.loaded_stores import Eviction
 from .. import a0
-
-
-def eviction(settings: Settings) -> Eviction | None:
-    limits = (settings.index_gc_interval_sec, settings.index_gc_idle_min * 60, settings.index_gc_max_entries)
-    return Eviction(*limits) if settings.index_gc_enabled else None
-
-
-def limits(settings: Settings) -> Limits | None:
-    found = Limits(settings.faiss_health_min_size_bytes, settings.faiss_health_max_age_days)
-    return found if settings.faiss_health_enabled else None
 
 
 class CurrentPolicy:

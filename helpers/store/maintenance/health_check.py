@@ -1,22 +1,16 @@
 """The periodic check of the files of every store on disk."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from ...core.events import Counted, Problem, Recovered
+from ...core.settings import Settings
 from ..errors import StoreError
 from ..folder import INDEX, Folder, stamp
 from ..ledger.history import DAY
 from ..repair.health import FileHealth, check_files
 from ..store import Store
 from ..stores import Stores
-
-
-@dataclass(frozen=True, slots=True)
-class Limits:
-    min_size_bytes: int
-    max_age_days: float
 
 
 class HealthCheck:
@@ -26,17 +20,17 @@ class HealthCheck:
         self.health: dict[str, FileHealth] = {}
         self.report: dict[str, Any] = _report(None, [])
 
-    def run(self, limits: Limits | None) -> None:
-        """Without `limits`, report nothing, but still catch up checkpoints that a kill left behind."""
-        found, results = {}, []
+    def run(self, settings: Settings) -> None:
+        """Switched off, it reports nothing, but still catches up checkpoints that a kill left behind."""
+        found, results, reports = {}, [], settings.faiss_health_enabled
         for name, store in self._stores.on_disk().items():
             with self._stores.maintenance("store health") as allowed:
                 if not allowed:
                     return
                 found[name] = health = self._check_and_flush(store)
-                if limits:
-                    results.append(self._judge(name, store, health, limits))
-        self.health, self.report = found, _report(self._env.now() if limits else None, results)
+                if reports:
+                    results.append(self._judge(name, store, health, settings))
+        self.health, self.report = found, _report(self._env.now() if reports else None, results)
 
     def _check_and_flush(self, store: Store) -> FileHealth:
         try:
@@ -63,11 +57,12 @@ class HealthCheck:
                 self._seen[store] = (stamps, check_files(folder, hashed.get(stamps)))
             return self._seen[store][1]
 
-    def _judge(self, name: str, store: Store, health: FileHealth, limits: Limits) -> dict[str, Any]:
+    def _judge(self, name: str, store: Store, health: FileHealth, settings: Settings) -> dict[str, Any]:
         age = health.written_at and max(0.0, self._env.now() - health.written_at) / DAY
-        stale, warning = bool(age and age > limits.max_age_days), health.damage
-        if not warning and health.exists and health.size_bytes < limits.min_size_bytes:
-            warning = f"{INDEX} is smaller than {limits.min_size_bytes:,} bytes: the store may be empty"
+        stale, warning = bool(age and age > settings.faiss_health_max_age_days), health.damage
+        least = settings.faiss_health_min_size_bytes
+        if not warning and health.exists and health.size_bytes < least:
+            warning = f"{INDEX} is smaller than {least:,} bytes: the store may be empty"
         elif not warning and stale:
             warning = f"nothing was saved for {age:,.0f} days"
         if health.damage:

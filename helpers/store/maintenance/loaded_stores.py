@@ -6,6 +6,7 @@ from math import inf
 from typing import Any
 
 from ...core.events import Problem
+from ...core.settings import Settings
 from ..errors import StoreError
 from ..faiss_files import checkpoint
 from ..ledger import history, purge
@@ -24,13 +25,6 @@ LEAST_IDLE_SECONDS = 1.0
 _LEAST_DEAD_SLOTS = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class Eviction:
-    interval: float
-    idle_seconds: float
-    most_loaded: int
-
-
 @dataclass(slots=True)
 class _Schedule:
     behind_since: float | None = None
@@ -43,17 +37,14 @@ class _Schedule:
 class Maintenance:
     """`release` tells the host to forget a store, so that its next use goes through a proper load."""
 
-    def __init__(
-        self, stores: Stores, eviction: Callable[[], Eviction | None], release: Callable[[Store], bool]
-    ) -> None:
-        self._stores, self._env = stores, stores.env
-        self._eviction, self._release = eviction, release
+    def __init__(self, stores: Stores, release: Callable[[Store], bool]) -> None:
+        self._stores, self._env, self._release = stores, stores.env, release
         self._schedules: dict[Store, _Schedule] = {}
         self._swept_at = self._env.clock()
         self._last_gc_at: float | None = None
         self._evicted = 0
 
-    def step(self) -> bool:
+    def step(self, settings: Settings) -> bool:
         """One round. True if another should follow at once."""
         more = False
         for store in self._stores.loaded():
@@ -63,8 +54,8 @@ class Maintenance:
                     schedule.retry_at = self._env.clock() + RETRY_SECONDS
                     more |= self._maintain(store, schedule)
         with self._stores.maintenance("index gc") as allowed:
-            if allowed and (eviction := self._eviction()):
-                self._evict(eviction)
+            if allowed and settings.index_gc_enabled:
+                self._evict(settings)
         return more
 
     def _maintain(self, store: Store, schedule: _Schedule) -> bool:
@@ -82,8 +73,7 @@ class Maintenance:
         return bool(session and session.view.words.catch_up())
 
     def _files_rest(self, store: Store, schedule: _Schedule) -> bool:
-        with store.exclusive():
-            session = store._sessions.session
+        with store._sessions.locked_as_is() as session:
             found, now = session and session.outside_change(), self._env.clock()
         if found != schedule.outside[0]:
             schedule.outside = (found, now)
@@ -122,18 +112,18 @@ class Maintenance:
                 if sparse:
                     session.rebuild_index()
 
-    def _evict(self, eviction: Eviction) -> None:
+    def _evict(self, settings: Settings) -> None:
         now = self._env.clock()
         loaded = sorted(self._stores.loaded(), key=lambda store: store._sessions.last_used)
-        sweep, excess = now - self._swept_at >= eviction.interval, len(loaded) - eviction.most_loaded
+        sweep = now - self._swept_at >= settings.index_gc_interval_sec
+        excess = len(loaded) - settings.index_gc_max_entries
         if sweep:
             self._swept_at, self._last_gc_at = now, self._env.now()
         for store in loaded:
             sessions = store._sessions
             idle = now - sessions.last_used
-            unwanted = (sweep and idle >= eviction.idle_seconds) or (
-                excess > 0 and idle >= LEAST_IDLE_SECONDS
-            )
+            expired = sweep and idle >= settings.index_gc_idle_min * 60
+            unwanted = expired or (excess > 0 and idle >= LEAST_IDLE_SECONDS)
             failing = now < self._schedules.get(store, _Schedule()).retry_at
             if not unwanted or failing or sessions.busy or not self._release(store):
                 continue

@@ -141,15 +141,7 @@ class Recovery:
             if again and lock:  # A reader changes nothing, so it may take what it can get.
                 require_readable(self.folder.ledger)
             try:
-                ledger = Ledger.open(
-                    self.folder.ledger, self.folder.name, writable=bool(lock), thorough=thorough
-                )
-                try:
-                    ledger.check_history(after=0 if thorough else ledger.state.saved.change)
-                    return Session(self.folder, self.env, self.write_lock, ledger, lock)
-                except BaseException:
-                    ledger.db.close()
-                    raise
+                return self._open_session(lock, thorough=thorough)
             except Damaged as error:
                 reason = str(error)
             except (AttributeError, TypeError, UnicodeError):
@@ -191,9 +183,13 @@ class Recovery:
         )
         cause = "recovery" if self.faults else "adopted"
         salvage.build(folder, Reason(self.env.now(), cause), entries, space, saved)
-        ledger = Ledger.open(folder.ledger, folder.name, writable=True, thorough=False)
+        return self._open_session(lock, thorough=False)
+
+    def _open_session(self, lock: BaseFileLock | None, *, thorough: bool) -> Session:
+        ledger = Ledger.open(self.folder.ledger, self.folder.name, writable=bool(lock), thorough=thorough)
         try:
-            return Session(folder, self.env, self.write_lock, ledger, lock)
+            ledger.check_history(after=0 if thorough else ledger.state.saved.change)
+            return Session(self.folder, self.env, self.write_lock, ledger, lock)
         except BaseException:
             ledger.db.close()
             raise

@@ -9,20 +9,21 @@ from helpers.store.errors import StoreRetired
 from helpers.store.faiss_files import checkpoint
 from helpers.store.folder import TRANSIENT_FILES, Folder
 from helpers.store.maintenance.archiver import Archiver
-from helpers.store.maintenance.health_check import HealthCheck, Limits
-from helpers.store.maintenance.loaded_stores import Eviction, Maintenance
+from helpers.store.maintenance.health_check import HealthCheck
+from helpers.store.maintenance.loaded_stores import Maintenance
 from helpers.store.stores import Stores
+from tests.unit.fakes import settings
 from tests.unit.store.world import DAY, HARMS, OLD, facts, record, texts
 
-LIMITS = Limits(min_size_bytes=100, max_age_days=36_500)
+LIMITS = settings(faiss_health_min_size_bytes=100, faiss_health_max_age_days=36_500)
 
 
 class Farm:
     def __init__(self, world):
         self.world, self.top = world, world.path.parent
         self.stores = Stores(world.env, lambda: {path.name: path for path in sorted(self.top.glob("*"))})
-        self.eviction = Eviction(interval=300, idle_seconds=1800, most_loaded=16)
-        self.maintenance = Maintenance(self.stores, lambda: self.eviction, lambda store: True)
+        self.settings = settings(index_gc_interval_sec=300, index_gc_idle_min=30, index_gc_max_entries=16)
+        self.maintenance = Maintenance(self.stores, lambda store: True)
         self.health_check = HealthCheck(self.stores)
         self.archiver = Archiver(self.stores, lambda store: True)
 
@@ -35,7 +36,7 @@ class Farm:
     def after(self, *pauses):
         for seconds in pauses:
             self.world.clock.now += seconds
-            self.maintenance.step()
+            self.maintenance.step(self.settings)
 
     def loaded(self):
         return sorted(store.name for store in self.stores.loaded())
@@ -137,7 +138,7 @@ def test_an_idle_store_is_checkpointed_and_freed_and_an_old_handle_still_works(f
 
 
 def test_past_the_count_the_least_recently_used_go_but_not_work_in_progress(farm):
-    farm.eviction = Eviction(300, 1800, most_loaded=3)
+    farm.settings = settings(index_gc_interval_sec=300, index_gc_idle_min=30, index_gc_max_entries=3)
     held, embedding, *_ = (farm.open(name, facts(1)) for name in "abcde")
     used = embedding._sessions.last_used
     embedding.commit([record("w", "Waits for its vector.")])
@@ -160,7 +161,7 @@ def test_deleted_memories_do_not_stay_in_ram(farm, world):
 
 
 def test_history_expires_in_the_background(farm, world):
-    farm.eviction = None
+    farm.settings = settings(index_gc_enabled=False)
     store = farm.open(content=facts(2))
     world.put(store, {}, remove=["id0"])
 
@@ -262,7 +263,7 @@ def test_health_notes_small_and_stale_stores(farm, world):
     world.stock(farm.top / "empty")
     world.stock(farm.top / "old").put(facts(5))
 
-    farm.health_check.run(Limits(min_size_bytes=100, max_age_days=0))
+    farm.health_check.run(settings(faiss_health_min_size_bytes=100, faiss_health_max_age_days=0))
 
     empty, old = farm.health_check.report["results"]
     assert "may be empty" in empty["warning"] and "nothing was saved" in old["warning"]
@@ -271,7 +272,7 @@ def test_health_notes_small_and_stale_stores(farm, world):
 def test_a_checkpoint_that_a_kill_left_behind_is_caught_up_unasked(farm, world):
     killed_before_its_checkpoint(world, "killed")
 
-    farm.health_check.run(None)
+    farm.health_check.run(settings(faiss_health_enabled=False))
 
     assert farm.on_stock("killed") == facts(3) and not farm.loaded()
 
@@ -286,7 +287,7 @@ def test_a_store_that_a_chat_opens_while_it_is_being_caught_up_stays_loaded(farm
         write(session)
 
     monkeypatch.setattr(checkpoint, "write", write_while_a_chat_opens_it)
-    farm.health_check.run(None)
+    farm.health_check.run(settings(faiss_health_enabled=False))
 
     assert farm.loaded() == ["killed"]
 
