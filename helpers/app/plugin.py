@@ -1,23 +1,32 @@
 """The wiring: builds every area, hands each what it uses, and offers the names that entry files call."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from inspect import isawaitable
+from types import SimpleNamespace
 from typing import Any
 
 from ..core.origin import Origin, origin
 from ..host import a0, notify
 from ..host.config import SettingsCache
-from ..host.guards import GuardsArea
+from ..host.embedders import Embedders
+from ..host.guards.area import GuardsArea
+from ..host.guards.loading import Loading
 from ..host.hindsight import HindsightArea
+from ..host.hot_patches import HotPatches
+from ..host.knowledge import Knowledge
 from ..host.live_extensions import guard_live_extensions
-from ..host.mends import MendsArea
 from ..host.project_memory import ProjectMemoryArea
+from ..host.recall.area import RecallArea
 from ..host.registry import PatchRegistry
 from ..host.scopes import Scopes
 from ..host.stores import StoresArea
+from ..host.stores.loader import StoreLoader
+from ..host.write.area import WriteArea
 from ..report.notices import Notices
 from ..report.telemetry import Telemetry
 from ..runtime import Runtime
+from . import secret_scan
 from .dashboard import DashboardArea
 from .file_log import FileLog
 from .lifecycle import Lifecycle
@@ -39,30 +48,29 @@ class Plugin:
         events.subscribe(self.notices)
         scopes.refresh()
 
-        # Only for the areas that are still handed the whole plugin.
-        self.settings_for, self.is_on_anywhere = scopes.settings_for, scopes.is_on_anywhere
-
-        self.guards = GuardsArea(self)
-
-        loading = self.guards.loading
+        patches, embedders = HotPatches(runtime, scopes), Embedders(runtime, scopes)
+        loader, knowledge = StoreLoader(runtime.memory, runtime.bulkhead), Knowledge(patches, events)
         self.stores = StoresArea(
-            runtime, loading.guard, loading.loader.under_way, lambda: self.registry.is_applied("ledger")
+            runtime, embedders.guard, loader.under_way, lambda: self.registry.is_applied("ledger")
         )
-
-        self.mends = MendsArea(self)
-
+        loading = Loading(scopes, loader, embedders, knowledge, self.stores.handover)
+        # The name by which the route's file has reached it since the first release.
+        self.mends = SimpleNamespace(
+            scan_for_secrets=partial(secret_scan.answer, self.stores, runtime.bulkhead)
+        )
         self.hindsight = HindsightArea(runtime, scopes, self.notices)
         self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
         self.metrics = MetricsArea(runtime, self.stats)
         self.dashboard = DashboardArea(runtime, self.stores, self.stats)
         self.updates = UpdatesArea(events)
         self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)
-        # Each builds on those before it: their patches are the inner ones, and they stop after it.
+        # Each builds on those before it, which stop after it.
         self._areas = (
             FileLog(runtime.root, runtime.settings, runtime.bulkhead, events),
             self.stores,
-            self.guards,
-            self.mends,
+            GuardsArea(runtime, patches, embedders, loading),
+            RecallArea(runtime, scopes, self.notices, patches, loading),
+            WriteArea(runtime, scopes, patches, knowledge),
             self.hindsight,
             self.project_memory,
             self.metrics,
@@ -70,8 +78,8 @@ class Plugin:
             self.updates,
         )
         extensions = guard_live_extensions(scopes, events, [area.extension_guards() for area in self._areas])
-        patches = [patch for area in self._areas for patch in area.patches()]
-        self.registry = PatchRegistry([extensions, *patches], events)
+        every_patch = [patch for area in self._areas for patch in area.patches()]
+        self.registry = PatchRegistry([extensions, *every_patch], events)
         self._lifecycle = Lifecycle(self._areas, self.registry, scopes, events, self._forget_if_deleted)
         self.reconcile, self.patch_only = self._lifecycle.reconcile, self._lifecycle.patch_only
 

@@ -1,6 +1,7 @@
 """Preparing text for a model."""
 
 import re
+from typing import Any
 
 ELLIPSIS = " [...] "
 
@@ -13,6 +14,17 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def well_formed_data(value: Any) -> Any:
+    """`well_formed` on every text inside. What needs no repair is returned itself."""
+    if isinstance(value, dict):
+        repaired: Any = {well_formed_data(key): well_formed_data(item) for key, item in value.items()}
+    elif isinstance(value, list):
+        repaired = [*map(well_formed_data, value)]
+    else:
+        return well_formed(value) if type(value) is str else value
+    return value if repaired == value else repaired
 
 
 def head_and_tail(text: str, limit: int) -> str:

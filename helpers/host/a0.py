@@ -24,6 +24,10 @@ def memory() -> Any:
     return module("plugins._memory.helpers.memory")
 
 
+def memory_class() -> Any:
+    return memory().Memory
+
+
 def consolidator() -> Any:
     return module("plugins._memory.helpers.memory_consolidation").MemoryConsolidator
 

@@ -16,12 +16,15 @@ Wrapper = Callable[[Function], Function]
 @dataclass(frozen=True, eq=False)
 class Patch:
     name: str
-    mends: str
-    """The fault, in a sentence."""
+    fault: str
+    """What it mends, in a sentence."""
     owner: Callable[[], Any]
     """The live class or module. Asked at every sync, because the host rebuilds them."""
     wrappers: Mapping[str, Wrapper]
-    """By attribute: given the next function inward, returns its replacement. A method gets `self` first."""
+    """By attribute: given the next function inward, returns its replacement. A method gets `self` first.
+
+    Empty for a patch that is a step inside another's wrapper.
+    """
     unfit: Callable[[Any], str | None] = lambda owner: None
     """Given the owner, why to step aside: upstream has mended the fault, or changed the code."""
     enabled: Callable[[], bool] = lambda: True
@@ -83,15 +86,17 @@ class PatchRegistry:
         """Make the host carry exactly the patches that are enabled and fit. Cheap when nothing changed."""
         with self._lock:
             wanted: dict[tuple[int, str], tuple[Patch, ...]] = {}
+            # Replaced whole, because `is_applied` and `snapshot` read it without the lock.
+            status = dict.fromkeys(self._patches, "error")
             for patch in self._patches:
-                self._status[patch] = "error"
                 with self._events.contained(f"patch {patch.name}"):
-                    owner, self._status[patch] = self._place(patch, on)
-                    for name in patch.wrappers if self._status[patch] == "applied" else ():
+                    owner, status[patch] = self._place(patch, on)
+                    for name in patch.wrappers if status[patch] == "applied" else ():
                         key = (id(owner), name)
                         if key not in self._seams:
                             self._seams[key] = _Seam(owner, name)
                         wanted[key] = (*wanted.get(key, ()), patch)
+            self._status = status
             for key, seam in list(self._seams.items()):
                 # A class that the host has purged is still held by jobs under way: they keep their guards.
                 purged = on and any(self._verdicts[patch][0] is not seam.owner for patch in seam.patches)
@@ -112,7 +117,7 @@ class PatchRegistry:
         for patch, status in self._status.items():
             if not patch.optional and sections.get(patch.name, {}).get("status", "applied") == "applied":
                 reason = self._verdicts[patch][1] if status == "stepped_aside" else None
-                sections[patch.name] = {"status": status, "mends": patch.mends, "reason": reason}
+                sections[patch.name] = {"status": status, "mends": patch.fault, "reason": reason}
         return sections
 
     def _place(self, patch: Patch, on: bool) -> tuple[Any, str]:

@@ -25,7 +25,7 @@ _WHY_NONE = {
 
 
 @dataclass(frozen=True)
-class Recall:
+class LastRecall:
     backend: str
     scope: str
     chat: str
@@ -45,7 +45,7 @@ class LastRecalls:
         self._lock = Lock()
         self._recalls: dict[tuple[float, str, str], dict[str, Any]] = {}
 
-    def note(self, recall: Recall) -> None:
+    def note(self, recall: LastRecall) -> None:
         """Again at each step of a turn, because a late answer reaches a later prompt."""
         key, shown = (recall.started_at, recall.backend, recall.chat), self._shown(recall)
         with self._lock:
@@ -63,7 +63,7 @@ class LastRecalls:
         with self._lock:
             return [self._recalls[key] for key in sorted(self._recalls, reverse=True)]
 
-    def _shown(self, recall: Recall) -> dict[str, Any]:
+    def _shown(self, recall: LastRecall) -> dict[str, Any]:
         why = ": ".join(filter(None, (_WHY_NONE.get(recall.outcome, "It was skipped"), recall.detail)))
         went_well = recall.outcome is Outcome.OK and recall.memories
         return {

@@ -7,7 +7,7 @@ from ...core.outcomes import PlainError, Unavailable
 from ...host import a0
 from ...host.stores import StoresArea
 from ...host.stores.actions import SHOWN
-from ...native.stores.handle import Handle
+from ...host.stores.handle import Handle
 from ...store import unloaded
 
 
@@ -36,7 +36,7 @@ def held(stores: StoresArea, name: str, ids: set[str]) -> dict[str, Any]:
 
 async def retry(backend: str, scope: str) -> str:
     """After a reset: ask the embedder at once, so that a fault that persists is reported again."""
-    handle = a0.memory().Memory.index.get(scope) if backend == "memory" else None
+    handle = a0.memory_class().index.get(scope) if backend == "memory" else None
     if not isinstance(handle, Handle):
         return "The breaker is closed. The next call will show whether the fault is gone."
     try:

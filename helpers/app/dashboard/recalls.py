@@ -3,31 +3,22 @@
 from collections.abc import Iterator
 
 from ...host import a0
-from ...host.guards.attempt import LATEST, Attempt
-from ...host.guards.turn import PROMPT_KEYS, current_turn
 from ...host.hindsight import CONVERSATION
-from ...report.last_recalls import Recall
+from ...host.recall.turn import current_turn
+from ...report.last_recalls import LastRecall
 
 
-def in_prompt(agent: a0.Agent) -> Iterator[Recall]:
+def in_prompt(agent: a0.Agent) -> Iterator[LastRecall]:
     content = agent.last_user_message.content if agent.last_user_message else ""
     question = str(content.get("user_message", "") if isinstance(content, dict) else content)
-    chat, turn, attempt = agent.context.id, current_turn(agent), agent.data.get(LATEST)
-    if turn and attempt and attempt.reported and attempt.is_current:
+    chat, turn = agent.context.id, current_turn(agent)
+    if turn and (attempt := turn.latest) and attempt.reported and turn.awaits(agent, attempt):
+        # A recall of the host's own may not say what it found, and then each block is shown whole.
+        memories = [(each.record.text, each.score) for each in turn.shown.kept()]
+        memories = memories or [(str(block), None) for block in turn.shown.blocks.values()]
         ending = attempt.reported, attempt.seconds, attempt.detail
-        yield Recall(
-            "native", turn.scope, chat, attempt.started_at, question, *ending, _native(agent, attempt)
-        )
+        yield LastRecall("native", turn.scope, chat, attempt.started_at, question, *ending, memories)
     if (conversation := agent.data.get(CONVERSATION)) and (shown := conversation.shown):
         memories = [(memory.text, memory.scores and memory.scores.final) for memory in shown.memories]
         ending = shown.outcome, shown.seconds, shown.detail
-        yield Recall("hindsight", shown.bank, chat, shown.started_at, question, *ending, memories)
-
-
-def _native(agent: a0.Agent, attempt: Attempt) -> list[tuple[str, float | None]]:
-    """The host's own search gives no scores, so then each block is shown whole."""
-    memories: list[tuple[str, float | None]] = []
-    for block in filter(None, map(agent.loop_data.extras_persistent.get, PROMPT_KEYS)):
-        scored = [(text, score) for text, score in attempt.scores.items() if text in block]
-        memories += scored or [(str(block), None)]
-    return memories
+        yield LastRecall("hindsight", shown.bank, chat, shown.started_at, question, *ending, memories)

@@ -9,7 +9,7 @@ from typing import Any
 from ...core.outcomes import PlainError
 from ...host import a0
 from ...host.answers import answering
-from ...host.mends.secrets import secrets_of
+from ...host.secrets import secrets_of
 from ...host.stores import StoresArea
 from ...runtime import Runtime
 from ...store.transfer import export_lines, import_file

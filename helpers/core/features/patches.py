@@ -62,7 +62,7 @@ FEATURES = (
     _patch(
         "tool_arguments",
         "Tool arguments",
-        "Memory tools accept numbers and lists as strings, and save to an area that recall searches.",
+        "Memory tools accept numbers and lists as strings, and recall searches the areas that they invent.",
     ),
     _patch("plain_metadata", "Plain metadata", "Metadata and scores are plain JSON values."),
     _patch("quality_report", "Dropped facts", "Counts and shows the facts that the host's filter drops."),

@@ -1,4 +1,4 @@
-"""Moves store loading off the host's loops, and puts each store's embedder behind the guards."""
+"""Moves store loading off the host's loops."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
@@ -7,125 +7,69 @@ from contextvars import ContextVar
 from functools import partial
 from json import loads
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from typing import Any
 
-from ...core.origin import origin
+from ...core.origin import Origin, origin
 from ...core.outcomes import Unavailable
 from ...core.settings import Settings
-from ...native.embedder import EmbedderGuards, GuardedEmbedder
-from ...native.embedder_limits import EmbedderLimits
-from ...native.jobs import current_job
-from ...native.loader import StoreLoader
-from ...native.work import current_work
+from ...guards.work import current_work
+from ...write.jobs import current_job
 from .. import a0
-from ..live_extensions import subclass
+from ..callers import caller_settings, calling_agent
+from ..embedders import Embedders, model_name
+from ..knowledge import Knowledge
 from ..registry import Function, Patch
-from .turn import turn_of
-
-if TYPE_CHECKING:
-    from ...app.plugin import Plugin
+from ..scopes import Scopes
+from ..stores.handover import Handover
+from ..stores.loader import StoreLoader
 
 Load = Callable[[], Awaitable[object]]
-MENDS = "A store loads on the loop that all chats share, and a hung embedder takes the host's threads."
+BLOCKS = "A store loads on the loop that all chats share, and a hung embedder takes the host's threads."
 PINS = "A job whose chat switches project meanwhile writes its facts into the other project."
 
-_caller: ContextVar[a0.Agent | None] = ContextVar("memory_hardening.caller", default=None)
 _loading_scope: ContextVar[str | None] = ContextVar("memory_hardening.loading", default=None)
-_writer_settings: ContextVar[Settings | None] = ContextVar("memory_hardening.writer", default=None)
 
 
 class Loading:
-    def __init__(self, plugin: "Plugin") -> None:
-        self._plugin = plugin
-        self._runtime = runtime = plugin.runtime
-        self.loader = StoreLoader(runtime.memory, runtime.bulkhead)
-        self._guards = EmbedderGuards(runtime.memory, runtime.bulkhead, self.caller_settings)
-        self._limits: dict[str, EmbedderLimits] = {}
-        self.is_half_loaded: Callable[[Any], bool] = lambda db: False
-        """Whether `Memory.get` still has slow work to do on a store that is already open."""
+    def __init__(
+        self,
+        scopes: Scopes,
+        loader: StoreLoader,
+        embedders: Embedders,
+        knowledge: Knowledge,
+        handover: Handover,
+    ) -> None:
+        self._scopes, self._embedders, self._knowledge = scopes, embedders, knowledge
+        self.loader, self._handover = loader, handover
 
     def patches(self) -> Sequence[Patch]:
-        openers = {"get": self._get, "get_by_subdir": self._get_by_subdir}
         return (
-            Patch("bulkhead", MENDS, lambda: a0.memory().Memory, openers),
-            Patch("bulkhead", MENDS, lambda: a0.module("models"), {"get_embedding_model": self._model}),
+            Patch(
+                "bulkhead", BLOCKS, a0.memory_class, {"get": self._get, "get_by_subdir": self._get_by_subdir}
+            ),
+            Patch("bulkhead", BLOCKS, lambda: a0.module("models"), {"get_embedding_model": self._model}),
             Patch("pinned_scope", PINS, a0.memory, {"get_agent_memory_subdir": _pinned}),
         )
 
-    def caller_settings(self) -> Settings | None:
-        """Those of whoever is using a store now. None where the plugin is off for them."""
-        if work := current_work.get():
-            return work.settings
-        if settings := _writer_settings.get():
-            return settings
-        return self._plugin.settings_for(_caller.get()) if self._plugin.scopes.running else None
-
-    def asking_once(self, original: Function) -> Function:
-        """Around a write, so that each of its patches need not ask the host for the switches again."""
-
-        async def write(*args: Any, **kwargs: Any) -> Any:
-            token = _writer_settings.set(self.caller_settings())
-            try:
-                return await original(*args, **kwargs)
-            finally:
-                _writer_settings.reset(token)
-
-        return write
-
-    def name_caller(self, agent: a0.Agent) -> None:
-        _caller.set(agent)
-
-    def guard(self, model: Any, scope: str) -> GuardedEmbedder:
-        """`model` behind the breaker of the subdir `scope`, and in the bulkhead."""
-        if isinstance(model, GuardedEmbedder):
-            model = model.model
-        options = getattr(model, "kwargs", {})
-        name = model_name(getattr(model, "model_name", "embedder"), options)
-        limits = EmbedderLimits(
-            name,
-            self._runtime.clock,
-            self._runtime.events,
-            lambda: [*a0.secrets().values(), str(options.get("api_key") or "")],
-        )
-        return GuardedEmbedder(model, scope, self._guards, self._limits.setdefault(name, limits))
-
-    def guard_extension(self, live: type) -> type:
-        if live.__name__ != "MemoryInit":
-            return live
-        loading = self
-
-        async def execute(self: Any, **kwargs: Any) -> None:
-            settings = loading._plugin.settings_for(self.agent)
-            if not (settings and settings.recall_wait_guard_enabled):
-                return await live.execute(self, **kwargs)  # type: ignore[attr-defined,no-any-return]
-            # The recall waits for the store, under its own deadline, and reports a failure.
-            with loading._plugin.events.contained("memory_init"):
-                turn = turn_of(self.agent)
-                turn.load = loading.open(self.agent, turn.scope, settings)
-            return None
-
-        return subclass(live, execute=execute)
-
     def open(self, agent: a0.Agent, scope: str, settings: Settings) -> Future[None] | None:
         """The load of the agent's store, begun if need be. None when it is ready."""
-        store = a0.memory().Memory
-        if (db := store.index.get(scope)) is None or self.is_half_loaded(db):
-            return self.in_background(agent, scope, settings, partial(store.get, agent))
+        store = a0.memory_class()
+        if (db := store.index.get(scope)) is None or self._knowledge.is_missing_from(db):
+            return self._in_background(agent, scope, settings, partial(store.get, agent))
         return self.loader.under_way(scope)
 
-    def in_background(
+    def _in_background(
         self, agent: a0.Agent | None, scope: str, settings: Settings, load: Load, *, insist: bool = False
     ) -> Future[None]:
         if under_way := self.loader.under_way(scope):
             return under_way
 
         async def marked() -> None:
-            _caller.set(agent)
+            calling_agent.set(agent)
             _loading_scope.set(scope)
             await load()
 
-        config = a0.memory().Memory._get_embedding_config(agent)
+        config = a0.memory_class()._get_embedding_config(agent)
         embedder = model_name(config.name, config.build_kwargs())
         return self.loader.start(scope, settings, embedder, marked, insist=insist)
 
@@ -142,11 +86,8 @@ class Loading:
                 raise job.abort(failure) from failure
             raise
 
-    def is_loader(self) -> bool:
-        return _loading_scope.get() is not None
-
     def warm_default_store(self) -> None:
-        host, settings = a0.plugins(), self._plugin.settings_for(None)
+        host, settings = a0.plugins(), self._scopes.settings_for(None)
         if not settings or "_memory" not in host.get_enabled_plugins(None):
             return
         scope = (host.get_plugin_config("_memory") or {}).get("agent_memory_subdir") or "default"
@@ -160,54 +101,53 @@ class Loading:
                     return
             await memory.Memory.get_by_subdir(scope)
 
-        self.in_background(None, scope, settings, warm)
-
-    def forget_refusals(self) -> None:
-        self._limits.clear()
-
-    def unguard_loaded_stores(self) -> None:
-        for db in a0.memory().Memory.index.copy().values():
-            cache = getattr(db, "embedding_function", None)
-            if isinstance(model := getattr(cache, "underlying_embeddings", None), GuardedEmbedder):
-                cache.underlying_embeddings = model.model  # type: ignore[union-attr]
+        self._in_background(None, scope, settings, warm)
 
     def _get(self, original: Function) -> Function:
         async def get(agent: a0.Agent, *args: Any, **kwargs: Any) -> Any:
             # Whoever uses a store asks for it first, so this names the caller for the calls that follow.
-            _caller.set(agent)
-            if not self.caller_settings():
+            calling_agent.set(agent)
+            if not caller_settings(self._scopes):
+                await self._handover.before_load(partial(a0.memory().get_agent_memory_subdir, agent))
                 return await original(agent, *args, **kwargs)
             scope = a0.memory().get_agent_memory_subdir(agent)
-            return await self._opened(agent, scope, partial(original, agent, *args, **kwargs))
+            memory = await self._opened(agent, scope, partial(original, agent, *args, **kwargs))
+            # Each turn begins by asking for its store in the loader, so no other caller needs to wait here.
+            if _loading_scope.get():
+                await self._knowledge.import_if_missing(agent, memory)
+            return memory
 
         return get
 
     def _get_by_subdir(self, original: Function) -> Function:
         async def get_by_subdir(memory_subdir: str, *args: Any, **kwargs: Any) -> Any:
-            return await self._opened(None, memory_subdir, partial(original, memory_subdir, *args, **kwargs))
+            memory = await self._opened(
+                None, memory_subdir, partial(original, memory_subdir, *args, **kwargs)
+            )
+            # Only the host's dashboard opens a store without a chat. The mark ends with its request.
+            origin.set(origin.get() or Origin("dashboard"))
+            return memory
 
         return get_by_subdir
 
     async def _opened(self, agent: a0.Agent | None, scope: str, get: Callable[[], Awaitable[Any]]) -> Any:
-        if (settings := self.caller_settings()) and not self.is_loader():
+        if (settings := caller_settings(self._scopes)) and not _loading_scope.get():
             # A ledger opens and takes writes without an embedder, and a tool has no queue to fall back on.
-            insist = _in_tool() and self._plugin.stores.serving and settings.recall_wait_guard_enabled
+            insist = _in_tool() and self._handover.serving and settings.recall_wait_guard_enabled
             await self._wait(scope, settings, self.loader.under_way(scope), insist)
-            if a0.memory().Memory.index.get(scope) is None:
-                load = self.in_background(agent, scope, settings, get, insist=insist)
+            if a0.memory_class().index.get(scope) is None:
+                load = self._in_background(agent, scope, settings, get, insist=insist)
                 await self._wait(scope, settings, load, insist)
+        await self._handover.before_load(lambda: scope)
         store = await get()
-        # A store that was loaded before the plugin started has the bare model.
-        cache = getattr(store.db, "embedding_function", None)
-        model = getattr(cache, "underlying_embeddings", None)
-        if settings and model and not isinstance(model, GuardedEmbedder):
-            cache.underlying_embeddings = self.guard(model, scope)  # type: ignore[union-attr]
+        if settings:
+            self._embedders.guard_stock(store.db, scope)
         return store
 
     def _model(self, original: Function) -> Function:
         def get_embedding_model(*args: Any, **kwargs: Any) -> Any:
             model, scope = original(*args, **kwargs), _loading_scope.get()
-            return model if scope is None else self.guard(model, scope)
+            return model if scope is None else self._embedders.guard(model, scope)
 
         return get_embedding_model
 
@@ -223,8 +163,3 @@ def _pinned(original: Function) -> Function:
         return work.scope if work else _loading_scope.get() or original(*args, **kwargs)
 
     return get_agent_memory_subdir
-
-
-def model_name(model: str, kwargs: dict[str, Any]) -> str:
-    server = urlsplit(str(kwargs.get("api_base") or "")).netloc.rpartition("@")[2]
-    return f"{model} at {server}" if server else model

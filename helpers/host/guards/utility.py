@@ -2,20 +2,18 @@
 
 from hashlib import sha256
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.events import Counted, Noted, Recovered
 from ...core.outcomes import Outcome, Unavailable
 from ...core.settings import Settings
-from ...native.jobs import Job
-from ...native.utility import SECTION, UtilityGuard, UtilityRequest
-from ...native.work import RecallWork, Work, current_work
+from ...guards.work import Work, current_work
+from ...runtime import Runtime
+from ...write.jobs import Job
 from .. import a0
 from ..config import Scope, scope_of
-from .loading import model_name
-
-if TYPE_CHECKING:
-    from ...app.plugin import Plugin
+from ..embedders import model_name
+from .utility_guard import SECTION, UtilityGuard, UtilityRequest
 
 DEFAULT_BUDGET = 50_000
 DEFAULT_INPUT_SHARE = 0.7
@@ -33,11 +31,11 @@ class _GuardedModel:
 
 
 class UtilityCalls:
-    def __init__(self, plugin: "Plugin") -> None:
-        self._events = plugin.events
-        self._clock = plugin.runtime.clock
+    def __init__(self, runtime: Runtime) -> None:
+        self._events = runtime.events
+        self._clock = runtime.clock
         self._guard = UtilityGuard(
-            plugin.runtime.utility, self._clock, self._events, _count_tokens, lambda: a0.secrets().values()
+            runtime.utility, self._clock, self._events, _count_tokens, lambda: a0.secrets().values()
         )
         self._last_used: dict[Scope, str] = {}
         self._input_shares: dict[object, tuple[float, float]] = {}
@@ -115,8 +113,8 @@ class UtilityCalls:
 def _without_model(work: Work, is_first: bool, failure: Unavailable) -> tuple[str, str]:
     if is_first and isinstance(work, Job):
         raise work.abort(failure)
-    if is_first and isinstance(work, RecallWork) and work.prepares_query:
-        return work.question, ""
+    if is_first and work.first_reply is not None:
+        return work.first_reply, ""
     raise failure  # The host's filter and consolidation each do without the answer.
 
 

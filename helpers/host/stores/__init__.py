@@ -8,7 +8,7 @@ from threading import Event, Thread
 from typing import Any
 
 from ...core.outcomes import PlainError
-from ...native.work import Work, current_work
+from ...guards.work import Work, current_work
 from ...runtime import Runtime
 from ...store.environment import Environment
 from ...store.maintenance.archiver import Archiver
@@ -19,7 +19,7 @@ from ...store.stores import Stores
 from .. import a0
 from ..area import Area
 from ..registry import Patch
-from . import actions, backup, places, seams, settings, stats
+from . import actions, backup, places, settings, stats
 from .handles import Guard, Handles
 from .handover import Handover
 
@@ -52,8 +52,7 @@ class StoresArea(Area):
         return self.handover.serving
 
     def patches(self) -> Sequence[Patch]:
-        memory = seams.patches(self.handover, self.runtime.settings)
-        return (*memory, backup.patch(self.stores, self._handles, self.handover))
+        return (*self.handover.patches(), backup.patch(self.stores, self._handles, self.handover))
 
     def start(self) -> None:
         """The takeover is left to the maintenance thread, or to a load that comes before it."""

@@ -1,17 +1,17 @@
 """Making the handle of each store, and keeping `Memory.index` in step with who serves it."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
-from ...native.embedder import GuardedEmbedder
-from ...native.stores.embedding import StoreEmbedding
-from ...native.stores.handle import Handle
-from ...native.stores.models import SharedModels, StoreModels
+from ...embedding.guarded import GuardedEmbedder
+from ...embedding.models import SharedModels, StoreModels
+from ...embedding.store_embedding import StoreEmbedding
 from ...runtime import Runtime
 from ...store.records import Model
 from ...store.store import Store
 from ...store.stores import Stores
 from .. import a0
+from .handle import Handle
 from .places import path_of
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Handles:
     def open(self, subdir: str, config: Any) -> Handle:
         """Blocks while the store and its model load."""
         # The host starts a new dictionary when the model settings change.
-        if (index := a0.memory().Memory.index) is not self._index_seen:
+        if (index := a0.memory_class().index) is not self._index_seen:
             self._index_seen = index
             self.models.forget_remote()
         store = self._stores.get(subdir, path_of(subdir))
@@ -76,7 +76,7 @@ class Handles:
         """Take the store out of `Memory.index`, unless the host is in the middle of loading it."""
         if self._is_loading(store.name):
             return False
-        index = a0.memory().Memory.index
+        index = a0.memory_class().index
         if drop_where(lambda db: isinstance(db, Handle) and db.store is store):
             self._taken_from[store] = index
         return True
@@ -88,7 +88,7 @@ class Handles:
 
 def drop_where(unwanted: Callable[[Any], bool]) -> list[Any]:
     """Take stores out of `Memory.index`, and return them."""
-    index = a0.memory().Memory.index
+    index = a0.memory_class().index
     dropped = {subdir: db for subdir, db in index.copy().items() if unwanted(db)}
     for subdir in dropped:
         index.pop(subdir, None)
@@ -105,22 +105,15 @@ class _Stock:
         self._subdir = subdir
 
     def loaded(self) -> Any:
-        db = a0.memory().Memory.index.get(self._subdir)
+        db = a0.memory_class().index.get(self._subdir)
         return None if isinstance(db, Handle) else db
 
-    async def _open(self) -> Any:
+    async def open(self) -> Any:
         drop_where(lambda db: isinstance(db, Handle) and db.store.is_retired)
-        return await a0.memory().Memory.get_by_subdir(self._subdir, preload_knowledge=False)
-
-    async def update(self, documents: Sequence[Any]) -> Any:
-        memory = await self._open()
-        if not isinstance(memory.db, Handle):
-            # Stock deletes before it embeds. With the vectors in its cache, no failure can come between.
-            await memory.db.embedding_function.aembed_documents([doc.page_content for doc in documents])
-        return await memory.update_documents(documents)
+        return await a0.memory_class().get_by_subdir(self._subdir, preload_knowledge=False)
 
     async def call(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        memory = await self._open()
+        memory = await self.open()
         result = await getattr(memory.db, method)(*args, **kwargs)
         if method in ("aadd_documents", "adelete"):
             memory._save_db()

@@ -3,14 +3,13 @@
 A handover reads and writes whole stores, so no event loop runs one or waits for one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Lock
 from typing import Any
 
 from ...core.events import Problem
 from ...core.outcomes import Unavailable
-from ...native.stores.handle import Handle
 from ...runtime import Runtime
 from ...store import unloaded
 from ...store.errors import StoreRetired
@@ -18,10 +17,16 @@ from ...store.folder import INDEX
 from ...store.store import Store
 from ...store.stores import Stores
 from .. import a0
-from ..registry import Function
+from ..registry import Function, Patch
 from . import stock_objects
+from .handle import Handle
 from .handles import Handles, drop_where
 from .places import path_of
+
+REWRITES = (
+    "Each save rewrites the whole store in place, and a kill or a second copy of the store loses memories."
+)
+WIPES = "A store whose checksum does not match, or whose index is missing, is replaced by an empty one."
 
 
 class Handover:
@@ -34,6 +39,25 @@ class Handover:
         self._stock_saves = 0
         self.plugin_running = False
         self.serving = False
+
+    def patches(self) -> Sequence[Patch]:
+        def recovers() -> bool:
+            return bool(self._runtime.settings().auto_recover_enabled)
+
+        wrappers = {"initialize": self._initialize, "_save_db_file": self._save}
+        return (
+            Patch("safe_load", WIPES, a0.memory_class, {}, _not_faiss, recovers),
+            Patch("ledger", REWRITES, a0.memory_class, {}, _not_faiss, self.needs_patches),
+            Patch(
+                "store_files",
+                REWRITES,
+                a0.memory_class,
+                wrappers,
+                _not_faiss,
+                lambda: recovers() or self.needs_patches(),
+                optional=True,
+            ),
+        )
 
     def needs_patches(self) -> bool:
         """Once the ledger serves, they stay until the stores are handed back."""
@@ -68,9 +92,7 @@ class Handover:
         saves = self._stock_saves
         if stock_objects.stock_is_busy():
             return
-        held = {
-            name: db for name, db in a0.memory().Memory.index.copy().items() if not isinstance(db, Handle)
-        }
+        held = {name: db for name, db in a0.memory_class().index.copy().items() if not isinstance(db, Handle)}
         for subdir, db in held.items():
             stock_objects.note_as_saved(db)
             try:
@@ -99,11 +121,11 @@ class Handover:
     async def before_load(self, subdir: Callable[[], str]) -> None:
         """Await this before the host opens a store, so that `initialize` meets no handover on its loop."""
         unsettled = self._lock.locked() or self.serving != self._is_wanted()
-        if unsettled and a0.memory().Memory.index.get(name := subdir()) is None:
+        if unsettled and a0.memory_class().index.get(name := subdir()) is None:
             with suppress(Unavailable):  # With no thread to spare, waiting is better than failing the turn.
                 await self._runtime.bulkhead.run("store handover", name, self.follow_settings)
 
-    def wrap_initialize(self, original: Function) -> Function:
+    def _initialize(self, original: Function) -> Function:
         def initialize(
             log_item: Any, model_config: Any, memory_subdir: str, *args: Any, **kwargs: Any
         ) -> Any:
@@ -111,22 +133,13 @@ class Handover:
                 created = not (path_of(memory_subdir) / INDEX).exists()
                 with suppress(StoreRetired):
                     return self._handles.open(memory_subdir, model_config), created
+            if self._runtime.settings().auto_recover_enabled:  # Stock is about to load the files itself.
+                unloaded.repair_for_stock(self._store(memory_subdir))
             return original(log_item, model_config, memory_subdir, *args, **kwargs)
 
         return initialize
 
-    def wrap_stock_initialize(self, original: Function) -> Function:
-        """Reached only with the ledger off, when stock is about to load the files itself."""
-
-        def initialize(
-            log_item: Any, model_config: Any, memory_subdir: str, *args: Any, **kwargs: Any
-        ) -> Any:
-            unloaded.repair_for_stock(self._store(memory_subdir))
-            return original(log_item, model_config, memory_subdir, *args, **kwargs)
-
-        return initialize
-
-    def wrap_save(self, original: Function) -> Function:
+    def _save(self, original: Function) -> Function:
         """The host acknowledges a write when this returns, so it waits, but only for its own store."""
 
         def _save_db_file(db: Any, memory_subdir: str, *args: Any, **kwargs: Any) -> Any:
@@ -144,6 +157,11 @@ class Handover:
                 return original(db, memory_subdir, *args, **kwargs)
 
         return _save_db_file
+
+
+def _not_faiss(memory_class: Any) -> str | None:
+    uses_pair = hasattr(a0.memory(), "MyFaiss") and hasattr(memory_class, "_save_db_file")
+    return None if uses_pair else "this host no longer keeps memory in a FAISS file pair"
 
 
 def _displace_stock() -> None:

@@ -15,7 +15,7 @@ class CurrentPolicy:
     def __call__(self) -> StorePolicy:
         settings = self._runtime.settings()
         if self._cached is None or self._cached[0] is not settings:
-            checksum = hasattr(a0.memory().Memory, "_write_index_hash")
+            checksum = hasattr(a0.memory_class(), "_write_index_hash")
             self._cached = (settings, StorePolicy.of(self._runtime.root, settings, write_checksum=checksum))
         return self._cached[1]
 

@@ -4,11 +4,11 @@ import sys
 from traceback import walk_stack
 from typing import Any
 
-from ...native.stores.documents import as_records
 from ...store.faiss_files import stock_files, stock_pickle
 from ...store.folder import INDEX, PICKLE, stamp
 from ...store.store import Store
 from .. import a0
+from .documents import as_records
 from .places import path_of
 
 # On such an object: by id, its documents that the store has too.

@@ -77,12 +77,14 @@ def test_arguments_work_as_models_send_them(real_host):
     assert "renew in March" not in host.chat().say("Parking permits renew when?").prompt
 
     switch_on(host, "tool_arguments")
-    assert "category 'office'" in use(host, "memory_save", text="Visitor badges expire daily.", area="office")
+    use(host, "memory_save", text="Visitor badges expire daily.", area="office")
     assert "expire daily" in host.chat().say("Visitor badges expire when?").prompt
+    assert "renew in March" in host.chat().say("Parking permits renew when?").prompt
+    assert "expire daily" in use(host, "memory_load", query="Visitor badges", filter="area=='office'")
     use(host, "memory_save", text="Reboot the router.", area=" Solution")
-    assert {memory["area"] for memory in host.memories()} == {"office", "main", "solutions"}
+    assert {memory["area"] for memory in host.memories()} == {"office", "solutions"}
     assert "from 0 to 1" in use(host, "memory_forget", query="Visitor badges", threshold="high")
-    use(host, "memory_forget", query="Visitor badges expire daily", threshold="0.7")
+    use(host, "memory_forget", query="Visitor badges expire daily", threshold="0.7", filter="area=='office'")
     use(host, "memory_delete", ids=[memory["id"] for memory in host.memories() if "router" in memory["text"]])
     assert host.texts() == ["Parking permits renew in March."]
 

@@ -44,11 +44,12 @@ async def replace(key, text):
     from langchain_core.documents import Document
     from plugins._memory.helpers.memory import Memory
 
-    from usr.plugins.memory_hardening.helpers.host.mends import replacing
+    from usr.plugins.memory_hardening.helpers.host.write import consolidation
 
     memory = await Memory.get_by_subdir("default")
     [old] = memory.db.get_by_ids([key])
-    await replacing.replace(memory, replacing.Staged([Document(text)], {key: old.page_content}))
+    consolidation._replaced.set({key: old.page_content})
+    await memory.insert_documents([Document(text)])
 
 
 def hold_up_next_write():

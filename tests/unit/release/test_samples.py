@@ -19,8 +19,8 @@ from helpers.hindsight.outbox.queue import Outbox
 from helpers.hindsight.project.chat import ProjectChat
 from helpers.hindsight.project.handoff import Handoffs
 from helpers.hindsight.workspace import Workspace
-from helpers.native.retry_queue import RetryQueue
 from helpers.store.transfer import import_file
+from helpers.write.retry_queue import RetryQueue
 from tests.fixtures.write import write_log
 from tests.unit.store.world import NEW, OLD, World, facts
 

@@ -8,7 +8,7 @@ from helpers.core.outcomes import Outcome
 from helpers.report.catalog import catalog
 from helpers.report.figures import figures
 from helpers.report.last_hour import LastHour
-from helpers.report.last_recalls import KEPT, LastRecalls, Recall
+from helpers.report.last_recalls import KEPT, LastRecall, LastRecalls
 from helpers.report.progress import progress
 from helpers.report.remedies import remedies, verdict
 from tests.unit.fakes import FakeClock
@@ -36,7 +36,9 @@ def test_a_late_answer_updates_its_recall_and_only_the_newest_are_kept():
     recalls = LastRecalls(FakeClock())
 
     def note(at, memories=()):
-        recalls.note(Recall("native", "default", "chat", at, str(at), Outcome.TIMEOUT, 5, "5 s", memories))
+        recalls.note(
+            LastRecall("native", "default", "chat", at, str(at), Outcome.TIMEOUT, 5, "5 s", memories)
+        )
 
     for at in range(KEPT + 1):
         note(at)

@@ -1,0 +1,1 @@
+"""Embedding models: shared between stores, behind the guards, and kept within their limits."""

@@ -1,0 +1,1 @@
+"""Recall inside the host: its two extensions, and the searches of its `Memory`."""

@@ -1,0 +1,144 @@
+"""The one wrapper on each host function that takes part in a search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from ...core.outcomes import PlainError
+from ...core.text import unexpandable
+from ...guards.work import Work, current_work
+from ...recall import pipeline, render
+from ...recall.data import Candidate, Message, Query, Recall, Section
+from ...steps import Ports, run
+from ...store.filters import compile_checked
+from .. import a0, tools
+from ..hot_patches import HotPatches
+from ..registry import Function, Patch
+from ..stores.native_stores import StockStore, native_store, searches_by_vector
+from .own import FILTERS
+
+FAULT = "A search misses memories, sends secrets to the embedder, and finds nothing while that is down."
+PROMPTS = [f"agent.system.{name}.md" for name in FILTERS]
+
+
+@dataclass(eq=False)
+class RecallWork(Work):
+    """What a recall extension of the host's needs from one of its searches to the next."""
+
+    message: Message | None = None
+    asked: dict[str, Recall] = field(default_factory=dict)
+    """By the host's query. A limit may be learned in the first search, and the second must ask the same."""
+    candidates: list[Candidate] = field(default_factory=list)
+    returned: Any = None
+    """What its `search_memories` returned. Newer hosts return their blocks."""
+
+
+class Searches:
+    def __init__(self, patches: HotPatches) -> None:
+        self._patches = patches
+
+    def patches(self) -> Sequence[Patch]:
+        def wrap(optional: bool, **wrappers: Function) -> Patch:
+            return Patch("recall_pipeline", FAULT, a0.memory_class, wrappers, optional=optional)
+
+        return (
+            wrap(False, search_similarity_threshold=partial(self._search, scored=False)),
+            wrap(True, search_similarity_threshold_with_scores=partial(self._search, scored=True)),
+            wrap(True, embed_query=self._embed_query),
+            self._patches.wrap("filter_errors", a0.memory_class, _get_comparator=self._get_comparator),
+            self._patches.wrap(
+                "background_marker", lambda: a0.module("agent").Agent, parse_prompt=self._parse_prompt
+            ),
+        )
+
+    def _search(self, original: Function, *, scored: bool) -> Function:
+        async def search(
+            memory: Any, query: str, limit: int, threshold: float, filter: str = "", **newer: Any
+        ) -> Any:
+            hosts_own = partial(original, memory, **newer)
+            if not ((settings := self._patches.settings()) and isinstance(query, str)):
+                return await hosts_own(query, limit, threshold, filter)
+            work, given = None if scored else _recall_work(), newer.pop("embedding", None)
+            active = self._patches.active(settings)
+            needs_ours = (
+                given is not None
+                or (filter and "exact_filter" in active)
+                or (work and "embed_once" in active)
+            )
+            is_ours = needs_ours and not newer and searches_by_vector(memory.db)
+            store = native_store(memory) if is_ours else native_store(memory, search=hosts_own)
+            ports = self._patches.ports(store, settings)
+            asked = Query(query, None if given is None else await store.given(given))
+            recall = Recall((Section(filter, filter, limit, limit),), threshold, queries=(asked,))
+            if work:
+                recall = await _for_hosts_recall(recall, ports, work)
+            elif tools.running("load") and not scored:
+                recall = await pipeline.load(recall, ports)
+                tools.add_notes("load", recall.notes)
+            else:
+                recall = await run(pipeline.SEARCH, recall, ports)
+            return [
+                (_document(store, each), each.score) if scored else _document(store, each)
+                for each in recall.kept()
+            ]
+
+        return search
+
+    def _embed_query(self, original: Function) -> Function:
+        """Newer hosts embed one query themselves, so it is the one with both the question and the history."""
+
+        async def embed_query(memory: Any, query: str, *args: Any, **kwargs: Any) -> Any:
+            work, ports = _recall_work(), self._patches.ports(native_store(memory), self._patches.settings())
+            recall = Recall((), message=work.message if work else None, queries=(Query(query),))
+            return await original(
+                memory, (await run(pipeline.FIT, recall, ports)).queries[-1].text, *args, **kwargs
+            )
+
+        return embed_query
+
+    def _get_comparator(self, original: Function) -> Function:
+        def get_comparator(condition: str, *args: Any, **kwargs: Any) -> Any:
+            try:
+                return compile_checked(condition, original, *args, **kwargs)
+            except PlainError:
+                self._patches.count("filter_errors")
+                raise
+
+        return get_comparator
+
+    def _parse_prompt(self, original: Function) -> Function:
+        """Here and not in a step, because newer hosts fill the template after their recall has ended."""
+
+        def parse_prompt(agent: a0.Agent, _prompt_file: str, **variables: Any) -> Any:
+            if _prompt_file not in PROMPTS:
+                return original(agent, _prompt_file, **variables)
+            texts = {name: unexpandable(text) for name, text in variables.items() if isinstance(text, str)}
+            block = original(agent, _prompt_file, **variables | texts)
+            marked = render.as_background(block, texts.values()) if isinstance(block, str) else block
+            self._patches.count("background_marker", marked is not block)
+            return marked
+
+        return parse_prompt
+
+
+def _recall_work() -> RecallWork | None:
+    work = current_work.get()
+    return work if isinstance(work, RecallWork) else None
+
+
+async def _for_hosts_recall(recall: Recall, ports: Ports, work: RecallWork) -> Recall:
+    if (text := recall.queries[0].text) not in work.asked:
+        work.asked[text] = await run(pipeline.ASK, replace(recall, message=work.message), ports)
+    recall = await run(
+        pipeline.FIND, replace(recall, message=work.message, queries=work.asked[text].queries), ports
+    )
+    work.candidates += recall.candidates
+    return recall
+
+
+def _document(store: StockStore, candidate: Candidate) -> Any:
+    document = store.document(candidate.record)
+    if candidate.text == document.page_content:
+        return document
+    return type(document)(page_content=candidate.text, metadata=document.metadata)

@@ -1,0 +1,1 @@
+"""Writes inside the host: its `Memory`, its memorize jobs and its consolidation."""

@@ -1,0 +1,128 @@
+"""The one wrapper on each function of the host's `Memory` that changes a store."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ...core.outcomes import PlainError
+from ...steps import run
+from ...store.protocol import WriteRequest
+from ...store.records import Record
+from ...write import pipeline
+from ...write.data import Forget, Write
+from ...write.duplicates import Claims
+from ...write.forget import referring_to
+from ...write.jobs import current_job, deleting, inserting
+from .. import a0, knowledge, tools
+from ..hot_patches import HotPatches
+from ..registry import Function, Patch
+from ..stores.documents import as_record
+from ..stores.native_stores import native_store
+from . import consolidation
+
+FAULT = "A write stores secrets and duplicates, and deletes before it has stored what replaces them."
+
+
+class Changes:
+    def __init__(self, patches: HotPatches) -> None:
+        self._patches = patches
+        self._claims = Claims()
+
+    def patch(self) -> Patch:
+        wrappers = {
+            "insert_documents": self._insert,
+            "update_documents": self._update,
+            "delete_documents_by_ids": _delete,
+            "delete_documents_by_query": self._forget,
+        }
+        return Patch("write_pipeline", FAULT, a0.memory_class, wrappers)
+
+    def _insert(self, original: Function) -> Function:
+        async def insert_documents(memory: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
+            if staged := consolidation.staged.get():
+                staged.documents += docs
+                return ["staged"] * len(docs)
+            if not docs:
+                return await original(memory, docs, *args, **kwargs)
+            store = native_store(
+                memory, insert=lambda documents: original(memory, documents, *args, **kwargs)
+            )
+            ports = self._patches.ports(store, self._patches.settings())
+            if args or kwargs:  # What a newer host asks for with them must happen, duplicate or not.
+                ports = replace(ports, patches=ports.patches - {"no_duplicates"})
+            request = WriteRequest(
+                [Record("", doc.page_content, doc.metadata) for doc in docs],
+                (),
+                consolidation.take_replaced(),
+            )
+            write = Write(request, by_tool=bool(tools.running("save")))
+            ports.count("atomic_consolidation", bool(request.remove_if_unchanged))
+            try:
+                async with (
+                    self._claims.hold(write, store.name)
+                    if "no_duplicates" in ports.patches
+                    else nullcontext()
+                ):
+                    with inserting():
+                        write = await run(pipeline.WRITE, write, ports)
+            except PlainError as error:
+                if not knowledge.skip_file(docs, error):
+                    raise
+                return []
+            tools.add_notes("save", write.notes)
+            for doc, stored in zip(docs, write.stored, strict=True):  # As the host's own insert leaves them.
+                doc.page_content, doc.metadata = stored.text, dict(stored.metadata)
+            return [stored.id for stored in write.stored]
+
+        return insert_documents
+
+    def _update(self, original: Function) -> Function:
+        async def update_documents(memory: Any, docs: list[Any], *args: Any, **kwargs: Any) -> Any:
+            store = native_store(
+                memory, update=lambda documents: original(memory, documents, *args, **kwargs)
+            )
+            write = Write(WriteRequest(edit=[*map(as_record, docs)]))
+            await run(pipeline.WRITE, write, self._patches.ports(store, self._patches.settings()))
+            return [record.id for record in write.request.edit]
+
+        return update_documents
+
+    def _forget(self, original: Function) -> Function:
+        async def delete_documents_by_query(
+            memory: Any, query: str, threshold: float, filter: str = "", **options: Any
+        ) -> Any:
+            newer = {
+                name: value for name, value in options.items() if name not in ("include_exact", "cascade")
+            }
+            own = {"search": partial(memory.search_similarity_threshold, **newer)} if newer else {}
+            ports = self._patches.ports(store := native_store(memory, **own), self._patches.settings())
+            if (job := current_job()) and "atomic_consolidation" in ports.patches:
+                return [] if job.is_retry else await consolidation.supersede(memory, query, threshold, filter)
+            if job or "safe_forget" not in ports.patches:
+                with deleting():
+                    return await original(memory, query, threshold, filter, **options)
+            call = tools.running("forget")
+            code = str(call.arguments.get("confirm")).strip() if call else ""
+            flags = bool(options.get("include_exact")), bool(options.get("cascade"))
+            forget = await run(pipeline.FORGET, Forget(query, threshold, filter, *flags, code), ports)
+            tools.add_notes("forget", forget.notes)
+            return [*map(store.document, forget.matches)]
+
+        return delete_documents_by_query
+
+
+def _delete(original: Function) -> Function:
+    async def delete_documents_by_ids(memory: Any, ids: Sequence[str], *args: Any, **kwargs: Any) -> Any:
+        if staged := consolidation.staged.get():
+            found = await memory.db.aget_by_ids(list(ids))
+            staged.originals |= {document.metadata["id"]: document.page_content for document in found}
+            return found
+        with deleting():
+            if kwargs.get("cascade"):  # The host would read every other memory on its loop.
+                related = await native_store(memory).scan(partial(referring_to, ids=ids))
+                ids, kwargs = [*ids, *(record.id for record in related)], kwargs | {"cascade": False}
+            return await original(memory, ids, *args, **kwargs)
+
+    return delete_documents_by_ids

@@ -1,1 +1,0 @@
-"""The backend that wraps the host's own FAISS memory."""

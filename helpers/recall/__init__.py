@@ -1,0 +1,1 @@
+"""From a message to the memories in its prompt. `pipeline.py` lists the steps."""

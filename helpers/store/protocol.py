@@ -1,0 +1,82 @@
+"""What a recall and a write need from a native store. The ledger and stock FAISS each implement it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from .records import Embedded, Record
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class SearchRequest:
+    text: str
+    limit: int
+    threshold: float = 0.0
+    """The least score. Scores run from 0 to 1, on the host's scale."""
+    filter: str = ""
+    """In the host's filter language. One that it rejects raises PlainError."""
+    vector: Embedded | None = None
+    """Of `text`, if it is known."""
+    exhaustive: bool = True
+    """False: as in stock, the filter sees only the 20 nearest."""
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    record: Record
+    score: float | None
+    """None from a search of the host's that gives none."""
+
+
+@dataclass(frozen=True, slots=True)
+class WriteRequest:
+    add: Sequence[Record] = ()
+    """The store gives each its id and date."""
+    edit: Sequence[Record] = ()
+    remove_if_unchanged: Mapping[str, str] = field(default_factory=dict)
+    """Id to the text that was judged replaceable. One that was edited since holds more, and stays."""
+
+
+@dataclass(frozen=True, slots=True)
+class QueryLimit:
+    size: int
+    """Bytes of UTF-8."""
+    is_silent: bool
+    """A local model says how much it reads, and cuts the rest silently. A remote one only refuses."""
+
+
+class NativeStore(Protocol):
+    """No method blocks the caller's loop. One that needs the embedder may raise Unavailable."""
+
+    name: str
+    has_history: bool
+    """Each write is one transaction, which the user can undo."""
+    has_keywords: bool
+
+    def query_limit(self) -> QueryLimit | None: ...
+
+    def timestamp(self) -> str:
+        """The date that a memory stored now would get."""
+
+    def matcher(self, filter: str) -> Callable[[dict[str, Any]], object]: ...
+
+    async def embed(self, text: str) -> Embedded | None:
+        """None where the store embeds only as part of a search."""
+
+    async def nearest(self, request: SearchRequest) -> list[Match]: ...
+
+    async def by_keywords(self, request: SearchRequest, *, waiting_only: bool = False) -> list[Match]:
+        """`waiting_only`: among the memories that have no vector yet."""
+
+    async def find_text(self, area: str, text: str) -> list[Record]: ...
+
+    async def scan(self, read: Callable[[Mapping[str, Record]], T]) -> T:
+        """Call `read` with every memory, by id."""
+
+    async def write(self, request: WriteRequest) -> list[Record]:
+        """Returns what was added, as it was stored. Nothing is removed unless all of it is."""
+
+    async def remove(self, ids: Sequence[str]) -> list[Record]:
+        """Returns those that were there."""
