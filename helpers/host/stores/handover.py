@@ -44,7 +44,7 @@ class Handover:
         def recovers() -> bool:
             return bool(self._runtime.settings().auto_recover_enabled)
 
-        wrappers = {"initialize": self._initialize, "_save_db_file": self._save}
+        wrappers = {"initialize": self.wrap_initialize, "_save_db_file": self.wrap_save}
         return (
             Patch("safe_load", WIPES, a0.memory_class, {}, _not_faiss, recovers),
             Patch("ledger", REWRITES, a0.memory_class, {}, _not_faiss, self.needs_patches),
@@ -125,7 +125,7 @@ class Handover:
             with suppress(Unavailable):  # With no thread to spare, waiting is better than failing the turn.
                 await self._runtime.bulkhead.run("store handover", name, self.follow_settings)
 
-    def _initialize(self, original: Function) -> Function:
+    def wrap_initialize(self, original: Function) -> Function:
         def initialize(
             log_item: Any, model_config: Any, memory_subdir: str, *args: Any, **kwargs: Any
         ) -> Any:
@@ -139,7 +139,7 @@ class Handover:
 
         return initialize
 
-    def _save(self, original: Function) -> Function:
+    def wrap_save(self, original: Function) -> Function:
         """The host acknowledges a write when this returns, so it waits, but only for its own store."""
 
         def _save_db_file(db: Any, memory_subdir: str, *args: Any, **kwargs: Any) -> Any:

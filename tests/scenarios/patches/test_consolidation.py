@@ -1,7 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.harness import eventually
 from tests.scenarios.patches.support import start, switch_on
+from tests.scenarios.store import inside
 
 OLD = "The project uses Postgres version 14."
 NEW = "The project uses Postgres version 16."
@@ -100,6 +103,23 @@ def test_a_merge_is_one_change_that_one_undo_reverts(real_host):
     assert latest["cause"] == "consolidation"
     host.post("stores", {"action": "undo", "store": "default", "change": latest["id"]})
     assert host.texts() == [OLD]
+
+
+def test_an_edit_made_while_the_replacement_is_embedded_is_kept(real_host):
+    host = start(real_host, settings={"recall_deadline_sec": 60})
+    [old] = host.seed(OLD)
+    decision = {"action": "merge", "memories_to_remove": [old], "new_memory_content": MERGED}
+    host.provider.reply("consolidation", decision)
+    host.provider.fail("embedding", "hang", when=lambda request: MERGED in request.texts)
+
+    with ThreadPoolExecutor() as beside:
+        merging = beside.submit(host.call, consolidate, NEW)
+        eventually(lambda: host.provider.hanging("embedding"))
+        host.call(inside.edit, old, "Edited meanwhile.")
+        host.provider.heal()
+        merging.result()
+
+    assert host.texts() == ["Edited meanwhile.", MERGED]
 
 
 def test_an_update_whose_target_has_just_gone_is_not_lost(real_host):
