@@ -23,12 +23,9 @@ async def act(
 ) -> dict[str, Any]:
     async def work(parts: Parts) -> dict[str, Any]:
         try:
-            reply: dict[str, Any] = await getattr(
-                _Actions(backend, parts, workspace, Arguments(given)), action
-            )()
+            return dict(await getattr(_Actions(backend, parts, workspace, Arguments(given)), action)())
         except HindsightError as error:
             raise PlainError(explain(error.fault)) from None
-        return reply
 
     return await backend.run(work)
 

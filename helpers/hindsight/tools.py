@@ -31,17 +31,13 @@ async def call_tool(
 ) -> str:
     async def work(parts: Parts) -> str:
         call = _Call(backend, parts, workspace, chat, Arguments(given))
-        methods = {
-            "hindsight_recall": call.recall,
-            "hindsight_reflect": call.reflect,
-            "hindsight_retain": call.retain,
-        }
+        action = tool.removeprefix("hindsight_")
         try:
-            return await methods[tool]()
+            return await {"recall": call.recall, "reflect": call.reflect, "retain": call.retain}[action]()
         except sqlite3.DatabaseError as error:
             raise PlainError(f"the outbox cannot be written ({error}). Check the disk under usr") from error
         except Unavailable as refusal:
-            call.report(tool.removeprefix("hindsight_"), refusal.outcome, detail=str(refusal))
+            call.report(action, refusal.outcome, detail=str(refusal))
             raise
 
     return await backend.run(work)

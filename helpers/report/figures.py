@@ -109,7 +109,7 @@ def figures(stats: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
         feature.id: [
             {"label": label, "value": value, "unit": _unit(path)}
             for label, path in (_PICKED.get(feature.id) or _own(feature.id, stats)).items()
-            if (value := _read(stats, path, 0 if ".counters." in path else None)) is not None
+            if (value := value_at(stats, path, 0 if ".counters." in path else None)) is not None
         ][:MOST]
         for feature in FEATURES
     }
@@ -119,7 +119,7 @@ def _own(feature: str, stats: Mapping[str, Any]) -> dict[str, str]:
     return {
         _label(name): f"{section}.{name}"
         for section in (f"patches.{feature}", feature, feature.replace("_", ".", 1))
-        if isinstance(found := _read(stats, section), Mapping)
+        if isinstance(found := value_at(stats, section), Mapping)
         for name, value in found.items()
         if isinstance(value, int | float | str) and name not in ("mends", "enabled")
     }
@@ -134,14 +134,14 @@ def _label(name: str) -> str:
     return name.removesuffix(f"_{_unit(name)}").replace("_", " ")
 
 
-def _read(section: Any, path: str, missing: int | None = None) -> Any:
+def value_at(section: Any, path: str, missing: int | None = None) -> Any:
     if path.startswith("#"):
-        return len(_read(section, path[1:]) or ())
+        return len(value_at(section, path[1:]) or ())
     if not path:
         return missing if section is None else section
     name, _, rest = path.partition(".")
     if not isinstance(section, Mapping):
         return missing
     if name == "*":
-        return sum(_read(entry, rest) or 0 for entry in section.values())
-    return _read(section.get(name), rest, missing)
+        return sum(value_at(entry, rest) or 0 for entry in section.values())
+    return value_at(section.get(name), rest, missing)

@@ -7,6 +7,7 @@ from functools import cached_property
 from time import process_time, time
 from typing import Any
 
+from .figures import value_at
 from .metrics_tally import BACKENDS, Tally
 
 PREFIX = "memory_hardening_"
@@ -31,10 +32,7 @@ class Reading:
 
     def at(self, path: str) -> Any:
         """None for what has not happened yet."""
-        found: Any = self.stats
-        for key in path.split("."):
-            found = found and found.get(key)
-        return found
+        return value_at(self.stats, path)
 
 
 Reader = Callable[[Reading], Samples]

@@ -28,8 +28,8 @@ class ProjectRig(Rig):
     def status(self, project="shop"):
         return self.memory.submit(lambda projects: status(projects, self.workspace(project))).result()
 
-    def upkeep(self, action, project="shop", **options):
-        """Has a new chat start the chore `action`, and gives its outcome."""
+    def run_task(self, action, project="shop", **options):
+        """Has a new chat start the task `action`, and gives its outcome."""
         before = len(self.outcomes(action))
         self.chat(project, **options).ask("ok")
         return eventually(lambda: self.outcomes(action)[before:], timeout=120)[0]

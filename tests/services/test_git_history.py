@@ -39,27 +39,27 @@ def test_seeding_goes_newest_first_a_batch_at_a_time_and_resumes(rig, proxy, ser
 
     proxy.heal()
     rig.restart()
-    assert rig.upkeep("git_history") == "ok"
+    assert rig.run_task("git_history") == "ok"
     assert len(server.documents(rig.bank("shop"))) == 5
 
     sent = len(proxy.seen("/memories"))
     rig.restart()
-    assert rig.upkeep("git_history") == "no_results"
+    assert rig.run_task("git_history") == "no_results"
     assert len(proxy.seen("/memories")) == sent
 
 
 def test_a_rebased_commit_keeps_one_document_which_names_its_new_hash(rig, server):
     repo = rig.repo()
-    assert rig.upkeep("git_history") == "no_results"
+    assert rig.run_task("git_history") == "no_results"
     repo.commit("Start", {"a": "a"})
     repo.git("switch", "-qc", "topic")
     old = repo.commit(DECISION, {"b": "b"})
-    rig.upkeep("git_history")
+    rig.run_task("git_history")
     repo.git("switch", "-q", "main")
     repo.commit("Meanwhile", {"c": "c"})
     repo.git("rebase", "-q", "main", "topic")
 
-    rig.upkeep("git_history")
+    rig.run_task("git_history")
 
     texts = server.texts(rig.bank("shop"))
     assert len(texts) == 3
@@ -80,7 +80,7 @@ def test_full_adds_bounded_and_redacted_diffs_of_recent_commits(rig, server):
     }
     sha = repo.commit("New", files)
 
-    assert rig.upkeep("git_history") == "ok"
+    assert rig.run_task("git_history") == "ok"
 
     (diff,) = [text for text in server.texts(rig.bank("shop")) if "these changes" in text]
     assert diff.startswith(f"Commit {sha[:12]} in shop")
@@ -103,9 +103,9 @@ def test_switched_off_nothing_is_read_or_sent(rig, proxy, changes):
 def test_an_outage_is_recorded_and_the_next_chat_tries_again(rig, proxy):
     rig.repo().commit(DECISION)
     proxy.cut()
-    assert rig.upkeep("git_history") == "failed"
+    assert rig.run_task("git_history") == "failed"
     proxy.heal()
-    assert rig.upkeep("git_history") == "ok"
+    assert rig.run_task("git_history") == "ok"
 
 
 def test_the_survey_keeps_its_budget_and_is_refreshed_after_enough_commits(rig, server):
@@ -119,7 +119,7 @@ def test_the_survey_keeps_its_budget_and_is_refreshed_after_enough_commits(rig, 
 
     outcomes = []
     for _ in range(3):
-        outcomes.append(rig.upkeep("survey", ask=ask))
+        outcomes.append(rig.run_task("survey", ask=ask))
         rig.drain()
         repo.commit("Another")
 
@@ -134,7 +134,7 @@ def test_the_survey_keeps_its_budget_and_is_refreshed_after_enough_commits(rig, 
 
 def test_a_commit_made_after_the_seeding_reaches_the_next_chats_first_message(rig):
     repo = rig.repo().fill(2)
-    rig.upkeep("git_history")
+    rig.run_task("git_history")
     repo.commit(DECISION)
 
     assert not rig.status()["ingestion"]["complete"]

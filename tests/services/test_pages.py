@@ -24,7 +24,7 @@ def write_page(proxy, body, timestamp="1"):
 
 
 def test_a_new_project_bank_gets_the_starting_set_once(rig, server):
-    assert rig.upkeep("page_set_up") == "ok"
+    assert rig.run_task("page_set_up") == "ok"
 
     roots = server.ask("GET", rig.bank("shop"), "knowledge-base/tree")["roots"]
     assert {page["name"] for page in roots} == set(STARTING_SET)
@@ -43,7 +43,7 @@ def test_pages_are_created_listed_and_read_and_a_bank_that_has_some_gets_no_star
     assert "Created" in rig.project_tool("pages", action="create", page="Kilns", query="How hot?")
     assert "exists" in rig.project_tool("pages", action="create", page="Kilns", query="How hot?")
 
-    assert rig.upkeep("page_set_up") == "no_results"
+    assert rig.run_task("page_set_up") == "no_results"
     assert "- Kilns: How hot?" in rig.project_tool("pages", action="list")
     assert 'Page "Kilns"' in rig.project_tool("pages", action="read", page="kilns")
     with pytest.raises(PlainError, match="no such page"):

@@ -1,6 +1,7 @@
 """An update from 1.0.0: these entry files call that release's running plugin until the restart."""
 
 import io
+import re
 import shutil
 import subprocess
 import tarfile
@@ -116,3 +117,27 @@ def test_uninstalling_before_the_restart_leaves_every_memory_to_stock(updated):
     assert host.texts() == [FACT, PREFERENCE]
     assert host.restart().texts() == [FACT, PREFERENCE]
     assert FACT in ask(host).prompt
+
+
+def missing_from_plugin(names):
+    from usr.plugins.memory_hardening.helpers.host import entry
+
+    def is_there(name):
+        found = entry.plugin()
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return callable(found)
+
+    return [name for name in names if not is_there(name)]
+
+
+def test_both_releases_have_every_name_that_an_entry_file_calls(updated):
+    """`entry.call` swallows a missing name, so no turn would show one."""
+    folders = ("api", "extensions", "prompts", "tools")
+    files = [ROOT / "hooks.py", *(file for folder in folders for file in (ROOT / folder).rglob("*.py"))]
+    called = r'(?:entry\.call\("|entry\.plugin\(\)\.|(?<![\w.])plugin\.)([\w.]+)["(]'
+    names = sorted({name for file in files for name in re.findall(called, file.read_text())})
+    assert {"begin_turn", "mends.scan_for_secrets", "metrics.install_with_plugin"} <= set(names)
+
+    assert updated.call(missing_from_plugin, names) == []
+    assert updated.restart().call(missing_from_plugin, names) == []
