@@ -8,7 +8,7 @@ from .measure import hardware, real_hosts
 CASES = {
     "outage": guards_outage.outage,
     "cpu": guards_overhead.healthy_turn,
-    "pipeline": guards_overhead.pipeline_pass,
+    "pipeline": guards_overhead.chain_pass,
     "leaks": guards_leaks.leaks,
 }
 

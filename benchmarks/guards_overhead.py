@@ -83,10 +83,10 @@ def _nothing():
     pass
 
 
-def pipeline_pass(lend, repeats):
+def chain_pass(lend, repeats):
     with lend() as host:
         start(host, plugin=True, settings={"rate_limiter_burst": 10**9})
-        passes = host.call(_time_pipeline, CALLS, repeats(9), loop="AgentContext")
+        passes = host.call(_time_chain, CALLS, repeats(9), loop="AgentContext")
     ours, theirs = Breaker(time.monotonic, Random()), pybreaker.CircuitBreaker()
 
     def through_ours():
@@ -106,8 +106,8 @@ def pipeline_pass(lend, repeats):
     print_table("One guarded call that does nothing", ("Case", "Time"), *rows)
 
 
-async def _time_pipeline(calls, rounds):
-    """Runs in the host, on the live plugin's pipeline with its real subscribers."""
+async def _time_chain(calls, rounds):
+    """Runs in the host, on the live plugin's chain with its real subscribers."""
     import asyncio
     import statistics
     import time
@@ -129,7 +129,7 @@ async def _time_pipeline(calls, rounds):
             await asyncio.sleep(0)  # Lets the loop drop the cancelled timers, as it would between recalls.
         return seconds / calls
 
-    cases = {"Pipeline, as a recall passes it": True, "Pipeline, cancelling at the deadline": False}
+    cases = {"Guard chain, as a recall passes it": True, "Guard chain, cancelling at the deadline": False}
     return {
         case: statistics.median([await one_round(linger) for _ in range(rounds)])
         for case, linger in cases.items()

@@ -9,8 +9,8 @@ from .core.clock import Clock
 from .core.events import EventStream
 from .core.settings import Settings
 from .guards.bulkhead import Bulkhead
+from .guards.chain import Backend, GuardChain
 from .guards.faults import classify
-from .guards.pipeline import Backend, Pipeline
 from .guards.watchdog import RecallWatchdog
 
 MEMORY = Backend(
@@ -41,15 +41,15 @@ class Runtime:
         self.events = EventStream()
         self.bulkhead = Bulkhead(clock, self.events, lambda: settings().bulkhead_threads)
         self.watchdog = RecallWatchdog(clock, self.events)
-        self.pipelines: list[Pipeline] = []
-        self.memory = self.pipeline(MEMORY)
-        self.utility = self.pipeline(UTILITY)
+        self.chains: list[GuardChain] = []
+        self.memory = self.chain(MEMORY)
+        self.utility = self.chain(UTILITY)
 
-    def pipeline(self, backend: Backend) -> Pipeline:
-        """A new pipeline, which `reset_breakers` will reach."""
-        self.pipelines.append(Pipeline(backend, self.clock, self.events))
-        return self.pipelines[-1]
+    def chain(self, backend: Backend) -> GuardChain:
+        """A new chain, which `reset_breakers` will reach."""
+        self.chains.append(GuardChain(backend, self.clock, self.events))
+        return self.chains[-1]
 
     def reset_breakers(self, scope: str | None) -> bool:
-        reset = [pipeline.reset(scope) for pipeline in self.pipelines]
+        reset = [chain.reset(scope) for chain in self.chains]
         return any(reset)

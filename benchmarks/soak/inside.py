@@ -20,7 +20,8 @@ def kept_in_ram():
     from helpers import kvp
 
     plugin = kvp.get_runtime("memory_hardening.plugin")
-    jobs = plugin.guards._memorizing._queue._unwritten.copy().values()
+    [writes_area] = [area for area in plugin._areas if type(area).__name__ == "WriteArea"]
+    jobs = writes_area._jobs._queue._unwritten.copy().values()
     histories = [job.history for job in jobs if job and job.kind == "fragments"]
     writes = [getclosurevars(write).nonlocals for write in plugin.hindsight.backend.backlog._writes.copy()]
     return histories, [write["line"].text for write in writes if "line" in write]

@@ -11,8 +11,8 @@ from langchain_core.embeddings import Embeddings
 from ..core.origin import origin
 from ..core.settings import Settings
 from ..guards.bulkhead import Bulkhead
+from ..guards.chain import GuardChain
 from ..guards.faults import Faulted, classify
-from ..guards.pipeline import Pipeline
 from ..guards.thread_loop import thread_loop
 from ..guards.work import current_work
 from .limits import EmbedderLimits
@@ -25,7 +25,7 @@ Vectors = list[list[float]]
 
 @dataclass(frozen=True)
 class EmbedderGuards:
-    pipeline: Pipeline
+    chain: GuardChain
     bulkhead: Bulkhead
     caller_settings: Callable[[], Settings | None]
     """None where the plugin is off for the calling chat."""
@@ -79,7 +79,7 @@ class GuardedEmbedder(Embeddings):
         embed = partial(self._embed, texts, send, settings)
         call = partial(self._guards.bulkhead.run, self.limits.name, self._scope, embed)
         if not _has_permit():
-            return await self._guards.pipeline.run(self._scope, settings, call, deadline=_deadline(settings))
+            return await self._guards.chain.run(self._scope, settings, call, deadline=_deadline(settings))
         with _as_fault():
             return await call()
 
@@ -91,13 +91,13 @@ class GuardedEmbedder(Embeddings):
         if _has_permit():
             with _as_fault():
                 return call(settings.watchdog_hard_cap_sec)
-        permit = self._guards.pipeline.admit(self._scope, settings)
+        permit = self._guards.chain.admit(self._scope, settings)
         try:
             vectors = call(_deadline(settings))
             permit.succeed()
             return vectors
         except Exception as error:
-            raise self._guards.pipeline.judge(permit, error) from error
+            raise self._guards.chain.judge(permit, error) from error
 
 
 def _has_permit() -> bool:

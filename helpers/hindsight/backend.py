@@ -15,7 +15,7 @@ from ..core.clock import Clock
 from ..core.events import Counted, Event, EventStream
 from ..core.outcomes import PlainError
 from ..core.settings import Settings
-from ..guards.pipeline import Backend, Pipeline
+from ..guards.chain import Backend, GuardChain
 from ..guards.watchdog import RecallWatchdog
 from .api.client import Client
 from .api.faults import classify
@@ -69,7 +69,7 @@ class Hindsight:
         *,
         settings: Callable[[], Settings],
         workspace_of: Callable[[str, str], Workspace],
-        pipeline: Pipeline,
+        chain: GuardChain,
         watchdog: RecallWatchdog,
         clock: Clock,
         events: EventStream,
@@ -77,8 +77,8 @@ class Hindsight:
     ) -> None:
         """`settings` gives the global scope's; `workspace_of` takes a project and a profile."""
         self.workspace_of = workspace_of
-        self.pipeline = pipeline
-        self.guards = BankGuards(pipeline)
+        self.chain = chain
+        self.guards = BankGuards(chain)
         self.watchdog = watchdog
         self.clock = clock
         self.events = events
@@ -145,7 +145,7 @@ class Hindsight:
 
     def snapshot(self) -> dict[str, Any]:
         """From memory alone."""
-        parts, guards = self._parts, self.pipeline.snapshot()
+        parts, guards = self._parts, self.chain.snapshot()
         undecided = parts.banks.undecided if parts else {}
         return {
             "breakers": guards["breakers"],

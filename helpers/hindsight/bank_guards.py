@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..core.outcomes import FaultKind, Unavailable
 from ..core.settings import Settings
-from ..guards.pipeline import Pipeline
+from ..guards.chain import GuardChain
 from .api.client import Server
 from .banks import Route
 
@@ -13,13 +13,13 @@ from .banks import Route
 class BankGuards:
     """They go by the bank's name. A namesake on a further server goes by `<bank> at <server>`."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
+    def __init__(self, chain: GuardChain) -> None:
+        self.chain = chain
         self._asked: dict[Route, tuple[Server, str]] = {}
         """By a route without its server: the server that it asked last, and the scope of that call."""
 
     def claim(self, route: Route, server: Server) -> str:
-        """The pipeline's scope for a call that is about to be made."""
+        """The chain's scope for a call that is about to be made."""
         asker = Route("", route.bank, route.project, route.profile)
         if asker in self._asked and self._asked[asker][0] != server:
             # A corrected address or key must not wait out the cooldown that the wrong one earned.
@@ -29,7 +29,7 @@ class BankGuards:
 
     def refusal(self, route: Route, settings: Settings, *, waited_for: bool = True) -> Unavailable | None:
         """A slow reranker can keep a breaker open for good, and must not stop work that no turn waits for."""
-        refusal = self.pipeline.refusal(self._scope(route), settings)
+        refusal = self.chain.refusal(self._scope(route), settings)
         only_slow = refusal and refusal.fault and refusal.fault.kind is FaultKind.TIMEOUT
         return None if only_slow and not waited_for else refusal
 
@@ -45,4 +45,4 @@ class BankGuards:
         return taken.get(route.server, free)
 
     def _release(self, asker: Route) -> None:
-        self.pipeline.reset(self._asked.pop(asker)[1])
+        self.chain.reset(self._asked.pop(asker)[1])

@@ -19,7 +19,7 @@ def guard_sections(runtime: Runtime) -> dict[str, Any]:
         },
         "per_subdir_breaker": memory["breakers"],
         "utility_breaker": runtime.utility.snapshot()["breakers"],
-        "breakers_opened": {pipeline.backend.name: 0 for pipeline in runtime.pipelines},
+        "breakers_opened": {chain.backend.name: 0 for chain in runtime.chains},
         "observe_only": {"breaker_skips": 0, "clamps": 0},
         "rate_limiter": {
             "subdirs_tracked": len(memory["buckets"]),

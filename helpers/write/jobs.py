@@ -11,7 +11,7 @@ from ..core.clock import Clock, to_epoch
 from ..core.events import Counted, EventStream, Problem
 from ..core.origin import caused_by
 from ..core.outcomes import Fault, FaultKind, Outcome, PlainError, Unavailable
-from ..guards.pipeline import Permit
+from ..guards.chain import Permit
 from ..guards.work import Work, current_work
 
 

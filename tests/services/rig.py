@@ -5,7 +5,7 @@ import time
 
 from helpers.core.events import EventStream, InternalError, Problem, Recovered
 from helpers.core.settings import resolve
-from helpers.guards.pipeline import Pipeline
+from helpers.guards.chain import GuardChain
 from helpers.guards.watchdog import RecallWatchdog
 from helpers.hindsight.actions import act
 from helpers.hindsight.backend import BACKEND, Hindsight
@@ -136,7 +136,7 @@ class Rig:
             self.folder,
             settings=lambda: self.settings,
             workspace_of=self.workspace,
-            pipeline=Pipeline(BACKEND, clock, events),
+            chain=GuardChain(BACKEND, clock, events),
             watchdog=RecallWatchdog(clock, events),
             clock=clock,
             events=events,

@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from ...core.events import Recovered
 from ...core.outcomes import PlainError
-from ...guards.pipeline import Pipeline
+from ...guards.chain import GuardChain
 from ...host import a0
 from ...host.answers import Answer
 from ...host.stores import StoresArea
@@ -57,7 +57,7 @@ class Actions:
     async def do_overview(self, check_stores: bool = False) -> Answer:
         if check_stores:
             await self._off_loop(self.stores.check_health)
-        return overview(self.stats(), self.last_hour, self.runtime.pipelines, self.imports)
+        return overview(self.stats(), self.last_hour, self.runtime.chains, self.imports)
 
     async def do_catalog(self, project: Name = "") -> Answer:
         sources = keys.sources(project)
@@ -89,15 +89,15 @@ class Actions:
         return {"message": "Dismissed. It comes back if it happens again."}
 
     async def do_hold(self, backend: Name, scope: Name = "") -> Answer:
-        self._pipeline(backend, scope).holds.hold(scope or None)
+        self._chain(backend, scope).holds.hold(scope or None)
         return {"message": "The breaker is held open."}
 
     async def do_reset(self, backend: Name, scope: Name = "") -> Answer:
-        self._pipeline(backend, scope).reset(scope or None)
+        self._chain(backend, scope).reset(scope or None)
         return {"message": "The breaker is closed."}
 
     async def do_retry(self, backend: Name, scope: Name = "") -> Answer:
-        self._pipeline(backend).reset(scope)
+        self._chain(backend).reset(scope)
         return {"message": await mending.retry(backend, scope)}
 
     async def do_drill(
@@ -109,7 +109,7 @@ class Actions:
     ) -> Answer:
         if self.stats()["status"]["state"] == "off":
             raise PlainError("Memory Hardening is off, so there is nothing to drill.")
-        self.drills.start(self._pipeline(backend), fault, seconds, delay)
+        self.drills.start(self._chain(backend), fault, seconds, delay)
         return {}
 
     async def do_end_drill(self) -> Answer:
@@ -121,14 +121,14 @@ class Actions:
         names = [name for name in vars(Actions) if name.startswith("do_")]
         return {name.removeprefix("do_"): TypeAdapter(getattr(self, name)) for name in names}
 
-    def _pipeline(self, backend: str, scope: str = "") -> Pipeline:
+    def _chain(self, backend: str, scope: str = "") -> GuardChain:
         """`backend`'s, which must have a breaker for `scope` if one is named."""
-        pipelines = {pipeline.backend.name: pipeline for pipeline in self.runtime.pipelines}
-        if backend not in pipelines:
-            raise PlainError(f"backend: must be one of {', '.join(pipelines)}")
-        if scope and scope not in pipelines[backend].snapshot()["breakers"]:
+        chains = {chain.backend.name: chain for chain in self.runtime.chains}
+        if backend not in chains:
+            raise PlainError(f"backend: must be one of {', '.join(chains)}")
+        if scope and scope not in chains[backend].snapshot()["breakers"]:
             raise PlainError(f"No {backend} breaker has the scope {scope!r:.100}.")
-        return pipelines[backend]
+        return chains[backend]
 
     async def _off_loop(self, work: Callable[..., T], *arguments: object) -> T:
         return await self.runtime.bulkhead.run("dashboard", "", partial(work, *arguments))

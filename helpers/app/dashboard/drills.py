@@ -4,8 +4,8 @@ from threading import RLock
 from typing import Any, Literal
 
 from ...core.events import Problem, Recovered
+from ...guards.chain import GuardChain
 from ...guards.drill import Drill
-from ...guards.pipeline import Pipeline
 from ...runtime import Runtime
 
 KIND = "fault_drill"
@@ -17,20 +17,20 @@ class Drills:
         self._lock = RLock()
 
     def start(
-        self, pipeline: Pipeline, fault: Literal["slow", "failing"], seconds: float, delay: float
+        self, chain: GuardChain, fault: Literal["slow", "failing"], seconds: float, delay: float
     ) -> None:
         clock = self._runtime.clock
         with self._lock:
             self.end()
-            pipeline.drill = Drill(fault, delay, clock() + seconds, clock)
-        target = "Hindsight" if pipeline.backend.name == "hindsight" else "the embedder"
+            chain.drill = Drill(fault, delay, clock() + seconds, clock)
+        target = "Hindsight" if chain.backend.name == "hindsight" else "the embedder"
         message = f"For {seconds:g} s, recalls meet {target} as if it were {fault}. No data is touched."
         self._runtime.events.emit(Problem(KIND, "", "A fault drill is running", message, "info"))
 
     def end(self) -> None:
         with self._lock:
-            for pipeline in self._runtime.pipelines:
-                pipeline.end_drill()
+            for chain in self._runtime.chains:
+                chain.end_drill()
             self._runtime.events.emit(Recovered(KIND, ""))
 
     def end_if_due(self) -> None:
@@ -39,10 +39,10 @@ class Drills:
                 self.end()
 
     def snapshot(self) -> dict[str, Any] | None:
-        for pipeline in self._runtime.pipelines:
-            if drill := pipeline.drill:
+        for chain in self._runtime.chains:
+            if drill := chain.drill:
                 return {
-                    "backend": pipeline.backend.name,
+                    "backend": chain.backend.name,
                     "fault": drill.fault,
                     "remaining_sec": drill.remaining,
                 }

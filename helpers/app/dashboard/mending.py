@@ -17,8 +17,8 @@ def repair(stores: StoresArea, name: str) -> str:
     unloaded.repair(store)
     stores.check_health()
     # Each load that the damage refused has counted against its breaker.
-    if name not in (pipeline := stores.runtime.memory).holds.scopes:
-        pipeline.reset(name)
+    if name not in (chain := stores.runtime.memory).holds.scopes:
+        chain.reset(name)
     return f"The store {name} is sound. Memories in it: {len(store):,}."
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...guards.pipeline import Pipeline
+from ...guards.chain import GuardChain
 from ...report.figures import figures
 from ...report.last_hour import LastHour
 from ...report.progress import progress
@@ -13,7 +13,7 @@ _WORST_FIRST = ("error", "warning", "info")
 
 
 def overview(
-    stats: dict[str, Any], last_hour: LastHour, pipelines: Sequence[Pipeline], imports: Mapping[str, float]
+    stats: dict[str, Any], last_hour: LastHour, chains: Sequence[GuardChain], imports: Mapping[str, float]
 ) -> dict[str, Any]:
     running, live = stats["status"]["state"] != "off", stats["config"]["dashboard_enabled"]
     problems = stats["status"]["problems"] if running else []
@@ -29,16 +29,16 @@ def overview(
         "figures": figures(stats) if running and live else {},
         "ledger": stats["ledger"]["serving"],
         "stores": [{"name": name, **store} for name, store in sorted(stats["stores"].items())],
-        "breakers": _breakers(pipelines),
+        "breakers": _breakers(chains),
         "drill": stats["drill"],
         "progress": progress(stats, dict(imports)),
     }
 
 
-def _breakers(pipelines: Sequence[Pipeline]) -> list[dict[str, Any]]:
+def _breakers(chains: Sequence[GuardChain]) -> list[dict[str, Any]]:
     rows = []
-    for pipeline in pipelines:
-        guards = pipeline.snapshot()
+    for chain in chains:
+        guards = chain.snapshot()
         for scope, breaker in [("", guards["global"]), *sorted(guards["breakers"].items())]:
-            rows.append({"backend": pipeline.backend.name, "scope": scope, **breaker})
+            rows.append({"backend": chain.backend.name, "scope": scope, **breaker})
     return rows

@@ -126,7 +126,7 @@ class Supervisor:
             self._events.emit(Recovered("hindsight_local", ""))
         if status["state"] == "running" and before["state"] == "starting":
             # What failed while it was starting must not wait out a cooldown.
-            self._backend.pipeline.reset()
+            self._backend.chain.reset()
             self._backend.submit(_deliver_now)
         return status
 

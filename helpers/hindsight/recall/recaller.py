@@ -144,7 +144,7 @@ class Recaller:
                         raise
                     text = head_and_tail(text, len(text) // 2)
 
-        scope, run = self.guards.claim(route, server), self.guards.pipeline.run
+        scope, run = self.guards.claim(route, server), self.guards.chain.run
         return await run(scope, workspace.settings, call, deadline=deadline, charge=True, linger=True)
 
 

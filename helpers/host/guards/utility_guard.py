@@ -9,9 +9,9 @@ from ...core.clock import Clock
 from ...core.events import Counted, EventStream, Noted, Problem
 from ...core.outcomes import Fault, FaultKind, Unavailable
 from ...core.text import well_formed
+from ...guards.chain import GuardChain
 from ...guards.clamp import SMALLEST_BUDGET, clamp, fit_tokens
 from ...guards.faults import Faulted, classify, stated_window
-from ...guards.pipeline import Pipeline
 from ...guards.work import Work
 from ...write.jobs import Job
 
@@ -40,13 +40,13 @@ class UtilityRequest(Generic[T]):
 class UtilityGuard:
     def __init__(
         self,
-        pipeline: Pipeline,
+        chain: GuardChain,
         clock: Clock,
         events: EventStream,
         count_tokens: Callable[[str], int],
         secrets: Callable[[], Iterable[str]],
     ) -> None:
-        self._pipeline = pipeline
+        self._chain = chain
         self._clock = clock
         self._events = events
         self._count_tokens = count_tokens
@@ -59,15 +59,15 @@ class UtilityGuard:
         if not isinstance(work, Job):
             # Half of the recall's time, so that the search itself still fits after a failure.
             deadline = work.settings.watchdog_await_cap_sec / 2
-            return await self._pipeline.run(request.model, work.settings, ask, deadline=deadline)
+            return await self._chain.run(request.model, work.settings, ask, deadline=deadline)
         # A job's only deadline is the watchdog's hard cap, which fails this permit when it strikes.
-        permit = work.utility_permit = self._pipeline.admit(request.model, work.settings)
+        permit = work.utility_permit = self._chain.admit(request.model, work.settings)
         try:
             reply = await ask()
             permit.succeed()
             return reply
         except Exception as error:
-            raise self._refused(request, self._pipeline.judge(permit, error)) from error
+            raise self._refused(request, self._chain.judge(permit, error)) from error
         finally:
             permit.release()
             work.utility_permit = None

@@ -55,12 +55,12 @@ class HindsightArea(Area):
             runtime.data_dir,
             settings=runtime.settings,
             workspace_of=self._workspace_of,
-            pipeline=runtime.pipeline(BACKEND),
+            chain=runtime.chain(BACKEND),
             watchdog=runtime.watchdog,
             clock=runtime.clock,
             events=runtime.events,
         )
-        self._neighbours = Neighbours(runtime, scopes, self.backend.pipeline)
+        self._neighbours = Neighbours(runtime, scopes, self.backend.chain)
         self._saved = SettingsCache()
         self._retire_at = 0.0
         runtime.events.subscribe(ChatLog(scopes))

@@ -9,7 +9,7 @@ from typing import Any
 from ...core.events import Problem, Recovered, log
 from ...core.outcomes import FaultKind, Outcome, Unavailable
 from ...core.settings import Settings
-from ...guards.pipeline import Pipeline
+from ...guards.chain import GuardChain
 from ...hindsight.api.faults import HindsightError
 from ...hindsight.events import Activity
 from ...runtime import Runtime
@@ -31,10 +31,10 @@ WAITED = "_memory_hardening_neighbour_wait"
 
 
 class Neighbours:
-    def __init__(self, runtime: Runtime, scopes: Scopes, pipeline: Pipeline) -> None:
+    def __init__(self, runtime: Runtime, scopes: Scopes, chain: GuardChain) -> None:
         self._runtime = runtime
         self._scopes = scopes
-        self._pipeline = pipeline
+        self._chain = chain
         self._stood_down: set[str] = set()
 
     def in_charge(self, agent: a0.Agent) -> bool:
@@ -92,7 +92,7 @@ class Neighbours:
 
         async def guarded() -> Unavailable | None:
             try:
-                await self._pipeline.run(scope, settings, timed, deadline=deadline, linger=True)
+                await self._chain.run(scope, settings, timed, deadline=deadline, linger=True)
             except Unavailable as refusal:
                 return refusal
             return None

@@ -9,8 +9,8 @@ from ...core.origin import caused_by
 from ...core.outcomes import Fault, FaultKind, Outcome, PlainError, Unavailable
 from ...core.settings import Settings
 from ...guards.bulkhead import Bulkhead, Saturated
+from ...guards.chain import GuardChain
 from ...guards.faults import classify
-from ...guards.pipeline import Pipeline
 from ...guards.thread_loop import thread_loop
 from ...guards.work import current_work
 
@@ -18,8 +18,8 @@ LOAD_HINT = "Check the store's files and the embedding model in the model settin
 
 
 class StoreLoader:
-    def __init__(self, pipeline: Pipeline, bulkhead: Bulkhead) -> None:
-        self._pipeline = pipeline
+    def __init__(self, chain: GuardChain, bulkhead: Bulkhead) -> None:
+        self._chain = chain
         self._bulkhead = bulkhead
         self._loading: dict[str, Future[None]] = {}
         self._failed: set[str] = set()
@@ -42,7 +42,7 @@ class StoreLoader:
         """
         done: Future[None] = Future()
         done.set_running_or_notify_cancel()  # A waiter that gives up must not cancel it for the others.
-        if scope in self._failed and not insist and (refusal := self._pipeline.refusal(scope, settings)):
+        if scope in self._failed and not insist and (refusal := self._chain.refusal(scope, settings)):
             done.set_exception(refusal)
         elif (under_way := self._loading.setdefault(scope, done)) is not done:
             return under_way
@@ -63,7 +63,7 @@ class StoreLoader:
         insist: bool = False,
     ) -> None:
         """Raises `Unavailable`. While the breaker is open a load is probably stuck: only `insist` waits."""
-        if not load.done() and not insist and (refusal := self._pipeline.refusal(scope, settings)):
+        if not load.done() and not insist and (refusal := self._chain.refusal(scope, settings)):
             raise refusal
         try:
             async with asyncio.timeout(deadline):
@@ -93,6 +93,6 @@ class StoreLoader:
                 str(error) if isinstance(error, PlainError) else classify(error, "embedding model").reason
             )
             fault = Fault(FaultKind.OTHER, f"the store could not be loaded: {reason}", LOAD_HINT)
-            self._pipeline.record_failure(scope, settings, fault)
+            self._chain.record_failure(scope, settings, fault)
             error = Unavailable(Outcome.FAILED, fault.reason, fault)
         self._loading.pop(scope).set_exception(error)

@@ -76,7 +76,7 @@ def test_an_escaped_emoji_is_stored_embedded_and_recalled(real_host, ledger):
 
     for question, fact in {"Prefers the night train?": "train 🚆", "Ferry tickets?": "tickets 🚢"}.items():
         turn = host.chat().say(question)
-        assert turn.clean and fact in turn.prompt and "by keyword" not in turn.prompt
+        assert turn.clean and fact in turn.prompt and "Found by keyword" not in turn.prompt
     assert "icon: 🚢" in use(host, "memory_load", query="Ferry tickets")
     assert host.stats()["status"]["state"] == "healthy"
 
@@ -123,13 +123,14 @@ def test_recalls_that_are_embedding_when_the_ledger_goes_off_get_their_memories(
     host.provider.heal()
 
     for prompt in [*(turn.result().prompt for turn in turns), host.chat().say(QUESTION).prompt]:
-        assert OSLO in prompt and "by keyword" not in prompt
+        assert OSLO in prompt and "Found by keyword" not in prompt
     assert host.notifications() == []
 
 
 async def use_store_until_told(name):
     """As the four tools do. Returns the errors, and how many rounds there were."""
     import asyncio
+    import traceback
 
     from plugins._memory.helpers.memory import Memory
 
@@ -147,8 +148,8 @@ async def use_store_until_told(name):
             assert await memory.search_similarity_threshold(text, 3, 0.99, "area == 'main'")
             assert await memory.delete_documents_by_ids([key])
             assert await memory.delete_documents_by_query(text, 0.99, "area == 'main'")
-        except Exception as error:
-            errors.append(repr(error))
+        except Exception:
+            errors.append(traceback.format_exc())
     return errors, rounds
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from helpers.core.events import Problem, Recovered
 from helpers.core.outcomes import Outcome, Unavailable
+from helpers.guards.chain import GuardChain
 from helpers.guards.drill import Drill
-from helpers.guards.pipeline import Pipeline
 from helpers.runtime import MEMORY
 from tests.unit.fakes import FakeClock, RecordedEvents, settings
 
@@ -13,7 +13,7 @@ from tests.unit.fakes import FakeClock, RecordedEvents, settings
 class Rig:
     def __init__(self):
         self.clock, self.events, self.calls = FakeClock(), RecordedEvents(), []
-        self.pipeline = Pipeline(MEMORY, self.clock, self.events)
+        self.chain = GuardChain(MEMORY, self.clock, self.events)
 
     async def run(self, scope, linger=True, **saved):
         async def call():
@@ -21,7 +21,7 @@ class Rig:
             return Outcome.OK
 
         try:
-            return await self.pipeline.run(scope, settings(**saved), call, deadline=5, linger=linger)
+            return await self.chain.run(scope, settings(**saved), call, deadline=5, linger=linger)
         except Unavailable as refusal:
             return refusal.outcome
 
@@ -36,36 +36,36 @@ def rig():
 
 @pytest.mark.parametrize("saved", [{}, {"observe_only": True}, {"per_subdir_breaker_enabled": False}])
 def test_a_held_breaker_lets_no_call_through_until_it_is_reset(rig, saved):
-    rig.pipeline.holds.hold("a")
+    rig.chain.holds.hold("a")
     rig.clock.now += 10**6
 
     assert [rig.outcome(scope, **saved) for scope in "ab"] == [Outcome.BREAKER_OPEN, Outcome.OK]
-    assert rig.pipeline.refusal("a", settings(**saved))
-    assert rig.pipeline.reset("a")
+    assert rig.chain.refusal("a", settings(**saved))
+    assert rig.chain.reset("a")
     rig.outcome("a", **saved)
     assert rig.calls == ["b", "a"]
     assert rig.events.of(Problem)[0].kind == rig.events.of(Recovered)[0].kind == "memory_held"
 
 
 def test_holding_the_backend_outlasts_the_reset_of_one_scope(rig):
-    rig.pipeline.holds.hold(None)
-    rig.pipeline.reset("a")
+    rig.chain.holds.hold(None)
+    rig.chain.reset("a")
 
     assert rig.outcome("a") is Outcome.BREAKER_OPEN
-    assert rig.pipeline.snapshot()["global"]["state"] == "open"
+    assert rig.chain.snapshot()["global"]["state"] == "open"
 
 
 def test_a_failing_drill_opens_the_breaker_and_its_end_closes_it(rig):
-    rig.pipeline.drill = Drill("failing", 0, rig.clock() + 60, rig.clock)
+    rig.chain.drill = Drill("failing", 0, rig.clock() + 60, rig.clock)
 
     assert [rig.outcome() for _ in range(3)] == [Outcome.FAILED, Outcome.FAILED, Outcome.BREAKER_OPEN]
     assert not rig.calls
-    rig.pipeline.end_drill()
+    rig.chain.end_drill()
     assert rig.outcome() is Outcome.OK
 
 
 def test_a_drill_spares_writes_and_stops_by_the_clock(rig):
-    rig.pipeline.drill = Drill("failing", 0, rig.clock() + 60, rig.clock)
+    rig.chain.drill = Drill("failing", 0, rig.clock() + 60, rig.clock)
 
     assert rig.outcome(linger=False) is Outcome.OK
     rig.clock.now += 60
@@ -79,7 +79,7 @@ def test_a_slow_drill_holds_the_call_back_for_its_delay(rig, monkeypatch):
 
     monkeypatch.setattr(asyncio, "sleep", pass_time)
     began = rig.clock()
-    rig.pipeline.drill = Drill("slow", 10, began + 60, rig.clock)
+    rig.chain.drill = Drill("slow", 10, began + 60, rig.clock)
 
     assert rig.outcome() is Outcome.OK
     assert rig.clock() - began == 10

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Backend:
-    """What a pipeline guards, in the words of its notices."""
+    """What a guard chain protects, in the words of its notices."""
 
     name: str
     """Its problems have the kind `<name>_failing`."""
@@ -41,34 +41,34 @@ class Backend:
 class Permit:
     """Leave to make one call. The first of `succeed`, `fail` and `release` counts; the rest do nothing."""
 
-    __slots__ = ("_ended", "_global", "_own", "_pipeline", "scope", "settings")
+    __slots__ = ("_chain", "_ended", "_global", "_own", "scope", "settings")
 
     def __init__(
-        self, pipeline: "Pipeline", scope: str, settings: Settings, own: int | None, overall: int | None
+        self, chain: "GuardChain", scope: str, settings: Settings, own: int | None, overall: int | None
     ) -> None:
-        self._pipeline, self.scope, self.settings = pipeline, scope, settings
+        self._chain, self.scope, self.settings = chain, scope, settings
         self._own, self._global = own, overall
         self._ended = False
 
     def succeed(self) -> None:
         if not self._ended:
             self._ended = True
-            self._pipeline._succeeded(self.scope, self._own, self._global)
+            self._chain._succeeded(self.scope, self._own, self._global)
 
     def fail(self, fault: Fault) -> None:
         if fault.blames_input:
             self.release()
         elif not self._ended:
             self._ended = True
-            self._pipeline._failed(self.scope, self.settings, self._own, self._global, fault)
+            self._chain._failed(self.scope, self.settings, self._own, self._global, fault)
 
     def release(self) -> None:
         if not self._ended:
             self._ended = True
-            self._pipeline._released(self.scope, self._own, self._global)
+            self._chain._released(self.scope, self._own, self._global)
 
 
-class Pipeline:
+class GuardChain:
     """One for each backend, so that one's outage never pauses another. A scope is a subdir, bank or model."""
 
     def __init__(

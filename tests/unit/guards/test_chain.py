@@ -4,7 +4,7 @@ import pytest
 
 from helpers.core.events import Problem, Recovered
 from helpers.core.outcomes import Outcome, Unavailable
-from helpers.guards.pipeline import Pipeline
+from helpers.guards.chain import GuardChain
 from helpers.runtime import MEMORY
 from tests.unit.fakes import FakeClock, ProviderError, RecordedEvents, settings
 
@@ -14,7 +14,7 @@ DOWN = ProviderError(500, "down")
 class Rig:
     def __init__(self, **saved):
         self.clock, self.events, self.settings = FakeClock(), RecordedEvents(), settings(**saved)
-        self.pipeline = Pipeline(MEMORY, self.clock, self.events)
+        self.chain = GuardChain(MEMORY, self.clock, self.events)
 
     def reaches(self, scope, error=None, charge=False):
         """Whether the call was made."""
@@ -26,7 +26,7 @@ class Rig:
                 raise error
 
         try:
-            asyncio.run(self.pipeline.run(scope, self.settings, call, deadline=60, charge=charge))
+            asyncio.run(self.chain.run(scope, self.settings, call, deadline=60, charge=charge))
         except (Unavailable, asyncio.CancelledError):
             assert error or not calls
         return bool(calls)
@@ -83,15 +83,15 @@ def test_a_throttled_call_hands_the_probe_back_and_a_skipped_one_costs_no_token(
 def test_observe_only_lets_everything_through():
     rig = Rig(observe_only=True, rate_limiter_burst=1)
     assert all(rig.reaches("a", DOWN, charge=True) for _ in range(6))
-    assert rig.pipeline.snapshot()["breakers"]["a"]["state"] == "open"
+    assert rig.chain.snapshot()["breakers"]["a"]["state"] == "open"
 
 
 def test_reset_lets_calls_through_and_closes_the_problem():
     rig = Rig(per_subdir_breaker_threshold=1)
     rig.reaches("a", DOWN)
     assert "down" in rig.events.of(Problem)[0].message
-    assert not rig.pipeline.reset("unknown") and not rig.reaches("a")
-    assert rig.pipeline.reset("a") and rig.events.of(Recovered) == [Recovered("memory_failing", "a")]
+    assert not rig.chain.reset("unknown") and not rig.reaches("a")
+    assert rig.chain.reset("a") and rig.events.of(Recovered) == [Recovered("memory_failing", "a")]
     assert rig.reaches("a")
 
 
@@ -106,7 +106,7 @@ def test_a_missed_deadline_fails_at_once_and_the_late_answer_does_not_undo_it():
             await missed.wait()
             return "late"
 
-        return await rig.pipeline.run("a", rig.settings, slow, deadline=0, linger=True)
+        return await rig.chain.run("a", rig.settings, slow, deadline=0, linger=True)
 
     assert asyncio.run(story()) == "late"
     assert not rig.reaches("a") and not rig.events.of(Recovered)
@@ -115,5 +115,5 @@ def test_a_missed_deadline_fails_at_once_and_the_late_answer_does_not_undo_it():
 def test_without_linger_the_call_is_cancelled_at_the_deadline():
     rig = Rig()
     with pytest.raises(Unavailable) as raised:
-        asyncio.run(rig.pipeline.run("a", rig.settings, asyncio.Event().wait, deadline=0))
+        asyncio.run(rig.chain.run("a", rig.settings, asyncio.Event().wait, deadline=0))
     assert raised.value.outcome is Outcome.TIMEOUT
