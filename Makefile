@@ -42,6 +42,10 @@ bench:
 bench-guards bench-store bench-patches: bench-%: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.$*
 
+# Not part of `make bench`: DATA names a folder with clones of two public data sets.
+bench-recall: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.recall --data "$(DATA)" $(ARGS)
+
 bench-hindsight: hindsight
 	$(BIN)/python -m benchmarks.hindsight_turns retain
 	$(BIN)/python -m benchmarks.hindsight_turns hang

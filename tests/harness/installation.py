@@ -87,7 +87,7 @@ def standin_installation():
     return Installation(REPOSITORY / "tests" / "standin", Path(sys.executable), real=False)
 
 
-def local_model_absence():
-    if any((HF_HOME / "hub").glob(f"models--{LOCAL_MODEL.replace('/', '--')}/snapshots/*/config.json")):
+def local_model_absence(model=LOCAL_MODEL):
+    if any((HF_HOME / "hub").glob(f"models--{model.replace('/', '--')}/snapshots/*/config.json")):
         return None
-    return f"{LOCAL_MODEL} is not in the Hugging Face cache at {HF_HOME}"
+    return f"{model} is not in the Hugging Face cache at {HF_HOME}"
