@@ -114,6 +114,10 @@ embed_once_enabled: true
 # Query fit
 query_fit_enabled: true
 
+# Hybrid recall
+hybrid_recall_enabled: true
+recall_budget_chars: 1800
+
 # Keyword fallback
 keyword_fallback_enabled: true
 keyword_fallback_floor: 0.2

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from ..core.origin import origin
@@ -11,6 +12,7 @@ from ..store.records import Embedded, Model
 from ..store.store import Store
 from .guarded import BATCH
 from .models import StoreModels
+from .preparation import Preparation
 
 T = TypeVar("T")
 
@@ -24,6 +26,7 @@ class StoreEmbedding:
 
     def __init__(self, store: Store, models: StoreModels, run: Run, patience: Callable[[], float]) -> None:
         self._store, self.models, self._run, self._patience = store, models, run, patience
+        self.preparation = Preparation(store, models.embed, partial(run, "preparation"))
 
     def model(self) -> Model:
         model = self._store.serving_model()

@@ -1,10 +1,13 @@
 """The frozen values that pass from one step of a recall to the next."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from ..store.protocol import Ranking
 from ..store.records import Embedded, Record
+
+CANDIDATES = 100
 
 
 class Chat(Protocol):
@@ -40,6 +43,8 @@ class Section:
     filter: str
     most_searched: int
     most_kept: int
+    is_budgeted: bool = True
+    """False where the user has chosen how many memories it holds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +60,26 @@ class Candidate:
     text: str
     """What the prompt would show."""
     vector_score: float | None = None
+    """On the host's scale, 0 to 1."""
     keyword_score: float | None = None
+    """Its share of the query's words, 0 to 1."""
+    rank_score: float | None = None
+    """Both together. This and the next five are as in `Ranked`."""
+    stands_out: bool = False
+    is_named: bool = False
+    by_keyword: bool = False
+    passages: Mapping[int, float] = field(default_factory=dict)
+    position: int = 0
+    label: str = ""
+    """Where and when it was saved."""
     query: int = 0
     """The position of the query that found it."""
     dropped_by: str | None = None
     """The step that left it out."""
+
+    @property
+    def labelled(self) -> str:
+        return f"[{self.label}] {self.text}" if self.label else self.text
 
     @property
     def score(self) -> float | None:
@@ -69,16 +89,22 @@ class Candidate:
 @dataclass(frozen=True, slots=True)
 class Recall:
     sections: tuple[Section, ...]
-    threshold: float = 0.0
+    threshold: float | None = 0.0
+    """None where evidence decides in its place."""
     message: Message | None = None
     """None for a search by a tool or by another plugin."""
     chat: Chat | None = None
     prepares_query: bool = False
     post_filters: bool = False
+    watched: str = ""
+    """The id of a memory that is to be among the candidates however it scores."""
     queries: tuple[Query, ...] = ()
     """With none, there is nothing to search for."""
+    rankings: tuple[Ranking, ...] = ()
+    """One for each query, if vectors and words were searched together."""
     candidates: tuple[Candidate, ...] = ()
     """Best first within each section. One that is dropped stays here, and says why."""
+    is_newest_first: bool = False
     notes: tuple[str, ...] = ()
     """For a tool's result."""
     blocks: Mapping[str, str] = field(default_factory=dict)
@@ -90,6 +116,18 @@ class Recall:
             for candidate in self.candidates
             if not candidate.dropped_by and (section is None or candidate.section == section.name)
         ]
+
+    def dropping(self, is_dropped: Callable[[Candidate], bool], step: str) -> "Recall":
+        marked = (
+            replace(each, dropped_by=step) if not each.dropped_by and is_dropped(each) else each
+            for each in self.candidates
+        )
+        return replace(self, candidates=tuple(marked))
+
+    def keeping_each(self, most: Callable[[Section], int], step: str) -> "Recall":
+        """With the first `most` of each section."""
+        beyond = {id(each) for section in self.sections for each in self.kept(section)[most(section) :]}
+        return self.dropping(lambda each: id(each) in beyond, step)
 
     def keeping(self, kept: Iterable[Candidate], step: str) -> "Recall":
         """With `kept` in that order, and every other candidate dropped by `step`, if none has before."""

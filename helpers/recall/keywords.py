@@ -7,28 +7,19 @@ from math import log2
 from ..core.text import head_and_tail, well_formed
 from ..steps import Ports
 from ..store.protocol import SearchRequest
-from .data import Candidate, Recall, Section
+from ..store.words import FILLER
+from .data import CANDIDATES, Candidate, Recall, Section
 from .retrieve import interleave
 
 BY_KEYWORD = (
     "Found by keyword only, because search by meaning is unavailable: related memories may be missing."
 )
 WAITING = "Some of these were found by keyword, because they are still waiting to be indexed by meaning."
-CANDIDATES = 100
 MOST_PHRASES = 8
 LONGEST_READ = 4000
 SHORT_TEXT = 100
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[\n。！？]+")
 _WORD = re.compile(r"[^\s,;:!?()\"]+")
-# A small store cannot learn from frequency that these say nothing. Other languages rely on frequency alone.
-_FILLER = re.compile(
-    "a|about|again|am|an|and|any|anything|are|as|at|be|been|but|by|can|could|did|do|does|for|from|get|had|"
-    "has|have|hello|hey|hi|how|i|i'm|if|in|into|is|it|it's|its|just|know|me|my|need|no|not|now|of|ok|okay|"
-    "on|or|our|please|recall|remember|remind|should|so|some|tell|than|thank|thanks|that|the|their|them|"
-    "then|there|these|they|this|to|up|us|was|we|were|what|what's|when|where|which|who|whom|whose|why|will|"
-    "with|would|yes|you|your",
-    re.IGNORECASE,
-)
 
 
 async def search(recall: Recall, ports: Ports) -> Recall:
@@ -66,7 +57,11 @@ async def _search(
         request = SearchRequest(phrase, max(limit, CANDIDATES), floor, section.filter)
         for hit in await ports.store.by_keywords(request, waiting_only=waiting_only):
             if (score := keyword_relevance(hit.score or 0, text := hit.record.text)) >= floor:
-                found.append(Candidate(hit.record, section.name, well_formed(text), keyword_score=score))
+                found.append(
+                    Candidate(
+                        hit.record, section.name, well_formed(text), keyword_score=score, by_keyword=True
+                    )
+                )
     return interleave([sorted(found, key=lambda candidate: -(candidate.keyword_score or 0))], limit)
 
 
@@ -89,7 +84,7 @@ def keyword_relevance(share: float, text: str) -> float:
 
 def _telling_words(text: str) -> str:
     words = (word.strip(".'") for word in _WORD.findall(text.replace("’", "'")))
-    return " ".join(word for word in words if word and not _FILLER.fullmatch(word))
+    return " ".join(word for word in words if word and not FILLER.fullmatch(word))
 
 
 def _says_enough(phrase: str) -> bool:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from ..core.redaction import redact
 from ..core.text import head_and_tail, well_formed
 from ..steps import Ports
-from .data import Query, Recall
+from .data import Message, Query, Recall
 
 QUESTION_SHARE = 0.75
 SHORTEST_QUERY = 4
+BRIEF_QUERY = 1500
+"""Bytes, for a model whose limit is not known."""
 
 
 async def compose(recall: Recall, ports: Ports) -> Recall:
@@ -45,15 +47,27 @@ async def mask(recall: Recall, ports: Ports) -> Recall:
 def fit(recall: Recall, ports: Ports) -> Recall:
     """The shrink-and-retry half of this patch is in `EmbedderLimits`, where the refusal arrives."""
     message, limit = recall.message, ports.store.query_limit()
-    if not (message and limit and recall.queries) or recall.queries[0].vector:
+    if not (message and recall.queries) or recall.queries[0].vector:
         return recall
     text = recall.queries[0].text
-    if limit.is_silent and message.typed.strip() and text.startswith(message.text):
-        fitted = [redact(each).text for each in short_queries(message.typed, message.previous, limit.size)]
+    if asks_briefly(message, ports) and text.startswith(message.text):
+        brief = short_queries(message.typed, message.previous, limit.size if limit else BRIEF_QUERY)
+        fitted = [redact(each, ports.secrets()).text for each in brief]
     else:
-        fitted = [fit_query(text, message.text, limit.size)]
+        fitted = [fit_query(text, message.text, limit.size) if limit else text]
     ports.count("query_fit", fitted != [text])
     return replace(recall, queries=tuple(map(Query, fitted)))
+
+
+def asks_briefly(message: Message, ports: Ports) -> bool:
+    """Whether short queries replace the host's, whose history would drown the question."""
+    limit = ports.store.query_limit()
+    wanted = is_hybrid(ports) or bool(limit and limit.is_silent)
+    return wanted and "query_fit" in ports.patches and bool(message.typed.strip())
+
+
+def is_hybrid(ports: Ports) -> bool:
+    return "hybrid_recall" in ports.patches and ports.store.has_keywords
 
 
 async def embed(recall: Recall, ports: Ports) -> Recall:

@@ -25,7 +25,7 @@ def widen_areas(recall: Recall, ports: Ports) -> Recall:
 async def search(recall: Recall, ports: Ports) -> Recall:
     exhaustive = ports.settings.exact_filter_enabled  # Also on a host that has come to do this itself.
     # An automatic recall keeps its near misses, to say why they were left out.
-    threshold = 0 if recall.chat else recall.threshold
+    threshold = 0 if recall.chat else recall.threshold or 0
     found = []
     for section in recall.sections:
         for position, query in enumerate(recall.queries):
@@ -40,14 +40,27 @@ async def search(recall: Recall, ports: Ports) -> Recall:
     return replace(recall, candidates=tuple(found))
 
 
-def drop_dissimilar(recall: Recall, ports: Ports) -> Recall:
-    candidates = (
+async def add_watched(recall: Recall, ports: Ports) -> Recall:
+    if not recall.watched or any(each.record.id == recall.watched for each in recall.candidates):
+        return recall
+    if not (record := await ports.store.scan(lambda memories: memories.get(recall.watched))):
+        return recall
+    searched = [
         each
-        if each.vector_score is None or each.vector_score >= recall.threshold
-        else replace(each, dropped_by="threshold")
-        for each in recall.candidates
+        for each in recall.sections
+        if not each.filter or ports.store.matcher(each.filter)(record.metadata)
+    ]
+    watched = Candidate(
+        record, (searched or recall.sections)[0].name, record.text, dropped_by="rank" if searched else "area"
     )
-    return replace(recall, candidates=tuple(candidates))
+    return replace(recall, candidates=(*recall.candidates, watched))
+
+
+def drop_dissimilar(recall: Recall, ports: Ports) -> Recall:
+    threshold = recall.threshold or 0
+    return recall.dropping(
+        lambda each: each.vector_score is not None and each.vector_score < threshold, "threshold"
+    )
 
 
 def merge_queries(recall: Recall, ports: Ports) -> Recall:

@@ -8,7 +8,7 @@ async def post_filter(recall: Recall, ports: Ports) -> Recall:
     found = recall.kept()
     if not (recall.post_filters and found and recall.chat and recall.message):
         return recall
-    texts = [candidate.text for candidate in found]
+    texts = [candidate.labelled for candidate in found]
     picked = await recall.chat.pick_relevant(texts, recall.message.text, recall.message.history)
     if picked is None:
         return recall
@@ -17,5 +17,4 @@ async def post_filter(recall: Recall, ports: Ports) -> Recall:
 
 
 def cut(recall: Recall, ports: Ports) -> Recall:
-    best = [each for section in recall.sections for each in recall.kept(section)[: section.most_kept]]
-    return recall.keeping(best, "max_result")
+    return recall.keeping_each(lambda section: section.most_kept, "max_result")

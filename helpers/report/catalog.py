@@ -12,6 +12,7 @@ _GROUP_OF = {
     **{feature.id: "Hot patches" for feature in patches.FEATURES},
     **dict.fromkeys(("coroutine_guard", "recall_patch"), "Hot patches"),
     **dict.fromkeys(("health_probe", "telemetry"), "Monitoring"),
+    "hybrid_recall": "Recall",
     "history_clamp": "Memorize",
     "master": "General",
 }

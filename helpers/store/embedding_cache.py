@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from .passages import split
 from .records import Model, to_bytes
 
 _UUID_CHARS = 36
@@ -48,7 +49,7 @@ def put(directory: Path, model: Model, text: str, vector: list[float]) -> None:
 
 
 def forget_texts(directory: Path, texts: Collection[str]) -> None:
-    keys = set(map(_text_key, texts))
+    keys = {_text_key(part) for text in texts for part in (text, *split(text))}
     for path in _files(directory):
         if path.name[-_UUID_CHARS:] in keys:
             path.unlink(missing_ok=True)

@@ -33,6 +33,7 @@ Predicate = Callable[[dict[str, Any]], object]
 Areas = Collection[str] | Callable[[str], object] | None
 """Which areas to search: their names, a test of a name, or None for all."""
 Slots = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 class Index:
@@ -121,10 +122,13 @@ class Index:
     def is_waiting(self, slot: int) -> bool:
         return self._states[slot] == WAITING
 
+    def vector(self, slot: int) -> Vectors:
+        return self._blocks[slot // _BLOCK_ROWS][slot % _BLOCK_ROWS]  # type: ignore[no-any-return]
+
     def entry(self, slot: int, *, with_vector: bool = False) -> Entry:
         vector = None
         if with_vector and self._states[slot] == READY:
-            vector = self._blocks[slot // _BLOCK_ROWS][slot % _BLOCK_ROWS].tobytes()
+            vector = self.vector(slot).tobytes()
         area = self._area_names[self._areas[slot]]
         return Entry(self.ids[slot], self.texts[slot], self._metadata[slot], area, vector)
 
@@ -177,13 +181,21 @@ class Index:
     ) -> list[Hit]:
         states, inside = self.view(areas)
         wanted = inside & (states == READY)
+        scores = self.scores(query, wanted)
         if np.count_nonzero(wanted) <= _SPARSE * len(wanted):
-            slots = np.flatnonzero(wanted)
-            parts = [ranking.score_rows(block, rows, query) for block, rows in self.by_block(slots)]
-            return self.best(slots, np.concatenate(parts), limit, where, floor) if parts else []
-        scores = self._score_all(len(wanted), query)
-        scores[~wanted] = -np.inf
-        return self.best(range(len(wanted)), scores, limit, where, max(floor, _LOWEST_SCORE))
+            return self.best(np.flatnonzero(wanted), scores[wanted], limit, where, floor)
+        return self.best(range(len(scores)), scores, limit, where, max(floor, _LOWEST_SCORE))
+
+    def scores(self, query: Vectors, wanted: Mask) -> Vectors:
+        """By slot: the inner product for those that are `wanted`, which must be ready, or minus infinity."""
+        if np.count_nonzero(wanted) > _SPARSE * len(wanted):
+            scores = self._score_all(len(wanted), query)
+            scores[~wanted] = -np.inf
+            return scores
+        scores, slots = np.full(len(wanted), -np.inf, np.float32), np.flatnonzero(wanted)
+        if parts := [ranking.score_rows(block, rows, query) for block, rows in self.by_block(slots)]:
+            scores[slots] = np.concatenate(parts)
+        return scores
 
     def _score_all(self, count: int, query: Vectors) -> Vectors:
         table = np.empty((-(-count // _BLOCK_ROWS), _BLOCK_ROWS), np.float32)

@@ -31,6 +31,52 @@ class Match:
 
 
 @dataclass(frozen=True, slots=True)
+class RankRequest:
+    text: str
+    vector: Embedded
+    words: str
+    """The text whose words count, which may be longer than what the embedder read."""
+    limit: int
+    filter: str = ""
+    watched: str = ""
+    """The id of a memory to include however it ranks."""
+    patience: float = 0.0
+    """Seconds to wait for a calibration or for passages that are being embedded."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    record: Record
+    position: int
+    """Greater for one that was written later."""
+    cosine: float | None
+    word_share: float
+    score: float | None
+    """Vector and words together, in spreads. None without a vector."""
+    stands_out: bool
+    """It scores above what unrelated memories do."""
+    is_named: bool
+    """It holds an identifier, path or address of the query to the letter."""
+    by_keyword: bool
+    passages: Mapping[int, float]
+    """Of a long memory: each passage's nearness, by its number."""
+    left_out: str | None
+    """For the watched memory, why it would not be here."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    ranked: Sequence[Ranked]
+    above_chance: float
+    """By how many spreads the nearest memory beats what a message that needs none finds in this store."""
+    personal: float
+    standalone: float
+    """Both as `Calibration` measures them."""
+    weights: Mapping[str, float]
+    """Of the query's terms."""
+
+
+@dataclass(frozen=True, slots=True)
 class WriteRequest:
     add: Sequence[Record] = ()
     """The store gives each its id and date."""
@@ -45,6 +91,11 @@ class QueryLimit:
     """Bytes of UTF-8."""
     is_silent: bool
     """A local model says how much it reads, and cuts the rest silently. A remote one only refuses."""
+
+
+def relevance(cosine: float) -> float:
+    """The host's scale, on which its thresholds are set."""
+    return min(1.0, max(0.0, (1 + cosine) / 2))
 
 
 class NativeStore(Protocol):
@@ -66,6 +117,9 @@ class NativeStore(Protocol):
         """None where the store embeds only as part of a search."""
 
     async def nearest(self, request: SearchRequest) -> list[Match]: ...
+
+    async def rank(self, request: RankRequest) -> Ranking | None:
+        """By vectors and words together. None without keywords, or until the model is calibrated."""
 
     async def by_keywords(self, request: SearchRequest, *, waiting_only: bool = False) -> list[Match]:
         """`waiting_only`: among the memories that have no vector yet."""

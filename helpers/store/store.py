@@ -7,6 +7,7 @@ The store loads itself when it is first used, and again after an eviction. Prope
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -22,8 +23,9 @@ from .index import Areas, Predicate, Snapshot
 from .ledger import history, purge
 from .ledger.history import HistoryEntry, Plan
 from .ledger.purge import Purged
-from .ledger.session import Session
-from .records import MAX_MEMORIES, Change, Embedded, Entry, Hit, Model, Record, checked
+from .ledger.session import Session, View
+from .protocol import Ranking, RankRequest
+from .records import MAX_MEMORIES, Change, Embedded, Entry, Hit, Model, Record, Vectors, checked
 from .session_manager import SessionManager
 from .status import Status
 from .vectors.reindex import Embedders
@@ -201,6 +203,35 @@ class Store:
         floor: float = float("-inf"),
     ) -> list[Hit]:
         """Exactly the best `limit` of the memories that pass the filters. Scores are inner products."""
+        view = self._view_for(query)
+        return view.index.search(query.vectors[0], limit, areas, where, floor) if view else []
+
+    def rank(
+        self, request: RankRequest, *, areas: Areas = None, where: Predicate | None = None
+    ) -> Ranking | None:
+        """By vectors and words together. None until `prepare` has calibrated the model."""
+        view = self._view_for(request.vector)
+        return view.hybrid.rank(request, areas, where) if view else None
+
+    @property
+    def is_prepared(self) -> bool:
+        """False while `prepare` has something to do."""
+        view = session.view if (session := self._sessions.session) else None
+        return not (
+            view and view.index.ready and (not view.hybrid.calibration or view.hybrid.passages.is_behind)
+        )
+
+    def prepare(self, embed: Callable[[Model, int, list[str]], Vectors]) -> bool:
+        """Embed one batch of what `rank` needs, on one thread at a time. False when nothing was left."""
+        if self.is_prepared or not (session := self._sessions.session):
+            return False
+        view = session.view
+        assert view.space.model
+        view.hybrid.prepare(partial(embed, view.space.model, view.space.dimension))
+        return True
+
+    def _view_for(self, query: Embedded) -> View | None:
+        """None if the store has no vectors to compare with it."""
         view = self._sessions.reading().view
         if view.space.model == query.model and view.space.dimension not in (0, query.dimension):
             with self._sessions.locked(to_write=True) as session:
@@ -208,8 +239,8 @@ class Store:
                 view = session.view
         if (view.space.model, view.space.dimension) != (query.model, query.dimension):
             self.require_vectors(query.model)
-            return []
-        return view.index.search(query.vectors[0], limit, areas, where, floor)
+            return None
+        return view
 
     def search_words(
         self,

@@ -110,7 +110,10 @@ class Rig:
         )
         if world:
             self.store = world.open()
-            models = SimpleNamespace(embedder=lambda model: self.embedder)
+            models = SimpleNamespace(
+                embedder=lambda model: self.embedder,
+                embed=lambda model, texts: self.embedder.embed_documents(texts),
+            )
             embedding = StoreEmbedding(self.store, models, _off_loop, lambda: 60)
             self.memory = Memory(Handle(self.store, embedding, _off_loop, self))
 

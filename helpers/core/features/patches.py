@@ -25,6 +25,15 @@ FEATURES = (
         "Fits the recall query to the embedder, keeping the question and the newest history.",
     ),
     _patch(
+        "hybrid_recall",
+        "Hybrid recall",
+        "Ranks by meaning and words together, and fills a budget with what the message needs. "
+        "Off: the host's threshold and counts decide.",
+        Setting(
+            "recall_budget_chars", 1800, "Most characters of recalled memories in a prompt.", 700, 100_000
+        ),
+    ),
+    _patch(
         "keyword_fallback",
         "Keyword fallback",
         "Recall and memory_load search by keyword while vectors cannot answer.",

@@ -32,14 +32,13 @@ class Attempt:
         runtime: Runtime,
         agent: a0.Agent,
         work: RecallWork,
-        memory_settings: dict[str, Any],
         log_item: Any,
     ) -> None:
         self._runtime, self._agent, self.work = runtime, agent, work
         self.scope, self.settings, self.log_item = work.scope, work.settings, log_item
         self._first_heading = log_item.heading
         self.iteration: int = agent.loop_data.iteration
-        self._deadline_setting = deadline_setting(memory_settings)
+        self._deadline_setting = deadline_setting(work.memory_settings)
         self.deadline: float = getattr(work.settings, self._deadline_setting)
         self.started_at = runtime.clock()
         self._search_began: float | None = None

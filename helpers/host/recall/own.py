@@ -8,7 +8,7 @@ from ...core.settings import Settings
 from ...core.text import well_formed
 from ...recall import pipeline, render
 from ...recall.data import Message, Recall, Section
-from ...recall.query import spoken_text
+from ...recall.query import asks_briefly, spoken_text
 from ...recall.retrieve import BUILT_IN_AREAS
 from ...steps import run
 from .. import a0
@@ -47,12 +47,13 @@ class OwnRecall:
         self._memory_settings, self._log_item = memory_settings, log_item
 
     async def run(self, message: Message) -> Recall:
-        history = self._agent.history.output_text()[-int(self._setting("history_len")) :]
         ports = self._patches.ports(native_store(await a0.memory_class().get(self._agent)), self._settings)
-        recall = await run(
-            pipeline.RECALL, self._begin(replace(message, history=well_formed(history))), ports
-        )
-        if any(each.dropped_by != "threshold" for each in recall.candidates):
+        # The host takes longer to render its history than all the steps do.
+        if self._setting("query_prep") or self._setting("post_filter") or not asks_briefly(message, ports):
+            history = self._agent.history.output_text()[-int(self._setting("history_len")) :]
+            message = replace(message, history=well_formed(history))
+        recall = await run(pipeline.RECALL, self._begin(message), ports)
+        if any(each.dropped_by in (None, "post_filter", "max_result") for each in recall.candidates):
             self._log_item.update(
                 heading="{} memories and {} relevant solutions found".format(*self._show(recall))
             )

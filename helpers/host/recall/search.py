@@ -27,6 +27,7 @@ class RecallWork(Work):
     """What a recall extension of the host's needs from one of its searches to the next."""
 
     message: Message | None = None
+    memory_settings: dict[str, Any] = field(default_factory=dict)
     asked: dict[str, Recall] = field(default_factory=dict)
     """By the host's query. A limit may be learned in the first search, and the second must ask the same."""
     candidates: list[Candidate] = field(default_factory=list)
@@ -61,10 +62,12 @@ class Searches:
                 return await hosts_own(query, limit, threshold, filter)
             work, given = None if scored else _recall_work(), newer.pop("embedding", None)
             active = self._patches.active(settings)
+            is_look_up = not (scored or work) and bool(tools.running("load") or _is_hosts_dashboard())
             needs_ours = (
                 given is not None
                 or (filter and "exact_filter" in active)
                 or (work and "embed_once" in active)
+                or ((work or is_look_up) and "hybrid_recall" in active)
             )
             is_ours = needs_ours and not newer and searches_by_vector(memory.db)
             store = native_store(memory) if is_ours else native_store(memory, search=hosts_own)
@@ -73,7 +76,7 @@ class Searches:
             recall = Recall((Section(filter, filter, limit, limit),), threshold, queries=(asked,))
             if work:
                 recall = await _for_hosts_recall(recall, ports, work)
-            elif tools.running("load") and not scored:
+            elif is_look_up:
                 recall = await pipeline.load(recall, ports)
                 tools.add_notes("load", recall.notes)
             else:
@@ -127,18 +130,33 @@ def _recall_work() -> RecallWork | None:
     return work if isinstance(work, RecallWork) else None
 
 
+def _is_hosts_dashboard() -> bool:
+    """Its handler is loaded by path and cannot be wrapped, so the request tells it from another plugin's."""
+    flask = a0.module("flask")
+    return bool(flask.has_request_context() and flask.request.path.endswith("/_memory/memory_dashboard"))
+
+
 async def _for_hosts_recall(recall: Recall, ports: Ports, work: RecallWork) -> Recall:
     if (text := recall.queries[0].text) not in work.asked:
         work.asked[text] = await run(pipeline.ASK, replace(recall, message=work.message), ports)
-    recall = await run(
-        pipeline.FIND, replace(recall, message=work.message, queries=work.asked[text].queries), ports
+    # The host cuts what it gets, so it must get no more than it keeps: the best are not the first.
+    [section], kind = (
+        recall.sections,
+        "solutions" if recall.sections[0].filter == FILTERS["solutions"] else "memories",
     )
+    if not work.memory_settings.get("memory_recall_post_filter"):
+        section = replace(
+            section,
+            most_kept=int(work.memory_settings.get(f"memory_recall_{kind}_max_result", section.most_kept)),
+        )
+    asked = replace(recall, sections=(section,), message=work.message, queries=work.asked[text].queries)
+    recall = await run((*pipeline.FIND, *pipeline.ARRANGE), asked, ports)
     work.candidates += recall.candidates
     return recall
 
 
 def _document(store: StockStore, candidate: Candidate) -> Any:
     document = store.document(candidate.record)
-    if candidate.text == document.page_content:
+    if candidate.labelled == document.page_content:
         return document
-    return type(document)(page_content=candidate.text, metadata=document.metadata)
+    return type(document)(page_content=candidate.labelled, metadata=document.metadata)

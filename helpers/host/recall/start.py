@@ -88,7 +88,12 @@ class RecallStart:
                     log_item.update(heading="Memory search skipped: the previous one is still running")
                 else:
                     turn.deliver(agent)
-                    work = RecallWork(turn.scope, settings, message=(message := message_of(agent)))
+                    work = RecallWork(
+                        turn.scope,
+                        settings,
+                        message=(message := message_of(agent)),
+                        memory_settings=turn.memory_settings,
+                    )
                     work.first_reply = (
                         message.text if turn.memory_settings.get("memory_recall_query_prep") else None
                     )
@@ -102,7 +107,7 @@ class RecallStart:
     def _begin(
         self, agent: Any, turn: Turn, work: RecallWork, log_item: Any, recall: Callable[[], Awaitable[Recall]]
     ) -> Attempt:
-        attempt = Attempt(self._runtime, agent, work, turn.memory_settings, log_item)
+        attempt = Attempt(self._runtime, agent, work, log_item)
         # A load that failed as the turn began is this recall's answer: do not run it twice.
         load, turn.load = turn.load or self._loading.open(agent, turn.scope, work.settings), None
         loaded = partial(self._loading.loader.wait, turn.scope, work.settings, load, None) if load else None

@@ -14,6 +14,7 @@ from langchain_core.embeddings import Embeddings
 from ...embedding.store_embedding import Run, StoreEmbedding
 from ...store.errors import StoreRetired
 from ...store.faiss_files.stock_pickle import as_document
+from ...store.protocol import relevance
 from ...store.records import Change, Embedded, Hit, Record, checked
 from ...store.store import Store
 from .documents import Converted, ScoreNotes, as_records
@@ -59,11 +60,6 @@ def _outlives_plugin(method: Method) -> Method:
             return await self.successor.call(method.__name__, *args, **kwargs)
 
     return cast(Method, call)
-
-
-def relevance(cosine: float) -> float:
-    """The host's scale, on which its thresholds are set."""
-    return min(1.0, max(0.0, (1 + cosine) / 2))
 
 
 class Handle:

@@ -10,11 +10,11 @@ from langchain_core.documents import Document
 
 from ...store.errors import StoreRetired
 from ...store.filters import search_options
-from ...store.protocol import Match, QueryLimit, SearchRequest, WriteRequest
+from ...store.protocol import Match, QueryLimit, Ranking, RankRequest, SearchRequest, WriteRequest, relevance
 from ...store.records import Embedded, Model, Record
 from ..registry import Function
 from .documents import Converted, as_record
-from .handle import Handle, relevance, removing_with_next_insert
+from .handle import Handle, removing_with_next_insert
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Awaitable[Any]])
@@ -78,6 +78,9 @@ class StockStore:
         search = self._own.get("search") or self._memory.search_similarity_threshold_with_scores
         found = await search(request.text, request.limit, request.threshold, request.filter)
         return [self._match(*hit) if isinstance(hit, tuple) else self._match(hit, None) for hit in found]
+
+    async def rank(self, request: RankRequest) -> Ranking | None:
+        return None
 
     async def by_keywords(self, request: SearchRequest, *, waiting_only: bool = False) -> list[Match]:
         return []
@@ -189,6 +192,17 @@ class LedgerStore(StockStore):
         return [
             Match(hit.record, score) for hit in hits if (score := relevance(hit.score)) >= request.threshold
         ]
+
+    @_outlives_ledger
+    async def rank(self, request: RankRequest) -> Ranking | None:
+        handle, options = self._handle, search_options(request.filter, self.matcher)
+        await handle.ready()
+        await handle.embedding.preparation.wait(request.patience)
+        ranking = await handle.off_loop(lambda: handle.store.rank(request, **options))
+        if ranking and ranking.ranked:
+            nearest = max(ranking.ranked, key=lambda each: each.cosine or 0)
+            handle.store.note_query(request.text, request.vector.model, nearest.record.id)
+        return ranking
 
     @_outlives_ledger
     async def by_keywords(self, request: SearchRequest, *, waiting_only: bool = False) -> list[Match]:

@@ -14,6 +14,7 @@ from ...core.origin import origin
 from ..environment import Environment
 from ..errors import Damaged, Overtaken, StoreError, is_damage
 from ..folder import Folder, Stamp, stamp
+from ..hybrid import Hybrid
 from ..index import Index
 from ..records import Change, Columns, Entry
 from ..words import Words
@@ -27,6 +28,7 @@ class View:
 
     index: Index
     words: Words
+    hybrid: Hybrid
     space: Space
 
 
@@ -73,7 +75,7 @@ class Session:
             index.apply(batch)
         if not len(index) == len(index.ids) == self.ledger.total:
             raise Damaged(f"the ledger holds {len(index):,} memories but counts {self.ledger.total:,}")
-        return View(index, Words(index), self.ledger.state.space)
+        return View(index, words := Words(index), Hybrid(index, words), self.ledger.state.space)
 
     def refused_slots(self) -> list[int]:
         index = self.index

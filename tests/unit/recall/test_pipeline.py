@@ -1,3 +1,5 @@
+"""With the host's selection. test_hybrid.py has the selection by evidence."""
+
 import asyncio
 from dataclasses import replace
 from types import SimpleNamespace
@@ -32,7 +34,7 @@ class Chat:
 
 def recall(rig, text=QUESTION, *off, steps=pipeline.RECALL, history="", previous="", **fields):
     asked = Recall(SECTIONS, 0.7, Message(text, text, previous, history), Chat())
-    return asyncio.run(run(steps, replace(asked, **fields), rig.ports(*off)))
+    return asyncio.run(run(steps, replace(asked, **fields), rig.ports("hybrid_recall", *off)))
 
 
 def plain_search(text, condition="", limit=8):
@@ -40,11 +42,13 @@ def plain_search(text, condition="", limit=8):
 
 
 def search(rig, text, condition="", *off):
-    return kept(asyncio.run(run(pipeline.SEARCH, plain_search(text, condition), rig.ports(*off))))
+    return kept(
+        asyncio.run(run(pipeline.SEARCH, plain_search(text, condition), rig.ports("hybrid_recall", *off)))
+    )
 
 
 def load(rig, text, *off):
-    return asyncio.run(pipeline.load(plain_search(text), rig.ports(*off)))
+    return asyncio.run(pipeline.load(plain_search(text), rig.ports("hybrid_recall", *off)))
 
 
 def kept(found):
@@ -68,8 +72,8 @@ def test_each_candidate_keeps_its_score_and_the_step_that_dropped_it(rig):
 
     found = recall(rig, sections=sections, post_filters=True, chat=(chat := Chat(picks=[2, 0, 9, "x", -1])))
 
-    steps = {candidate.text: candidate.dropped_by for candidate in found.candidates}
-    assert [steps.pop(text) for text in chat.shown] == ["max_result", "post_filter", None]
+    steps = {candidate.record.text: candidate.dropped_by for candidate in found.candidates}
+    assert [steps.pop(text.partition("] ")[2]) for text in chat.shown] == ["max_result", "post_filter", None]
     assert list(steps.values()) == ["threshold"]
     assert [candidate.vector_score >= 0.7 for candidate in found.candidates].count(True) == 3
 
