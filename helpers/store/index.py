@@ -3,6 +3,8 @@
 Slots are only ever appended, and a slot's text and vector never change. A reader copies the list of
 states and needs no lock after that. Columns hold plain strings and numbers, which the garbage collector
 does not visit.
+
+Rows have length 1, so a score is a cosine. Vectors come in and go out at the length that their model gave.
 """
 
 import json
@@ -20,6 +22,7 @@ from numpy.typing import NDArray
 
 from . import ranking
 from .records import Columns, Entry, Hit, Record, Vectors
+from .unit_length import normalise
 
 DEAD, WAITING, READY = 0, 1, 2
 _BLOCK_ROWS = 8192
@@ -48,6 +51,7 @@ class Index:
         self._area_names: list[str] = []
         self._states = bytearray()
         self._blocks: dict[int, Vectors] = {}
+        self._lengths: dict[int, Vectors] = {}  # Only for blocks in which a row was scaled.
         self._pages: dict[int, mmap.mmap] = {}
         self._slots: dict[str, int] = {}
         # Slots with equal text form a chain, from the newest back.
@@ -81,6 +85,7 @@ class Index:
             newest[text] = slot
             if vector is not None:
                 self._write_vector(slot, vector)
+        self._normalise(slots.start, slots.stop)
         states = bytes([WAITING if vector is None else READY for vector in add.vectors])
         with self._lock:
             for key in remove:
@@ -95,6 +100,7 @@ class Index:
     def fill(self, slot: int, vector: bytes) -> None:
         """Give a waiting memory its vector."""
         self._write_vector(slot, vector)
+        self._normalise(slot, slot + 1)
         with self._lock:
             self._states[slot] = READY
             self.waiting -= 1
@@ -110,6 +116,23 @@ class Index:
                     pages.madvise(mmap.MADV_HUGEPAGE)
             self._blocks[block] = np.frombuffer(pages, np.float32).reshape(_BLOCK_ROWS, -1)
         self._pages[block][row * len(vector) : (row + 1) * len(vector)] = vector
+
+    def _normalise(self, start: int, stop: int) -> None:
+        for block in range(start // _BLOCK_ROWS, -(-stop // _BLOCK_ROWS)):
+            rows = slice(max(start - block * _BLOCK_ROWS, 0), stop - block * _BLOCK_ROWS)
+            if block in self._blocks and (lengths := normalise(self._blocks[block][rows])) is not None:
+                self._lengths.setdefault(block, np.ones(_BLOCK_ROWS, np.float32))[rows] = lengths
+
+    def as_given(self, slots: Slots) -> bytes:
+        """The vectors of ascending slots that are ready, at their model's length."""
+        return b"".join(
+            self._rows_as_given(block, slots[slots // _BLOCK_ROWS == block] % _BLOCK_ROWS)
+            for block in np.unique(slots // _BLOCK_ROWS).tolist()
+        )
+
+    def _rows_as_given(self, block: int, rows: Slots | int) -> bytes:
+        vectors, lengths = self._blocks[block][rows], self._lengths.get(block)
+        return (vectors if lengths is None else vectors * lengths[rows, None]).tobytes()
 
     def slot(self, key: str) -> int | None:
         with self._lock:
@@ -128,7 +151,7 @@ class Index:
     def entry(self, slot: int, *, with_vector: bool = False) -> Entry:
         vector = None
         if with_vector and self._states[slot] == READY:
-            vector = self.vector(slot).tobytes()
+            vector = self._rows_as_given(*divmod(slot, _BLOCK_ROWS))
         area = self._area_names[self._areas[slot]]
         return Entry(self.ids[slot], self.texts[slot], self._metadata[slot], area, vector)
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..core.text import well_formed
 from .errors import InvalidMemory
+from .unit_length import normalised
 
 MAX_TEXT_CHARS = 1_000_000
 MAX_METADATA_CHARS = 100_000
@@ -63,6 +64,9 @@ class Embedded:
 
     model: Model
     vectors: Vectors
+    """Of length 1."""
+    as_given: Vectors | None = None
+    """Stored in their place, since stock goes on adding vectors of the model's own length."""
 
     @classmethod
     def of(cls, model: Model, rows: Sequence[Sequence[float]], expected: int) -> "Embedded":
@@ -73,16 +77,15 @@ class Embedded:
             vectors = np.empty(0, np.float32)
         if vectors.ndim != 2 or len(vectors) != expected or not (vectors.size and np.isfinite(vectors).all()):
             raise InvalidMemory(f"The embedding model {model} did not answer with one vector for each text.")
-        return cls(model, vectors)
+        return cls(model, normalised(vectors), vectors)
 
     @property
     def dimension(self) -> int:
         return int(self.vectors.shape[1])
 
     def attach_to(self, entries: Sequence["Entry"]) -> list["Entry"]:
-        return [
-            entry._replace(vector=row.tobytes()) for entry, row in zip(entries, self.vectors, strict=True)
-        ]
+        rows = self.vectors if self.as_given is None else self.as_given
+        return [entry._replace(vector=row.tobytes()) for entry, row in zip(entries, rows, strict=True)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -202,7 +202,7 @@ class Store:
         where: Predicate | None = None,
         floor: float = float("-inf"),
     ) -> list[Hit]:
-        """Exactly the best `limit` of the memories that pass the filters. Scores are inner products."""
+        """Exactly the best `limit` of the memories that pass the filters. Scores are cosines."""
         view = self._view_for(query)
         return view.index.search(query.vectors[0], limit, areas, where, floor) if view else []
 

@@ -91,6 +91,7 @@ class Fault:
 class Provider:
     def __init__(self):
         self.dimensions = defaultdict(lambda: DEFAULT_DIMENSION)
+        self.lengths = defaultdict(lambda: 1)
         self._utility_replies = dict(DEFAULT_UTILITY_REPLIES)
         self._scripts = defaultdict(deque)
         self._requests = []
@@ -199,7 +200,8 @@ class Provider:
             exchange.send_error_reply(400, message, "context_length_exceeded")
         elif role == "embedding":
             request.status = 200
-            exchange.send_vectors(model, [embed(text, self.dimensions[model]) for text in request.texts])
+            vectors = [embed(text, self.dimensions[model], self.lengths[model]) for text in request.texts]
+            exchange.send_vectors(model, vectors)
         else:
             content = self._chat_reply(request, exchange) if role == "chat" else self._utility_reply(request)
             request.status = 200

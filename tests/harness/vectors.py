@@ -18,14 +18,14 @@ IGNORED = frozenset(
 SLOTS_PER_WORD = 4
 
 
-def embed(text, dimension):
+def embed(text, dimension, length=1):
     """Earlier words weigh more, so a question still finds its memory with a long history behind it."""
     words = dict.fromkeys(word for word in re.findall(r"\w+", text.casefold()) if word not in IGNORED)
     vector = np.zeros(dimension)
     for rank, word in enumerate(words or [text]):
         for slot in _slots(word):
             vector[(slot >> 1) % dimension] += (1 if slot & 1 else -1) / (1 + rank / 6)
-    return (vector / (np.linalg.norm(vector) or 1)).round(6).tolist()
+    return (length * vector / (np.linalg.norm(vector) or 1)).round(6).tolist()
 
 
 @functools.lru_cache(maxsize=100_000)

@@ -11,6 +11,7 @@ from ..hot_patches import HotPatches
 from ..knowledge import Knowledge
 from ..registry import Function, Patch
 from ..scopes import Scopes
+from ..stores import stock_cosine
 from .changes import Changes
 from .consolidation import Consolidation
 from .memorize import MemorizeJobs
@@ -27,6 +28,7 @@ class WriteArea(Area):
 
         return (
             Changes(self._patches).patch(),
+            stock_cosine.patch(self._patches.settings),
             *self._jobs.patches(),
             *Consolidation(self._patches).patches(),
             *self._knowledge.patches(),

@@ -40,9 +40,8 @@ def write(session: Session) -> None:
         session.folder.scratch.mkdir(exist_ok=True)
         with temporary(session.folder.scratch / uuid.uuid4().hex) as aside:
             vectors = (
-                block[rows[start : start + _ROWS_AT_ONCE]].tobytes()
-                for block, rows in index.by_block(ready)
-                for start in range(0, len(rows), _ROWS_AT_ONCE)
+                index.as_given(ready[start : start + _ROWS_AT_ONCE])
+                for start in range(0, len(ready), _ROWS_AT_ONCE)
             )
             zeros = [bytes(4 * (space.dimension or 1))] * len(refused)
             indexed_ids = (index.ids[at] for at in indexed)

@@ -9,6 +9,7 @@ from ..index import READY, WAITING
 from ..ledger.session import Session
 from ..ledger.state import Target
 from ..records import Embedded, Entry, Model, to_text
+from ..unit_length import normalised
 from .reindex import Reindex
 
 BATCH = 32
@@ -179,10 +180,7 @@ class Backfill:
         if fresh:
             stored = np.array([np.frombuffer(entry.vector or b"", np.float32) for entry in sample])
             fits = stored.shape == fresh.vectors.shape and bool(
-                np.all(
-                    np.linalg.norm(stored - fresh.vectors, axis=1)
-                    <= _SAME_VECTOR * np.linalg.norm(stored, axis=1)
-                )
+                np.all(np.linalg.norm(normalised(stored) - fresh.vectors, axis=1) <= _SAME_VECTOR)
             )
         with session.locked():
             if session.view.space == view.space and fits:
@@ -271,7 +269,8 @@ class Backfill:
                 break
             after = rows[-1][0]
             ids += [to_text(key) for _, key, _ in rows]
-            scores.append(np.array([np.frombuffer(row[2], np.float32) for row in rows]) @ queries.vectors.T)
+            vectors = np.array([np.frombuffer(row[2], np.float32) for row in rows])
+            scores.append(normalised(vectors) @ queries.vectors.T)
         table, row_of = (
             np.concatenate(scores or [np.empty((0, len(shadows)))]),
             {k: at for at, k in enumerate(ids)},

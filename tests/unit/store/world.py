@@ -28,12 +28,13 @@ class FakeEmbedders:
         self.dimensions = {OLD: 16, NEW: 24}
         self.down, self.missing, self.refused = set(), set(), set()
         self.aliases = {}
+        self.length = 1
         self.requests = []
 
     def vector(self, model, text):
         seed = hashlib.sha256(ascii((model, self.aliases.get((model, text), text))).encode()).digest()
         vector = np.random.default_rng(list(seed)).normal(size=self.dimensions[model])
-        return (vector / np.linalg.norm(vector)).astype(np.float32)
+        return (self.length * vector / np.linalg.norm(vector)).astype(np.float32)
 
     def has(self, model):
         return model not in self.missing
