@@ -26,7 +26,7 @@ from ..core.events import (
     Recovered,
     Written,
 )
-from ..core.features.file_log import LEVELS
+from ..core.features.monitoring import LEVELS
 from ..core.redaction import redact_data
 from ..core.settings import Settings
 from ..core.text import well_formed

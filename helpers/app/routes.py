@@ -1,6 +1,7 @@
 """What the routes answer, and who may read the read-only ones. The host guards the rest."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from hmac import compare_digest
 from json import dumps
 from os import environ
@@ -14,26 +15,21 @@ from ..report.metrics_text import CONTENT_TYPE
 TOKEN_NAME = "MEMORY_HARDENING_METRICS_TOKEN"
 
 
+@dataclass
 class Routes:
-    def __init__(
-        self,
-        stats: Callable[[], dict[str, Any]],
-        scrape: Callable[[], bytes],
-        reset: Callable[[str | None], bool],
-    ) -> None:
-        self._stats = stats
-        self._scrape = scrape
-        self._reset = reset
+    read_stats: Callable[[], dict[str, Any]]
+    scrape: Callable[[], bytes]
+    reset: Callable[[str | None], bool]
 
     def stats(self, request: Any) -> Any:
-        return self._stats() if _may_read(request) else _unauthorized()
+        return self.read_stats() if _may_read(request) else _unauthorized()
 
     def metrics(self, request: Any) -> Any:
         if not _may_read(request):
             return _unauthorized()
         response = a0.module("flask").Response
         try:
-            return response(self._scrape(), content_type=CONTENT_TYPE)
+            return response(self.scrape(), content_type=CONTENT_TYPE)
         except PlainError as error:
             return response(f"{error}\n", status=503, mimetype="text/plain")
 
@@ -41,7 +37,7 @@ class Routes:
         scope = body.get("scope") if isinstance(body, dict) else body
         if not isinstance(scope, str | None):
             return {"ok": False, "error": 'Send {"scope": "<subdir>"}, or no scope to reset every breaker.'}
-        if not self._reset(scope or None):
+        if not self.reset(scope or None):
             return {"ok": False, "error": f"No breaker has the scope {scope!r:.100}. `stats` lists them."}
         return {
             "ok": True,

@@ -6,6 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AllowInfNan, TypeAdapter
 
+ALWAYS_ON = None
+"""In the place of a feature's switch."""
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -74,6 +77,12 @@ class Feature:
     @property
     def all_settings(self) -> tuple[Setting, ...]:
         return (self.switch, *self.settings) if self.switch else self.settings
+
+
+def feature(
+    id: str, title: str, purpose: str, switch: Setting | None, *settings: Setting, process_wide: bool = False
+) -> Feature:
+    return Feature(id, title, purpose, switch, settings, process_wide)
 
 
 def switch(key: str, default: bool = True) -> Setting:

@@ -124,10 +124,8 @@ def redact_memory(
     """A short secret can occur by chance in the values that the host relies on, so those stay."""
     structural = {key: metadata[key] for key in ("id", "area", "timestamp") if key in metadata}
     free = {key: value for key, value in metadata.items() if key not in structural}
-    (text, in_text), (free, in_metadata) = (
-        redact(text, secrets),
-        redact_data(free, secrets) if free else (free, 0),
-    )
+    text, in_text = redact(text, secrets)
+    free, in_metadata = redact_data(free, secrets) if free else (free, 0)
     return text, free | structural if in_metadata else metadata, in_text + in_metadata
 
 

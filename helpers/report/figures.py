@@ -6,13 +6,14 @@ from typing import Any
 from ..core.features import FEATURES
 
 MOST = 4
-_COUNTED_AS = {
-    "handoff": "handoff",
-    "git": "git_history",
-    "survey": "survey",
-    "pages": "pages",
-    "auto_reflect": "reflect",
-}
+_ENDINGS = {"done": "ok", "empty": "no_results", "failed": "failed"}
+
+
+def _counted(action: str, **outcomes: str) -> dict[str, str]:
+    """By label, the counter of each outcome of one of Hindsight's actions."""
+    return {label: f"hindsight.counters.{action}_{outcome}" for label, outcome in outcomes.items()}
+
+
 # Label to dotted path. `#path` counts entries, `*` sums over them, and the last name gives the unit.
 _PICKED = {
     "master": {
@@ -75,25 +76,13 @@ _PICKED = {
     },
     "hindsight": {"breakers opened": "breakers_opened.hindsight"},
     "hindsight_bank": {"in use": "#hindsight.breakers", "undecided": "#hindsight.undecided_banks"},
-    "hindsight_recall": {
-        label: f"hindsight.counters.recall_{outcome}"
-        for label, outcome in {
-            "found": "ok",
-            "empty": "no_results",
-            "late": "timeout",
-            "failed": "failed",
-        }.items()
-    },
-    "hindsight_retain": {
-        name: f"hindsight.counters.retain_{name}" for name in ("queued", "stored", "parked")
-    },
-    **{
-        f"hindsight_{feature}": {
-            label: f"hindsight.counters.{action}_{outcome}"
-            for label, outcome in {"done": "ok", "empty": "no_results", "failed": "failed"}.items()
-        }
-        for feature, action in _COUNTED_AS.items()
-    },
+    "hindsight_recall": _counted("recall", found="ok", empty="no_results", late="timeout", failed="failed"),
+    "hindsight_retain": _counted("retain", queued="queued", stored="stored", parked="parked"),
+    "hindsight_handoff": _counted("handoff", **_ENDINGS),
+    "hindsight_git": _counted("git_history", **_ENDINGS),
+    "hindsight_survey": _counted("survey", **_ENDINGS),
+    "hindsight_pages": _counted("pages", **_ENDINGS),
+    "hindsight_auto_reflect": _counted("reflect", **_ENDINGS),
     "hindsight_local": {"state": "project_memory.local_server.state"},
     "metrics": {"library": "metrics.library", "scrapes": "metrics.scrapes", "last": "metrics.last_scrape_at"},
     "hindsight_outbox": {

@@ -13,17 +13,9 @@ from ..core.settings import Settings
 
 COUNTERS = "telemetry.counters"
 MOST_AGENTS = 10_000
-_COUNTER_OF = {
+_COUNTER_OF = {outcome: f"recall_{outcome}" for outcome in Outcome} | {
     Outcome.OK: "recall_succeeded",
-    Outcome.EMPTY: "recall_no_results",
-    Outcome.TIMEOUT: "recall_timeout",
     Outcome.LOADING: "recall_store_loading",
-    Outcome.FAILED: "recall_failed",
-    Outcome.REJECTED: "recall_rejected",
-    Outcome.BREAKER_OPEN: "recall_skipped_breaker",
-    Outcome.THROTTLED: "recall_skipped_throttled",
-    Outcome.DISABLED: "recall_skipped_disabled",
-    Outcome.CANCELLED: "recall_cancelled",
 }
 _OTHER_COUNTERS = (
     "recall_started",

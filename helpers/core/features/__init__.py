@@ -1,6 +1,6 @@
 """Every feature and setting of the plugin."""
 
-from . import dashboard, file_log, guards, hindsight, metrics, patches, project_memory, store
+from . import guards, hindsight, monitoring, patches, project_memory, store
 
 FEATURES = (
     *guards.FEATURES,
@@ -8,8 +8,6 @@ FEATURES = (
     *patches.FEATURES,
     *hindsight.FEATURES,
     *project_memory.FEATURES,
-    *dashboard.FEATURES,
-    *metrics.FEATURES,
-    *file_log.FEATURES,
+    *monitoring.FEATURES,
 )
 SETTINGS = {setting.key: setting for feature in FEATURES for setting in feature.all_settings}
