@@ -89,8 +89,8 @@ class _Actions:
 
         def destination(old: Route) -> Route:
             own = self._parts.banks.route(self._backend.workspace_of(old.project, old.profile))
-            target = bank or (old.bank if old.borrowed else own.bank)
-            return own if target == own.bank else replace(own, bank=target, provisional=False, borrowed=True)
+            wanted = bank or (old.bank if old.borrowed else own.bank)
+            return own if wanted == own.bank else replace(own, bank=wanted, provisional=False, borrowed=True)
 
         return self._changed("Moved", self._parts.outbox.move(self._chosen(), destination))
 
@@ -98,10 +98,8 @@ class _Actions:
         route, bank = named_route(self._workspace), self._arguments.text("bank")
         if not route.provisional:
             raise PlainError("only a project under the bank scope project has a bank to choose")
-        limit = self._workspace.settings.hindsight_bank_config_timeout_seconds
-        if bank != route.bank and bank not in await self._parts.client.banks(
-            self._workspace.server, bank, limit
-        ):
+        server, limit = self._workspace.server, self._workspace.settings.hindsight_bank_config_timeout_seconds
+        if bank != route.bank and bank not in await self._parts.client.banks(server, bank, limit):
             raise PlainError(f"the server has no bank of that name; to start a new one, choose {route.bank}")
         self._parts.banks.choose(route, bank)
         self._parts.sender.try_now()

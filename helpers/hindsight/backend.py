@@ -55,6 +55,7 @@ class Parts:
     database: sqlite3.Connection
     client: Client
     banks: Banks
+    missions: Missions
     outbox: Outbox
     sender: Sender
     retainer: Retainer
@@ -62,42 +63,34 @@ class Parts:
     draining: asyncio.Task[None]
 
 
+@dataclass(eq=False)
 class Hindsight:
-    def __init__(
-        self,
-        folder: Path,
-        *,
-        settings: Callable[[], Settings],
-        workspace_of: Callable[[str, str], Workspace],
-        chain: GuardChain,
-        watchdog: RecallWatchdog,
-        clock: Clock,
-        events: EventStream,
-        now: Callable[[], float] = time.time,
-    ) -> None:
-        """`settings` gives the global scope's; `workspace_of` takes a project and a profile."""
-        self.workspace_of = workspace_of
-        self.chain = chain
-        self.guards = BankGuards(chain)
-        self.watchdog = watchdog
-        self.clock = clock
-        self.events = events
-        self.deadlines = DeadlineRecord(events)
-        self.backlog: Backlog[Parts] = Backlog(self.submit, events)
-        self._monitor = OutboxMonitor(events, now)
-        self._folder = folder
-        self._settings = settings
-        self._now = now
+    """`settings` gives the global scope's; `workspace_of` takes a project and a profile."""
+
+    folder: Path
+    settings: Callable[[], Settings]
+    workspace_of: Callable[[str, str], Workspace]
+    chain: GuardChain
+    watchdog: RecallWatchdog
+    clock: Clock
+    events: EventStream
+    now: Callable[[], float] = time.time
+
+    def __post_init__(self) -> None:
+        self.guards = BankGuards(self.chain)
+        self.deadlines = DeadlineRecord(self.events)
+        self.backlog: Backlog[Parts] = Backlog(self.submit, self.events)
+        self._monitor = OutboxMonitor(self.events, self.now)
         self._lock = Lock()
         self._started = False
         self._try_disk_at = -math.inf
         self._loop: OwnLoop[Parts] | None = None
-        events.subscribe(self._observe)
+        self.events.subscribe(self._observe)
 
     def start(self) -> None:
         """Also replays what an earlier run left in the outbox."""
         self._started = True
-        if (self._folder / FILE_NAME).exists():
+        if (self.folder / FILE_NAME).exists():
             self.submit(_wake_sender).add_done_callback(self._check_replay)
 
     def retire_unused(self) -> None:
@@ -162,11 +155,11 @@ class Hindsight:
         return loop.state if loop else None
 
     def _build(self) -> Parts:
-        events, now = self.events, self._now
-        database, client = open_database(self._folder, events), Client(self.clock)
+        events, now = self.events, self.now
+        database, client = open_database(self.folder, events), Client(self.clock)
         banks = Banks(client, Settled(database, "bank"), events)
         missions = Missions(client, Settled(database, "missions"), events)
-        outbox = Outbox(database, now, lambda: self._settings().hindsight_outbox_max_mb * 2**20)
+        outbox = Outbox(database, now, lambda: self.settings().hindsight_outbox_max_mb * 2**20)
         sender = Sender(
             outbox=outbox,
             client=client,
@@ -181,9 +174,8 @@ class Hindsight:
         )
         retainer = Retainer(outbox, banks, sender.wake, events, now)
         recaller = Recaller(client, banks, missions, self.guards, self.clock, events)
-        return Parts(
-            database, client, banks, outbox, sender, retainer, recaller, asyncio.create_task(sender.run())
-        )
+        draining = asyncio.create_task(sender.run())
+        return Parts(database, client, banks, missions, outbox, sender, retainer, recaller, draining)
 
     def _check_replay(self, opened: Future[None]) -> None:
         if not opened.cancelled() and (error := opened.exception()):

@@ -9,7 +9,7 @@ from .banks import named_route
 from .database import unwritable
 from .events import Activity
 from .loop import wait_for
-from .message_recall import MessageRecall, Shown
+from .message_recall import Ending, MessageRecall
 from .outbox.queue import OutboxFull
 from .recall.block import statement
 from .recall.query import deserves_recall
@@ -87,7 +87,7 @@ class Conversation:
         return block
 
     @property
-    def shown(self) -> Shown | None:
+    def shown(self) -> Ending | None:
         return self._recall.shown if self._recall else None
 
     def _own_line(self, text: str) -> Line:

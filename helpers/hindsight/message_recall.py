@@ -1,6 +1,7 @@
 """The recall for one user message: started early, waited for until its deadline, kept for later steps."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ..core.events import RecallEnded, RecallStarted
 from ..core.outcomes import Outcome, Unavailable
@@ -15,23 +16,13 @@ from .workspace import Workspace
 
 
 @dataclass(frozen=True)
-class _Answer:
-    outcome: Outcome
-    seconds: float
-    memories: list[Memory] = field(default_factory=list)
-    detail: str = ""
-
-
-@dataclass(frozen=True)
-class Shown:
-    """How the turn saw a recall end, and the memories that are in its prompt now."""
-
+class Ending:
     bank: str
-    outcome: Outcome
-    seconds: float
-    detail: str
     started_at: float
-    memories: list[Memory] = field(default_factory=list)
+    seconds: float
+    outcome: Outcome
+    detail: str = ""
+    memories: Sequence[Memory] = ()
 
 
 class MessageRecall:
@@ -45,12 +36,13 @@ class MessageRecall:
         self._bank = self.route.bank
         self._started = backend.clock()
         self._waited = self._reported = False
-        self.shown: Shown | None = None
+        self.shown: Ending | None = None
+        """How the turn saw the recall end, and the memories that are in its prompt now."""
         backend.events.emit(RecallStarted("hindsight", self._bank, f"A{agent}"))
         self._future = backend.submit(self._ask)
 
     @property
-    def memories(self) -> list[Memory]:
+    def memories(self) -> Sequence[Memory]:
         answer = self._answer()
         return answer.memories if answer else []
 
@@ -66,9 +58,10 @@ class MessageRecall:
             fresh, settings.hindsight_inject_heading, settings.hindsight_max_block_chars - taken
         )
         if first:
-            missed = _Answer(Outcome.TIMEOUT, self._deadline, detail=f"no answer within {self._deadline:g} s")
-            self._ended(answer or missed)
-            self._report((answer or missed).outcome, answer or missed, count, block)
+            missed = self._ending(Outcome.TIMEOUT, f"no answer within {self._deadline:g} s")
+            self.shown = answer or replace(missed, seconds=self._deadline)
+            self._ended(self.shown)
+            self._report(self.shown.outcome, self.shown, count, block)
         elif answer and not self._reported and count:
             self._report("late", answer, count, block)
         self._reported = bool(answer)
@@ -79,7 +72,7 @@ class MessageRecall:
         """A newer message has made this one moot. Hanging up also stops the server's search."""
         self._future.cancel()
 
-    async def _ask(self, parts: Parts) -> _Answer:
+    async def _ask(self, parts: Parts) -> Ending:
         backend, workspace = self._backend, self._workspace
         recall = parts.recaller.for_message(workspace, self._message, self._deadline)
         watched = backend.watchdog.start(recall, workspace.settings, chat=self._chat, iteration=0)
@@ -87,32 +80,32 @@ class MessageRecall:
         try:
             memories = await watched.task
         except Unavailable as refusal:
-            return _Answer(refusal.outcome, backend.clock() - self._started, detail=str(refusal))
+            return self._ending(refusal.outcome, str(refusal))
         self._bank = parts.banks.route(workspace).bank
-        return _Answer(Outcome.OK if memories else Outcome.EMPTY, backend.clock() - self._started, memories)
+        return self._ending(Outcome.OK if memories else Outcome.EMPTY, memories=memories)
 
-    def _answer(self) -> _Answer | None:
+    def _answer(self) -> Ending | None:
         if not self._future.done():
             return None
-        seconds = self._backend.clock() - self._started
         if self._future.cancelled():
-            return _Answer(Outcome.CANCELLED, seconds)
+            return self._ending(Outcome.CANCELLED)
         if error := self._future.exception():
-            return _Answer(
-                Outcome.FAILED, seconds, detail=f"{type(error).__name__} in the plugin's own state"
-            )
+            return self._ending(Outcome.FAILED, f"{type(error).__name__} in the plugin's own state")
         return self._future.result()
 
-    def _ended(self, answer: _Answer) -> None:
+    def _ending(self, outcome: Outcome, detail: str = "", memories: Sequence[Memory] = ()) -> Ending:
+        seconds = self._backend.clock() - self._started
+        return Ending(self._bank, self._started, seconds, outcome, detail, memories)
+
+    def _ended(self, answer: Ending) -> None:
         backend = self._backend
-        self.shown = Shown(self._bank, answer.outcome, answer.seconds, answer.detail, self._started)
         backend.events.emit(
             RecallEnded("hindsight", self._bank, answer.outcome, answer.seconds, answer.detail)
         )
         if answer.outcome in (Outcome.OK, Outcome.EMPTY, Outcome.TIMEOUT):
             backend.deadlines.note(self._bank, answer.outcome is Outcome.TIMEOUT, self._workspace.settings)
 
-    def _report(self, outcome: str, answer: _Answer, count: int, block: str) -> None:
+    def _report(self, outcome: str, answer: Ending, count: int, block: str) -> None:
         settings = self._workspace.settings
         action, sent = settings.hindsight_recall_method, settings.hindsight_recall_query_max_chars
         sizes = count, min(len(self._message), sent), len(block)

@@ -27,7 +27,7 @@ class Missions:
         self._client = client
         self._applied = applied
         self._events = events
-        self._refused: set[tuple[str, str, str]] = set()
+        self._refused: set[tuple[str, str]] = set()
 
     async def apply(self, server: Server, bank: str, settings: Settings) -> None:
         """Raises during an outage. A server that only refuses the missions still gets its items."""
@@ -35,15 +35,13 @@ class Missions:
         wanted = {name: value for name in FIELDS if (value := getattr(settings, f"hindsight_{name}")) != ""}
         mark = hashlib.sha256(json.dumps([policy, wanted]).encode()).hexdigest()[:16]
         # Each mark is kept, or two projects that share a bank would undo each other at every turn.
-        name = f"{bank}/{mark}"
-        if policy == "never" or (server.url, name) in self._applied.values:
-            return
-        if (server.url, bank, mark) in self._refused:
+        key = server.url, f"{bank}/{mark}"
+        if policy == "never" or key in self._applied.values or key in self._refused:
             return
         try:
             if policy == "fill_empty":
                 own = await self._client.overrides(server, bank, limit)
-                wanted = {key: value for key, value in wanted.items() if own.get(key) in (None, "")}
+                wanted = {name: value for name, value in wanted.items() if own.get(name) in (None, "")}
                 if own.get("retain_mission") not in (None, "", settings.hindsight_retain_mission):
                     # Our extraction rules would take the place of the mission that the bank was given.
                     wanted.pop("retain_extraction_mode", None)
@@ -54,11 +52,11 @@ class Missions:
             if error.fault.kind in _PASSING or self._client.pause_left(server):
                 raise
             await self._client.check(server, limit)
-            self._refused.add((server.url, bank, mark))
+            self._refused.add(key)
             message = f"{bank} keeps the server's defaults: {error}"
             title = "Hindsight refused the bank's missions"
             self._events.emit(Problem("hindsight_missions", bank, title, message, passing=True))
             self._events.emit(Activity("set_up", Outcome.FAILED, bank, detail=str(error)))
         else:
-            self._applied.keep(server.url, name, policy)
+            self._applied.keep(*key, policy)
             self._events.emit(Activity("set_up", Outcome.OK, bank, items=len(wanted)))

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ...core.events import Problem, Recovered
 from ...core.outcomes import PlainError
-from ...core.settings import Settings
 from ...guards.bulkhead import Bulkhead
 from ..backend import Hindsight, Parts
 from .server import NOT_INSTALLED, LocalServer
@@ -24,27 +24,26 @@ OFF = {
 _TITLE = "The local Hindsight server is not running"
 
 
+@dataclass
 class Supervisor:
-    def __init__(
-        self,
-        backend: Hindsight,
-        threads: Bulkhead,
-        settings: Callable[[], Settings],
-        server: Callable[[], LocalServer],
-    ) -> None:
-        """`server` gives one with the global settings and secrets as they are now."""
-        self._backend, self._threads, self._settings, self._server = backend, threads, settings, server
-        self._events = backend.events
+    """`server` gives one with the global settings and secrets as they are now."""
+
+    backend: Hindsight
+    threads: Bulkhead
+    server: Callable[[], LocalServer]
+
+    def __post_init__(self) -> None:
+        self._events = self.backend.events
         self._round: Future[None] | None = None
         self._next_round = 0.0
         self._watched: LocalServer | None = None
         self.status: dict[str, Any] = OFF
 
     def tick(self) -> None:
-        wanted = self._settings().hindsight_local_enabled or self._watched
-        if wanted and self._backend.clock() >= self._next_round and (not self._round or self._round.done()):
-            self._next_round = self._backend.clock() + ROUND_SECONDS
-            self._round = self._threads.submit("local server watch", "", self._look)
+        wanted = self.backend.settings().hindsight_local_enabled or self._watched
+        if wanted and self.backend.clock() >= self._next_round and (not self._round or self._round.done()):
+            self._next_round = self.backend.clock() + ROUND_SECONDS
+            self._round = self.threads.submit("local server watch", "", self._look)
 
     def close(self) -> None:
         """A plugin that is switched off leaves no server behind."""
@@ -54,7 +53,7 @@ class Supervisor:
 
     async def act(self, action: str, lines: int = 100) -> dict[str, Any]:
         """`install` and `start` only begin; `status` tells how they go."""
-        if action in ("start", "stop") and not self._settings().hindsight_local_enabled:
+        if action in ("start", "stop") and not self.backend.settings().hindsight_local_enabled:
             raise PlainError(str(OFF["message"]))
         if action == "logs":
             return {"log": await self._run(lambda server: server.logs(lines))}
@@ -76,16 +75,16 @@ class Supervisor:
             "start": ("starting", "The local server is starting, which can take a minute."),
         }[action]
         self.status = begun = status | {"state": state, "message": message}
-        self._threads.submit("local server", action, lambda: self._finish(action))
+        self.threads.submit("local server", action, lambda: self._finish(action))
         return begun
 
     async def _run(self, work: Callable[[LocalServer], T]) -> T:
-        done = self._threads.submit("local server", "", lambda: work(self._server()))
+        done = self.threads.submit("local server", "", lambda: work(self.server()))
         return await asyncio.wrap_future(done)
 
     def _finish(self, action: str) -> None:
         with self._events.contained("local server"):
-            server = self._server()
+            server = self.server()
             try:
                 getattr(server, action)()
                 self._note(server.status())
@@ -97,16 +96,15 @@ class Supervisor:
 
     def _look(self) -> None:
         with self._events.contained("local server"):
-            settings, server = self._settings(), self._server()
+            settings, server = self.backend.settings(), self.server()
             moved = self._watched and self._watched.home.path != server.home.path
             try:
                 if moved or not settings.hindsight_local_enabled:
                     self._let_go()
                 if settings.hindsight_local_enabled:
                     self._watched = server
-                    self._note(
-                        server.keep_running() if settings.hindsight_local_auto_start else server.status()
-                    )
+                    look = server.keep_running if settings.hindsight_local_auto_start else server.status
+                    self._note(look())
             except PlainError as error:
                 self._note(OFF | {"state": "crashed", "message": str(error)})
 
@@ -120,14 +118,15 @@ class Supervisor:
         before, self.status = self.status, status
         if before["message"] == status["message"]:
             return status
-        if status["state"] in ("crashed", "not_installed") and self._settings().hindsight_local_enabled:
+        enabled = self.backend.settings().hindsight_local_enabled
+        if enabled and status["state"] in ("crashed", "not_installed"):
             self._events.emit(Problem("hindsight_local", "", _TITLE, status["message"], "error"))
         elif status["state"] != "starting":
             self._events.emit(Recovered("hindsight_local", ""))
         if status["state"] == "running" and before["state"] == "starting":
             # What failed while it was starting must not wait out a cooldown.
-            self._backend.chain.reset()
-            self._backend.submit(_deliver_now)
+            self.backend.chain.reset()
+            self.backend.submit(_deliver_now)
         return status
 
 

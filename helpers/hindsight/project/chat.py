@@ -6,11 +6,12 @@ Work on the backend's loop leaves its results in attributes, so a step shows wha
 import asyncio
 from collections.abc import MutableMapping
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from ...core.outcomes import Outcome
-from ..banks import Route, named_route
+from ..banks import named_route
 from ..events import Activity
 from ..recall.query import deserves_recall
 from ..recall.recaller import reflect_request
@@ -30,22 +31,20 @@ REFLECTION = "memory_hardening_reflection"
 HANDOFF_HEADING = "Where it stopped last time (background: re-check it before you rely on it):"
 
 
+@dataclass(eq=False)
 class ProjectChat:
-    def __init__(
-        self,
-        memory: ProjectMemory,
-        workspace: Workspace,
-        chat: str,
-        saved: MutableMapping[str, object],
-        ask: AskModel | None = None,
-        *,
-        subagent: bool = False,
-    ) -> None:
-        """`saved` outlives a restart. A sub-agent gets the pages alone."""
-        self.memory = memory
-        self.route: Route = named_route(workspace)
-        self._workspace, self._chat, self._saved, self._ask = workspace, chat, saved, ask
-        self._leads = not subagent
+    """`saved` outlives a restart. A sub-agent gets the pages alone."""
+
+    memory: ProjectMemory
+    workspace: Workspace
+    chat: str
+    saved: MutableMapping[str, object]
+    ask: AskModel | None = None
+    subagent: bool = False
+
+    def __post_init__(self) -> None:
+        self.route = named_route(self.workspace)
+        self._leads = not self.subagent
         self._turn, self._message, self._unstarted, self._unfinished = 0, "", False, False
         self._awaited: list[Future[None]] = []
         self._deadline = 0.0
@@ -56,13 +55,13 @@ class ProjectChat:
 
     def user_said(self, workspace: Workspace, message: str, *, interrupts: bool = False) -> None:
         if deserves_recall(message) or not interrupts:
-            self._workspace, self._message = workspace, message if deserves_recall(message) else ""
+            self.workspace, self._message = workspace, message if deserves_recall(message) else ""
             self._turn, self._unstarted, self._unfinished = self._turn + 1, True, True
 
     def start(self) -> None:
         """Before each step. Only the first after a message has anything to fetch."""
         unstarted, self._unstarted = self._unstarted, False
-        workspace, settings, begin = self._workspace, self._workspace.settings, self.memory.begin
+        workspace, settings, begin = self.workspace, self.workspace.settings, self.memory.begin
         if not (unstarted and self._injects):
             return
         self._deadline = self.memory.backend.clock() + settings.hindsight_recall_deadline_ms / 1000
@@ -87,10 +86,10 @@ class ProjectChat:
             left = max(0.0, self._deadline - self.memory.backend.clock())
             if (await asyncio.wait(map(asyncio.wrap_future, awaited), timeout=left))[1]:
                 detail = "it is used on a later step if it arrives"
-                self._report("project_memory", Outcome.TIMEOUT, self._chat, left, detail=detail)
+                self._report("project_memory", Outcome.TIMEOUT, self.chat, left, detail=detail)
         if not self._injects:
             return ""
-        settings = self._workspace.settings
+        settings = self.workspace.settings
         share = SHARE_BESIDE_RECALL if settings.hindsight_recall_enabled else 1
         return render(self._parts(), int(settings.hindsight_max_block_chars * share))
 
@@ -99,23 +98,23 @@ class ProjectChat:
         unfinished, self._unfinished = self._unfinished, False
         if not (unfinished and self._leads):
             return
-        workspace, message, new_chat = self._workspace, self._message, self._turn == 1
+        workspace, message, new_chat = self.workspace, self._message, self._turn == 1
 
         async def work(projects: Projects) -> None:
             if message and self._writes_handoff:
                 with projects.services.recorded("handoff_note", workspace, "") as summary:
-                    projects.handoffs.note_request(workspace, self._chat, message)
+                    projects.handoffs.note_request(workspace, self.chat, message)
                     summary.items = 1
-            await projects.start_tasks(workspace, self._chat, self._ask, new_chat=new_chat)
+            await projects.start_tasks(workspace, self.chat, self.ask, new_chat=new_chat)
 
         self.memory.begin(work)
 
     def answered(self, answer: str) -> None:
-        workspace = self._workspace
+        workspace = self.workspace
 
         async def work(projects: Projects) -> None:
             with projects.services.recorded("handoff_note", workspace, "") as summary:
-                projects.handoffs.note_conclusion(workspace, self._chat, without_reasoning(answer))
+                projects.handoffs.note_conclusion(workspace, self.chat, without_reasoning(answer))
                 summary.items = 1
 
         if answer and self._leads and self._writes_handoff:
@@ -123,20 +122,20 @@ class ProjectChat:
 
     @property
     def _injects(self) -> bool:
-        return self._workspace.mode in ("context", "hybrid")
+        return self.workspace.mode in ("context", "hybrid")
 
     @property
     def _writes_handoff(self) -> bool:
-        settings = self._workspace.settings
+        settings = self.workspace.settings
         return bool(settings.hindsight_handoff_enabled and settings.hindsight_retain_enabled)
 
     @property
     def _reflection(self) -> str | None:
-        kept = self._saved.get(REFLECTION)
+        kept = self.saved.get(REFLECTION)
         return str(kept[1]) if isinstance(kept, list) and kept[:1] == [self.route.bank] else None
 
     def _parts(self) -> list[Paragraph]:
-        settings = self._workspace.settings
+        settings = self.workspace.settings
         page_set = self._page_set if settings.hindsight_pages_enabled else PageSet()
         if self._matched[0] != (asked := (self._turn, page_set.pages, self._commits)):
             self._matched = asked, self._match(page_set)
@@ -158,21 +157,19 @@ class ProjectChat:
     def _match(self, page_set: PageSet) -> list[Paragraph]:
         sections = self._find("page_match", page_set.index)
         commits = self._find("commit_match", self._commits)
+        said = [f"{c.source}: {self.workspace.clean(c.text)[:LONGEST_MESSAGE]}" for c in commits]
         return [
             Paragraph("From the knowledge pages:", [cited(section) for section in sections]),
-            Paragraph(
-                "From the git history:",
-                [f"{c.source}: {self._workspace.clean(c.text)[:LONGEST_MESSAGE]}" for c in commits],
-            ),
+            Paragraph("From the git history:", said),
         ]
 
     def _find(self, action: str, index: SectionIndex) -> list[Section]:
         if not (index and self._message):
             return []
-        clock, floor = self.memory.backend.clock, self._workspace.settings.hindsight_page_min_score
+        clock, floor = self.memory.backend.clock, self.workspace.settings.hindsight_page_min_score
         started = clock()
         found = index.match(self._message, floor, MOST_SECTIONS)
-        outcome, chat = (Outcome.OK, self._chat) if found else (Outcome.EMPTY, "")
+        outcome, chat = (Outcome.OK, self.chat) if found else (Outcome.EMPTY, "")
         chars = sum(len(section.text) for section in found)
         self._report(action, outcome, chat, clock() - started, items=len(found), chars_received=chars)
         return found
@@ -181,16 +178,16 @@ class ProjectChat:
         self.memory.backend.events.emit(Activity(action, outcome, self.route.bank, chat, seconds, **figures))
 
     async def _read_pages(self, projects: Projects) -> None:
-        self._page_set = projects.pages.known(self._workspace)
-        with projects.services.recorded("pages", self._workspace, self._chat) as summary:
-            self._page_set = page_set = await projects.pages.read(self._workspace)
+        self._page_set = projects.pages.known(self.workspace)
+        with projects.services.recorded("pages", self.workspace, self.chat) as summary:
+            self._page_set = page_set = await projects.pages.read(self.workspace)
             summary.items, summary.chars = len(page_set.pages), sum(len(page.body) for page in page_set.pages)
 
     async def _read_handoff(self, projects: Projects) -> None:
-        workspace, handoffs = self._workspace, projects.handoffs
-        if handoffs.of_chat(workspace, self._chat):
+        workspace, handoffs = self.workspace, projects.handoffs
+        if handoffs.of_chat(workspace, self.chat):
             return  # Not a new chat, but one that goes on after a restart.
-        with projects.services.recorded("handoff", workspace, self._chat) as summary:
+        with projects.services.recorded("handoff", workspace, self.chat) as summary:
             if snapshot := handoffs.last_here(workspace):
                 self._handoff, summary.items = snapshot.items(), len(snapshot.items())
             if snapshot := await handoffs.newer_in_bank(workspace, snapshot):
@@ -198,7 +195,7 @@ class ProjectChat:
             summary.items, summary.chars = len(self._handoff), sum(map(len, self._handoff))
 
     async def _read_commits(self, projects: Projects) -> None:
-        workspace, services = self._workspace, projects.services
+        workspace, services = self.workspace, projects.services
         if not (repository := await services.repository(workspace)):
             return
         with services.recorded("commit_index", workspace, "") as summary:
@@ -209,11 +206,10 @@ class ProjectChat:
             summary.items = len(self._commits)
 
     async def _reflect(self, message: str, projects: Projects) -> None:
-        workspace, parts = self._workspace, projects.services.parts
-        with projects.services.recorded("reflect", workspace, self._chat) as summary:
+        workspace, parts = self.workspace, projects.services.parts
+        with projects.services.recorded("reflect", workspace, self.chat) as summary:
             request = reflect_request(workspace.settings) | {"query": message}
-            text = (
-                await parts.recaller.reflect(workspace, parts.banks.route(workspace), request)
-            ).text.strip()
-            self._saved[REFLECTION] = [self.route.bank, text[: workspace.settings.hindsight_max_block_chars]]
+            reflection = await parts.recaller.reflect(workspace, parts.banks.route(workspace), request)
+            text = reflection.text.strip()
+            self.saved[REFLECTION] = [self.route.bank, text[: workspace.settings.hindsight_max_block_chars]]
             summary.items, summary.chars = int(bool(text)), len(text)

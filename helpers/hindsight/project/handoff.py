@@ -84,9 +84,8 @@ class Handoffs:
     def note_conclusion(self, workspace: Workspace, chat: str, answer: str) -> None:
         snapshot, conclusion = self.of_chat(workspace, chat), _line(workspace, answer, CONCLUSION_CHARS)
         if not snapshot and len(conclusion) >= SHORTEST_REQUEST:  # A bare "continue" took up the last chat.
-            snapshot = Snapshot(
-                requests=(self.last_here(workspace) or Snapshot(requests=["continue"])).requests
-            )
+            last = self.last_here(workspace)
+            snapshot = Snapshot(requests=last.requests if last else ["continue"])
         # "Go ahead" can bring the real conclusion, but "you are welcome" must not replace one.
         if snapshot and conclusion and (not snapshot.conclusion or len(conclusion) >= SHORTEST_REQUEST):
             snapshot.conclusion = conclusion
@@ -124,9 +123,8 @@ class Handoffs:
         if not dated or (than and max(dated)[0] <= than.at):
             return None
         at, name = max(dated)
-        return Snapshot.parse(
-            name, at, (await client.document(server, route.bank, name, limit)).original_text or ""
-        )
+        document = await client.document(server, route.bank, name, limit)
+        return Snapshot.parse(name, at, document.original_text or "")
 
     def _newest(self, where: str, *values: str) -> Snapshot | None:
         query = f"SELECT id, at, requests, conclusion FROM handoffs WHERE {where} ORDER BY at DESC LIMIT 1"

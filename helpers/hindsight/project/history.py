@@ -56,19 +56,14 @@ def commit_index(workspace: Workspace, repository: Repository) -> SectionIndex:
 
 
 async def ingest(
-    services: Services,
-    workspace: Workspace,
-    repository: Repository,
-    head: str,
-    state: Ingestion,
-    summary: Summary,
+    services: Services, workspace: Workspace, repository: Repository, state: Ingestion, summary: Summary
 ) -> None:
     settings, git, tags = workspace.settings, Git(repository), [TAG, f"repo:{repository.name}"]
-    commits = await services.blocking(lambda: git.commits(head, settings.hindsight_seed_limit))
+    commits = await services.blocking(lambda: git.commits(state.head, settings.hindsight_seed_limit))
     wanted = [_Wanted(commit, False) for commit in commits]
     if settings.hindsight_git_ingest == "full":
         wanted += [_Wanted(commit, True) for commit in commits[: settings.hindsight_git_diff_limit]]
-    state.total, state.complete = len(wanted), False
+    state.total = len(wanted)
     route = await services.reach(workspace, waited_for=False)
     await services.delivered(route, KIND)
     held = await services.held(workspace, route, KIND, tags)

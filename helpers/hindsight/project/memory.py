@@ -60,13 +60,10 @@ class Projects:
         if new_chat:
             self._failed_at.clear()
         if self.pages.wants_starting_set(workspace):
-            self._begin(
-                "page_set_up", workspace, chat, True, lambda summary: self._start_pages(workspace, summary)
-            )
+            self._begin("page_set_up", workspace, chat, True, partial(self.pages.start, workspace))
         surveys = ask if settings.hindsight_survey_enabled and settings.hindsight_retain_enabled else None
-        if not (wants_history(workspace) or surveys) or not (
-            repository := await services.repository(workspace)
-        ):
+        reads_git = wants_history(workspace) or surveys
+        if not (reads_git and (repository := await services.repository(workspace))):
             return
         try:
             head = await services.blocking(Git(repository).head)
@@ -109,16 +106,13 @@ class Projects:
 
         self._running[name] = asyncio.create_task(run())
 
-    async def _start_pages(self, workspace: Workspace, summary: Summary) -> None:
-        summary.items = await self.pages.start(workspace)
-
     async def _ingest(
         self, workspace: Workspace, repository: Repository, head: str, summary: Summary
     ) -> None:
         await self.services.reach(workspace, waited_for=False)  # Settles the bank, which is part of the key.
         state = Ingestion(head=head)
         self.ingestions = {**self.ingestions, self.key(workspace): state}
-        await ingest(self.services, workspace, repository, head, state, summary)
+        await ingest(self.services, workspace, repository, state, summary)
 
 
 async def _fail(error: Exception, _: Summary) -> None:

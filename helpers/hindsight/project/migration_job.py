@@ -36,8 +36,7 @@ class MigrationJob:
             services, parts = projects.services, projects.services.parts
             with services.recorded("migration", workspace, "") as summary:
                 planned = await services.blocking(lambda: plan(records(), workspace, knowledge=knowledge))
-                migration = Migration(parts.client, parts.banks, parts.sender.missions, workspace, progress)
-                await migration.run(planned)
+                await Migration(parts.client, parts.banks, parts.missions, workspace, progress).run(planned)
                 summary.items = progress.copied
                 if progress.failed:
                     summary.outcome = Outcome.FAILED

@@ -11,7 +11,7 @@ from ..database import Settled
 from ..retain.transcript import split
 from ..workspace import Workspace
 from .matching import LONGEST_SECTION, Section, SectionIndex, by_heading
-from .services import Services
+from .services import Services, Summary
 
 MOST_PAGES = 50
 LONGEST_PAGE = 40_000
@@ -71,7 +71,7 @@ class Pages:
     async def create(self, workspace: Workspace, name: str, question: str) -> bool:
         """False if the bank has a page of that name."""
         route, settings = await self._services.reach(workspace, waited_for=False), workspace.settings
-        await self._services.parts.sender.missions.apply(workspace.server, route.bank, settings)
+        await self._services.parts.missions.apply(workspace.server, route.bank, settings)
         limit = settings.hindsight_retain_timeout_seconds
         texts = (workspace.clean(name), workspace.clean(question))
         try:
@@ -89,7 +89,7 @@ class Pages:
         allowed = settings.hindsight_pages_enabled and settings.hindsight_retain_enabled
         return allowed and of_project and self._started.values.get((route.server, route.bank)) != "done"
 
-    async def start(self, workspace: Workspace) -> int:
+    async def start(self, workspace: Workspace, summary: Summary) -> None:
         """Once for each bank, and only if it has no page of someone else's. Deleted pages stay so."""
         route = await self._services.reach(workspace, waited_for=False)
         names = {node.name for node in await self._nodes(workspace, route.bank)}
@@ -99,7 +99,7 @@ class Pages:
             for name, question in STARTING_SET.items():
                 created += name not in names and await self.create(workspace, name, question)
         self._started.keep(route.server, route.bank, "done")
-        return created
+        summary.items = created
 
     async def _nodes(self, workspace: Workspace, bank: str) -> list[PageNode]:
         limit = workspace.settings.hindsight_recall_http_timeout_seconds

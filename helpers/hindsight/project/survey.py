@@ -47,9 +47,8 @@ async def survey(
     material = await services.blocking(lambda: _material(workspace, git, head, room))
     if not material:
         return
-    if outline := _within(
-        workspace.clean(without_reasoning(await ask(system, material))).strip(), for_answer
-    ):
+    answer = workspace.clean(without_reasoning(await ask(system, material))).strip()
+    if outline := _within(answer, for_answer):
         named = workspace.clean(repository.name)
         text = f"Outline of the repository {named} at commit {head[:12]}:\n\n{outline}"
         context = "A model's outline of a repository, from its file list and key files"

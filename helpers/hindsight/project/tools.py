@@ -101,10 +101,8 @@ class _Call:
             raise PlainError(f"{action} is for the local server, and this Hindsight server runs elsewhere")
         if action == "logs":
             lines = (await self.supervisor.act("logs", LOG_LINES))["log"].splitlines()
-            return (
-                render([Paragraph("The end of the local server's log:", lines)], LONGEST_RESULT)
-                or "The log is empty."
-            )
+            log = render([Paragraph("The end of the local server's log:", lines)], LONGEST_RESULT)
+            return log or "The log is empty."
         if action != "status":
             return str((await self.supervisor.act(action))["message"])
         found = await status(self.projects, self.workspace)

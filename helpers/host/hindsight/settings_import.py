@@ -15,9 +15,8 @@ def import_settings(*, dry_run: bool) -> dict[str, Any]:
     host = a0.plugins()
     if not (configured := _scopes(OLDER_PLUGIN, "config.json")):
         raise PlainError(f"{OLDER_PLUGIN} is not installed, or has no saved settings")
-    toggles = dict.fromkeys(_scopes(OLDER_PLUGIN, ".toggle-1"), True) | dict.fromkeys(
-        _scopes(OLDER_PLUGIN, ".toggle-0"), False
-    )
+    toggles = dict.fromkeys(_scopes(OLDER_PLUGIN, ".toggle-1"), True)
+    toggles |= dict.fromkeys(_scopes(OLDER_PLUGIN, ".toggle-0"), False)
     if not any(toggles.values()):
         toggles.pop(GLOBAL, None)  # Off everywhere: the user has switched it off in order to change over.
     plans, report = [], []

@@ -37,9 +37,7 @@ class ProjectMemoryArea(Area):
         self._hindsight = hindsight
         self.memory = ProjectMemory(hindsight.backend, runtime.bulkhead)
         self.migration = MigrationJob(self.memory)
-        self.supervisor = Supervisor(
-            hindsight.backend, runtime.bulkhead, runtime.settings, hindsight.local_server
-        )
+        self.supervisor = Supervisor(hindsight.backend, runtime.bulkhead, hindsight.local_server)
         actions = Actions(scopes, hindsight, stores, self.memory, self.migration, self.supervisor)
         self.answer_route = answering(actions.answer)
         self._complaints: dict[str, tuple[str, ...]] = {}

@@ -36,7 +36,7 @@ class Actions:
         if not self.scopes.running:
             raise PlainError("Memory Hardening is switched off")
         arguments = Arguments(body)
-        action = arguments.get("action", "", choices=ACTIONS) or arguments.text("action")
+        action = arguments.text("action", choices=ACTIONS)
         if action in LOCAL_ACTIONS:
             return await self.supervisor.act(
                 action.removeprefix("local_"), arguments.get("lines", 100, 1, 1000)
