@@ -26,7 +26,7 @@ def queue(folder, url, saved, count):
         workspace, retainer = rig.workspace(), parts.retainer
         texts = (f"User: Turn {number}: " + "the kiln is hot. " * 60 for number in range(count))
         items = [retainer.item(workspace, "turn", "chat", text, TURN_CONTEXT) for text in texts]
-        retainer.queue(parts.banks.route(workspace), items)
+        retainer.queue(parts.banks.target(workspace), items)
 
     with closing(Rig(folder, url)) as rig:
         rig.configure(saved | prefixed(enabled=False))

@@ -9,7 +9,7 @@ from .api.client import path_part
 from .api.faults import HindsightError, explain
 from .arguments import Arguments
 from .backend import Hindsight, Parts
-from .banks import Route, named_route
+from .banks import Target, named_target
 from .outbox.queue import STATES, Entry
 from .workspace import Workspace
 
@@ -57,14 +57,14 @@ class _Actions:
         server, client = self._workspace.server, self._parts.client
         limit, started = self._workspace.settings.hindsight_bank_config_timeout_seconds, self._backend.clock()
         version = await client.checked_version(server, limit)
-        seconds, route = self._backend.clock() - started, self._parts.banks.route(self._workspace)
-        path_part(route.bank)
+        seconds, target = self._backend.clock() - started, self._parts.banks.target(self._workspace)
+        path_part(target.bank)
         return {
             "message": f"Hindsight {version} answers at {server.url}.",
             "version": version,
             "seconds": seconds,
-            "bank": route.bank,
-            "bank_provisional": route.provisional,
+            "bank": target.bank,
+            "bank_provisional": target.provisional,
         }
 
     async def list(self) -> dict[str, Any]:
@@ -87,23 +87,23 @@ class _Actions:
         if bank := self._arguments.get("to_bank", ""):
             path_part(bank)
 
-        def destination(old: Route) -> Route:
-            own = self._parts.banks.route(self._backend.workspace_of(old.project, old.profile))
+        def destination(old: Target) -> Target:
+            own = self._parts.banks.target(self._backend.workspace_of(old.project, old.profile))
             wanted = bank or (old.bank if old.borrowed else own.bank)
             return own if wanted == own.bank else replace(own, bank=wanted, provisional=False, borrowed=True)
 
         return self._changed("Moved", self._parts.outbox.move(self._chosen(), destination))
 
     async def choose_bank(self) -> dict[str, Any]:
-        route, bank = named_route(self._workspace), self._arguments.text("bank")
-        if not route.provisional:
+        target, bank = named_target(self._workspace), self._arguments.text("bank")
+        if not target.provisional:
             raise PlainError("only a project under the bank scope project has a bank to choose")
         server, limit = self._workspace.server, self._workspace.settings.hindsight_bank_config_timeout_seconds
-        if bank != route.bank and bank not in await self._parts.client.banks(server, bank, limit):
-            raise PlainError(f"the server has no bank of that name; to start a new one, choose {route.bank}")
-        self._parts.banks.choose(route, bank)
+        if bank != target.bank and bank not in await self._parts.client.banks(server, bank, limit):
+            raise PlainError(f"the server has no bank of that name; to start a new one, choose {target.bank}")
+        self._parts.banks.choose(target, bank)
         self._parts.sender.try_now()
-        return {"message": f"The project {route.project} uses {bank}."}
+        return {"message": f"The project {target.project} uses {bank}."}
 
 
 def _described(entry: Entry) -> dict[str, Any]:
@@ -112,9 +112,9 @@ def _described(entry: Entry) -> dict[str, Any]:
         "id": entry.id,
         "state": entry.state,
         "kind": entry.item.kind,
-        "server": entry.route.server,
-        "bank": entry.route.bank,
-        "project": entry.route.project,
+        "server": entry.target.server,
+        "bank": entry.target.bank,
+        "project": entry.target.project,
         "chat": entry.item.chat,
         "queued_at": entry.queued_at,
         "failures": entry.failures,

@@ -146,7 +146,7 @@ class Hindsight:
             "rate_limiter": {"allowed": guards["allowed"], "throttled": 0},
             "deadline_miss_rate": self.deadlines.miss_rates(),
             "outbox": self._monitor.figures,
-            "undecided_banks": {route.project: banks for route, banks in undecided.items()},
+            "undecided_banks": {target.project: banks for target, banks in undecided.items()},
         }
 
     @property

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 from ..core.outcomes import Outcome
 from .backend import Hindsight, Parts
-from .banks import named_route
+from .banks import named_target
 from .database import unwritable
 from .events import Activity
 from .loop import wait_for
@@ -72,7 +72,7 @@ class Conversation:
         """At each step. Only the first after a message asks the server."""
         message, self._unsearched = self._unsearched, ""
         wanted = workspace.settings.hindsight_recall_enabled and workspace.mode in ("context", "hybrid")
-        if not wanted or (self._recall and self._recall.route != named_route(workspace)):
+        if not wanted or (self._recall and self._recall.target != named_target(workspace)):
             self._forget_recall()
         if wanted and message:
             self._recall = MessageRecall(self.backend, workspace, message, self._chat, self._agent)
@@ -129,5 +129,5 @@ class Conversation:
                 events.emit(unwritable(error))
         if detail and ends_turn:
             events.emit(
-                Activity("retain", Outcome.FAILED, named_route(workspace).bank, self._chat, detail=detail)
+                Activity("retain", Outcome.FAILED, named_target(workspace).bank, self._chat, detail=detail)
             )

@@ -7,7 +7,7 @@ from ..core.events import RecallEnded, RecallStarted
 from ..core.outcomes import Outcome, Unavailable
 from .api.replies import Memory
 from .backend import Hindsight, Parts
-from .banks import named_route
+from .banks import named_target
 from .events import Activity
 from .loop import wait_for
 from .recall.block import render, unknown
@@ -32,8 +32,8 @@ class MessageRecall:
         self._deadline = settings.hindsight_recall_deadline_ms / 1000
         if asks_about_memory(message):
             self._deadline = max(self._deadline, settings.hindsight_recall_force_deadline_ms / 1000)
-        self.route = named_route(workspace)
-        self._bank = self.route.bank
+        self.target = named_target(workspace)
+        self._bank = self.target.bank
         self._started = backend.clock()
         self._waited = self._reported = False
         self.shown: Ending | None = None
@@ -76,12 +76,12 @@ class MessageRecall:
         backend, workspace = self._backend, self._workspace
         recall = parts.recaller.for_message(workspace, self._message, self._deadline)
         watched = backend.watchdog.start(recall, workspace.settings, chat=self._chat, iteration=0)
-        self._bank = parts.banks.route(workspace).bank
+        self._bank = parts.banks.target(workspace).bank
         try:
             memories = await watched.task
         except Unavailable as refusal:
             return self._ending(refusal.outcome, str(refusal))
-        self._bank = parts.banks.route(workspace).bank
+        self._bank = parts.banks.target(workspace).bank
         return self._ending(Outcome.OK if memories else Outcome.EMPTY, memories=memories)
 
     def _answer(self) -> Ending | None:

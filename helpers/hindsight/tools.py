@@ -50,24 +50,24 @@ class _Call:
         self._backend, self._parts, self._workspace, self._chat = backend, parts, workspace, chat
         self._arguments, self._settings = arguments, workspace.settings
         self._started = backend.clock()
-        self._route = parts.banks.route(workspace)
-        bank, others = arguments.get("bank_id", self._route.bank), self._settings.hindsight_tool_banks
-        if bank != self._route.bank:
+        self._target = parts.banks.target(workspace)
+        bank, others = arguments.get("bank_id", self._target.bank), self._settings.hindsight_tool_banks
+        if bank != self._target.bank:
             if bank not in others:
-                allowed = ", ".join([self._route.bank, *others])
+                allowed = ", ".join([self._target.bank, *others])
                 raise PlainError(f"that bank is out of reach; leave `bank_id` out, or name one of: {allowed}")
-            self._route = replace(self._route, bank=bank, provisional=False, borrowed=True)
+            self._target = replace(self._target, bank=bank, provisional=False, borrowed=True)
 
     async def recall(self) -> str:
         request = self._request(recall_request(self._settings), "types")
-        memories = await self._parts.recaller.recall(self._workspace, self._route, request)
+        memories = await self._parts.recaller.recall(self._workspace, self._target, request)
         return self._shown("recall", request, unknown(memories, ""))
 
     async def reflect(self) -> str:
         request = self._request(reflect_request(self._settings), "fact_types")
         if with_facts := self._arguments.get("include_facts", False):
             request["include"] = {"facts": {}}
-        reflection = await self._parts.recaller.reflect(self._workspace, self._route, request)
+        reflection = await self._parts.recaller.reflect(self._workspace, self._target, request)
         facts = reflection.based_on.memories if with_facts and reflection.based_on else []
         evidence = [fact.model_copy(update={"text": f"Evidence: {fact.text}"}) for fact in unknown(facts, "")]
         return self._shown("reflect", request, [*unknown([Memory(text=reflection.text)], ""), *evidence])
@@ -86,14 +86,16 @@ class _Call:
         ]
         if not items:
             raise PlainError("`content` holds nothing but recalled memory")
-        ids = retainer.queue(self._route, items)
+        ids = retainer.queue(self._target, items)
         if waits and await self._stored(ids):
-            return f"Stored in {self._route.bank}."
-        return f"Queued for {self._route.bank}. It is safe on disk and will be stored; do not send it again."
+            return f"Stored in {self._target.bank}."
+        return f"Queued for {self._target.bank}. It is safe on disk and will be stored; do not send it again."
 
     def report(self, action: str, outcome: str, **figures: Any) -> None:
         seconds = self._backend.clock() - self._started
-        self._backend.events.emit(Activity(action, outcome, self._route.bank, self._chat, seconds, **figures))
+        self._backend.events.emit(
+            Activity(action, outcome, self._target.bank, self._chat, seconds, **figures)
+        )
 
     def _request(self, request: dict[str, Any], types: str) -> dict[str, Any]:
         arguments = self._arguments
@@ -113,7 +115,7 @@ class _Call:
         block, count = render(memories, self._settings.hindsight_inject_heading, budget)
         sizes = {"items": count, "chars_sent": len(request["query"]), "chars_received": len(block)}
         self.report(action, Outcome.OK if count else Outcome.EMPTY, **sizes)
-        return block or f"Nothing in {self._route.bank} matches."
+        return block or f"Nothing in {self._target.bank} matches."
 
     async def _stored(self, ids: list[int]) -> bool:
         limit = self._started + self._settings.hindsight_retain_timeout_seconds

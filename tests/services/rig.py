@@ -9,7 +9,7 @@ from helpers.guards.chain import GuardChain
 from helpers.guards.watchdog import RecallWatchdog
 from helpers.hindsight.actions import act
 from helpers.hindsight.backend import BACKEND, Hindsight
-from helpers.hindsight.banks import named_route
+from helpers.hindsight.banks import named_target
 from helpers.hindsight.conversation import Conversation
 from helpers.hindsight.events import Activity
 from helpers.hindsight.project.shared_banks import with_shared_bank
@@ -71,7 +71,7 @@ class Rig:
         )
 
     def bank(self, project=""):
-        return named_route(self.workspace(project)).bank
+        return named_target(self.workspace(project)).bank
 
     def chat(self, project="", chat_id=None):
         return RigChat(self, project, chat_id or unique("chat"))

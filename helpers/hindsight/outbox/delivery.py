@@ -49,13 +49,13 @@ class Delivery:
             document = document | {"tags": [*document["tags"], *repositories]}
             if self.outbox.get(entry.id) != entry:  # Dropped or moved during the search.
                 return
-        await self.client.retain(server, entry.route.bank, [document], entry.operation_id, limit)
+        await self.client.retain(server, entry.target.bank, [document], entry.operation_id, limit)
         # It will wait about as long as those before it, and asking sooner only slows a busy server.
-        wait = min(max(0.75 * self.outbox.longest_wait(entry.route), SHORTEST_POLL), LONGEST_FIRST_POLL)
+        wait = min(max(0.75 * self.outbox.longest_wait(entry.target), SHORTEST_POLL), LONGEST_FIRST_POLL)
         self.outbox.update(entry, state="sent", sent_at=self.now(), wait=wait)
 
     async def _follow(self, entry: Entry, server: Server, workspace: Workspace, limit: float) -> None:
-        operation = await self.client.operation(server, entry.route.bank, entry.operation_id, limit)
+        operation = await self.client.operation(server, entry.target.bank, entry.operation_id, limit)
         reason = safe_reason(workspace.clean(operation.error), [entry.item.document["content"]])
         if operation.status == "completed":
             self.outbox.stored(entry)
@@ -79,11 +79,11 @@ class Delivery:
         self._report(entry, "parked" if parked else "retrying", reason)
         # One lost reply is no news; a second failure, or one that the server itself reports, is.
         if not parked and (columns or failures > 1):
-            message = f"{entry.route.bank}: {reason.rstrip('.')}. The item is kept and will be sent again."
+            message = f"{entry.target.bank}: {reason.rstrip('.')}. The item is kept and will be sent again."
             title = "A Hindsight retain failed"
-            self.events.emit(Problem("hindsight_retain_failed", entry.route.bank, title, message))
+            self.events.emit(Problem("hindsight_retain_failed", entry.target.bank, title, message))
 
     def _report(self, entry: Entry, outcome: str, detail: str = "") -> None:
         seconds, chars = self.now() - entry.queued_at, len(entry.item.document["content"])
-        bank, chat = entry.route.bank, entry.item.chat
+        bank, chat = entry.target.bank, entry.item.chat
         self.events.emit(Activity("retain", outcome, bank, chat, seconds, 1, chars, 0, detail, (entry.id,)))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...core.events import EventStream, Problem, Recovered
-from ..banks import Route
+from ..banks import Target
 from .queue import STATES, Group, Outbox
 
 WARNING_SHARE = 0.8
@@ -20,8 +20,8 @@ class OutboxMonitor:
         self._failing: set[str] = set()
         self.figures: dict[str, Any] = {}
 
-    def review(self, outbox: Outbox, groups: Sequence[Group], troubles: Mapping[Route, str]) -> None:
-        """`troubles` says why each route that cannot be served cannot."""
+    def review(self, outbox: Outbox, groups: Sequence[Group], troubles: Mapping[Target, str]) -> None:
+        """`troubles` says why each target that cannot be served cannot."""
         counts: Counter[str] = Counter()
         for group in groups:
             counts[group.state] += group.items
@@ -31,25 +31,26 @@ class OutboxMonitor:
         self.figures |= {"size_bytes": size, "limit_bytes": limit, "oldest_at": oldest}
 
         problems = {
-            (p.kind, p.scope): p for p in (*self._of_routes(outbox, groups, troubles), *_of_size(size, limit))
+            (p.kind, p.scope): p
+            for p in (*self._of_targets(outbox, groups, troubles), *_of_size(size, limit))
         }
         for key, problem in problems.items():
             if self._open.get(key) != problem:
                 self._events.emit(problem)
-        failing = {group.route.bank for group in groups if group.failures and group.state != "parked"}
+        failing = {group.target.bank for group in groups if group.failures and group.state != "parked"}
         over = self._open.keys() - problems.keys()
         for kind, scope in over | {("hindsight_retain_failed", bank) for bank in self._failing - failing}:
             self._events.emit(Recovered(kind, scope))
         self._open, self._failing = problems, failing
 
-    def _of_routes(
-        self, outbox: Outbox, groups: Sequence[Group], troubles: Mapping[Route, str]
+    def _of_targets(
+        self, outbox: Outbox, groups: Sequence[Group], troubles: Mapping[Target, str]
     ) -> Iterator[Problem]:
-        for route, trouble in troubles.items():
-            message = f"{route.bank}: {trouble} Turns wait in the outbox, and none is lost."
-            yield Problem("hindsight_unreachable", route.bank, "Turns are not reaching Hindsight", message)
+        for target, trouble in troubles.items():
+            message = f"{target.bank}: {trouble} Turns wait in the outbox, and none is lost."
+            yield Problem("hindsight_unreachable", target.bank, "Turns are not reaching Hindsight", message)
         for group in groups:
-            bank = group.route.bank
+            bank = group.target.bank
             if group.state == "parked":
                 reason = outbox.first(group).reason.rstrip(".")
                 message = f"{bank}: {reason}. Other items go on. Retry, move or drop what is parked."

@@ -12,9 +12,10 @@ from typing import Any
 from uuid import uuid4
 
 from ...core.outcomes import PlainError
-from ..banks import Route
+from ..banks import Target
 
 STATES = ("draft", "queued", "sent", "parked")
+# On disk, an item's target is the column `route`.
 _COLUMNS = "route, item, id, state, operation_id, queued_at, sent_at, failures, reason"
 _CHOSEN = "id IN (SELECT value FROM json_each(?))"
 _OF_BANK_AND_KIND = (
@@ -40,7 +41,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Entry:
-    route: Route
+    target: Target
     item: Item
     id: int
     state: str
@@ -53,10 +54,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Group:
-    """The items of one state and route, with their earliest times and their most failures."""
+    """The items of one state and target, with their earliest times and their most failures."""
 
     state: str
-    route: Route
+    target: Target
     items: int
     due_at: float
     oldest_at: float
@@ -74,7 +75,7 @@ class Outbox:
         database.create_function("new_id", 0, lambda: str(uuid4()))
 
     def add(
-        self, route: Route, items: Sequence[Item], *, writer: str | None = None, hold: float = 0.0
+        self, target: Target, items: Sequence[Item], *, writer: str | None = None, hold: float = 0.0
     ) -> list[int]:
         """Queue `items` in place of `writer`'s draft. With `hold`, the last stays a draft for that long."""
         if self.size() >= self.limit():
@@ -88,7 +89,7 @@ class Outbox:
                 ids += self._database.execute(
                     "INSERT INTO items (route, state, operation_id, queued_at, due_at, writer, item)"
                     " VALUES (?, ?, new_id(), ?, ?, ?, ?) RETURNING id",
-                    (_text(route), state, now, due, owner, json.dumps(asdict(item), ensure_ascii=False)),
+                    (_text(target), state, now, due, owner, json.dumps(asdict(item), ensure_ascii=False)),
                 ).fetchone()
         return ids
 
@@ -110,27 +111,28 @@ class Outbox:
             *(state, server, bank),
         )
 
-    def due(self, route: Route, state: str, count: int) -> list[int]:
+    def due(self, target: Target, state: str, count: int) -> list[int]:
         where = "state = ? AND route = ? AND due_at <= ? ORDER BY due_at, id LIMIT ?"
-        return self._ids(where, state, _text(route), self._now(), max(0, count))
+        return self._ids(where, state, _text(target), self._now(), max(0, count))
 
-    def sent_since(self, route: Route, moment: float) -> int:
-        return len(self._ids("state = 'sent' AND route = ? AND sent_at > ?", _text(route), moment))
+    def sent_since(self, target: Target, moment: float) -> int:
+        return len(self._ids("state = 'sent' AND route = ? AND sent_at > ?", _text(target), moment))
 
-    def longest_wait(self, route: Route) -> float:
+    def longest_wait(self, target: Target) -> float:
         """Seconds since the server accepted the oldest item that it has not stored yet."""
         query = "SELECT coalesce(?1 - min(sent_at), 0) FROM items WHERE state = 'sent' AND route = ?2"
-        return float(self._database.execute(query, (self._now(), _text(route))).fetchone()[0])
+        return float(self._database.execute(query, (self._now(), _text(target))).fetchone()[0])
 
     def first(self, group: Group) -> Entry:
-        return self._select("state = ? AND route = ? ORDER BY id LIMIT 1", group.state, _text(group.route))[0]
+        where = "state = ? AND route = ? ORDER BY id LIMIT 1"
+        return self._select(where, group.state, _text(group.target))[0]
 
     def groups(self) -> list[Group]:
         rows = self._database.execute(
             "SELECT state, route, count(*), min(due_at), min(queued_at), max(failures)"
             " FROM items GROUP BY state, route"
         )
-        return [Group(state, _route(route), *figures) for state, route, *figures in rows]
+        return [Group(state, _target(target), *figures) for state, target, *figures in rows]
 
     def size(self) -> int:
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
@@ -147,13 +149,14 @@ class Outbox:
         """Queue `writer`'s draft now."""
         self.retry(self._ids("writer = ?", writer))
 
-    def count(self, route: Route, kind: str | None = None) -> dict[str, int]:
-        """By state, of the items for the route's bank."""
+    def count(self, target: Target, kind: str | None = None) -> dict[str, int]:
+        """By state, of the items for the target's bank."""
         query = f"SELECT state, count(*) FROM items WHERE {_OF_BANK_AND_KIND} GROUP BY state"
-        return dict(self._database.execute(query, (route.server, route.bank, kind)))
+        return dict(self._database.execute(query, (target.server, target.bank, kind)))
 
-    def revisions(self, route: Route, kind: str) -> dict[str, str]:
-        documents = (e.item.document for e in self._select(_OF_BANK_AND_KIND, route.server, route.bank, kind))
+    def revisions(self, target: Target, kind: str) -> dict[str, str]:
+        entries = self._select(_OF_BANK_AND_KIND, target.server, target.bank, kind)
+        documents = (entry.item.document for entry in entries)
         return {document["document_id"]: document["metadata"]["revision"] for document in documents}
 
     def forget_backoff(self) -> None:
@@ -173,7 +176,7 @@ class Outbox:
     def stored(self, entry: Entry) -> None:
         self._change("DELETE FROM items WHERE id = ? AND operation_id = ?", entry.id, entry.operation_id)
 
-    def settle(self, provisional: Route, final: Route) -> None:
+    def settle(self, provisional: Target, final: Target) -> None:
         self._change("UPDATE items SET route = ? WHERE route = ?", _text(final), _text(provisional))
 
     def retry(self, ids: Sequence[int]) -> int:
@@ -185,11 +188,11 @@ class Outbox:
     def drop(self, ids: Sequence[int]) -> int:
         return self._change(f"DELETE FROM items WHERE {_CHOSEN}", json.dumps(ids))
 
-    def move(self, ids: Sequence[int], destination: Callable[[Route], Route]) -> int:
+    def move(self, ids: Sequence[int], destination: Callable[[Target], Target]) -> int:
         """Each moved item gets a new operation id, because a server ties one to its first bank."""
         chosen, moved = json.dumps(ids), 0
-        routes = self._database.execute(f"SELECT DISTINCT route FROM items WHERE {_CHOSEN}", (chosen,))
-        moves = {old: _text(destination(_route(old))) for (old,) in routes.fetchall()}
+        targets = self._database.execute(f"SELECT DISTINCT route FROM items WHERE {_CHOSEN}", (chosen,))
+        moves = {old: _text(destination(_target(old))) for (old,) in targets.fetchall()}
         with self._database:
             for old, new in moves.items():
                 if new != old:
@@ -210,12 +213,12 @@ class Outbox:
 
     def _select(self, where: str, *values: object) -> list[Entry]:
         rows = self._database.execute(f"SELECT {_COLUMNS} FROM items WHERE {where}", values)
-        return [Entry(_route(route), Item(**json.loads(item)), *rest) for route, item, *rest in rows]
+        return [Entry(_target(target), Item(**json.loads(item)), *rest) for target, item, *rest in rows]
 
 
-def _text(route: Route) -> str:
-    return json.dumps(astuple(route))
+def _text(target: Target) -> str:
+    return json.dumps(astuple(target))
 
 
-def _route(text: str) -> Route:
-    return Route(*json.loads(text))
+def _target(text: str) -> Target:
+    return Target(*json.loads(text))

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from ...core.outcomes import Outcome
-from ..banks import named_route
+from ..banks import named_target
 from ..events import Activity
 from ..recall.query import deserves_recall
 from ..recall.recaller import reflect_request
@@ -43,7 +43,7 @@ class ProjectChat:
     subagent: bool = False
 
     def __post_init__(self) -> None:
-        self.route = named_route(self.workspace)
+        self.target = named_target(self.workspace)
         self._leads = not self.subagent
         self._turn, self._message, self._unstarted, self._unfinished = 0, "", False, False
         self._awaited: list[Future[None]] = []
@@ -132,7 +132,7 @@ class ProjectChat:
     @property
     def _reflection(self) -> str | None:
         kept = self.saved.get(REFLECTION)
-        return str(kept[1]) if isinstance(kept, list) and kept[:1] == [self.route.bank] else None
+        return str(kept[1]) if isinstance(kept, list) and kept[:1] == [self.target.bank] else None
 
     def _parts(self) -> list[Paragraph]:
         settings = self.workspace.settings
@@ -175,7 +175,7 @@ class ProjectChat:
         return found
 
     def _report(self, action: str, outcome: str, chat: str, seconds: float, **figures: Any) -> None:
-        self.memory.backend.events.emit(Activity(action, outcome, self.route.bank, chat, seconds, **figures))
+        self.memory.backend.events.emit(Activity(action, outcome, self.target.bank, chat, seconds, **figures))
 
     async def _read_pages(self, projects: Projects) -> None:
         self._page_set = projects.pages.known(self.workspace)
@@ -209,7 +209,7 @@ class ProjectChat:
         workspace, parts = self.workspace, projects.services.parts
         with projects.services.recorded("reflect", workspace, self.chat) as summary:
             request = reflect_request(workspace.settings) | {"query": message}
-            reflection = await parts.recaller.reflect(workspace, parts.banks.route(workspace), request)
+            reflection = await parts.recaller.reflect(workspace, parts.banks.target(workspace), request)
             text = reflection.text.strip()
-            self.saved[REFLECTION] = [self.route.bank, text[: workspace.settings.hindsight_max_block_chars]]
+            self.saved[REFLECTION] = [self.target.bank, text[: workspace.settings.hindsight_max_block_chars]]
             summary.items, summary.chars = int(bool(text)), len(text)

@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from ..banks import named_route
+from ..banks import named_target
 from ..recall.block import without_blocks
 from ..recall.query import REDACTION_MARGIN
 from ..workspace import Workspace
@@ -112,9 +112,9 @@ class Handoffs:
         """One that another Agent Zero left."""
         client = self._services.parts.client
         server = workspace.server
-        route = await self._services.reach(workspace)
+        target = await self._services.reach(workspace)
         limit = workspace.settings.hindsight_recall_http_timeout_seconds
-        listed = await client.documents(server, route.bank, [workspace.clean(_tag(workspace))], limit, 5)
+        listed = await client.documents(server, target.bank, [workspace.clean(_tag(workspace))], limit, 5)
         dated = [
             (int(document.noted("revision")) / 1000, document.id)
             for document in listed.items
@@ -123,7 +123,7 @@ class Handoffs:
         if not dated or (than and max(dated)[0] <= than.at):
             return None
         at, name = max(dated)
-        document = await client.document(server, route.bank, name, limit)
+        document = await client.document(server, target.bank, name, limit)
         return Snapshot.parse(name, at, document.original_text or "")
 
     def _newest(self, where: str, *values: str) -> Snapshot | None:
@@ -150,7 +150,7 @@ class Handoffs:
             document_id=snapshot.id,
         )
         hold = settings.hindsight_handoff_idle_seconds
-        parts.retainer.queue(parts.banks.route(workspace), [item], writer=snapshot.id, hold=hold)
+        parts.retainer.queue(parts.banks.target(workspace), [item], writer=snapshot.id, hold=hold)
 
 
 def _tag(workspace: Workspace) -> str:
@@ -158,8 +158,8 @@ def _tag(workspace: Workspace) -> str:
 
 
 def _place(workspace: Workspace) -> str:
-    route = named_route(workspace)
-    return hashlib.sha256(json.dumps([route.server, route.bank, route.project]).encode()).hexdigest()[:32]
+    target = named_target(workspace)
+    return hashlib.sha256(json.dumps([target.server, target.bank, target.project]).encode()).hexdigest()[:32]
 
 
 def _line(workspace: Workspace, text: str, limit: int) -> str:

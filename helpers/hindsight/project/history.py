@@ -64,14 +64,14 @@ async def ingest(
     if settings.hindsight_git_ingest == "full":
         wanted += [_Wanted(commit, True) for commit in commits[: settings.hindsight_git_diff_limit]]
     state.total = len(wanted)
-    route = await services.reach(workspace, waited_for=False)
-    await services.delivered(route, KIND)
-    held = await services.held(workspace, route, KIND, tags)
+    target = await services.reach(workspace, waited_for=False)
+    await services.delivered(target, KIND)
+    held = await services.held(workspace, target, KIND, tags)
     missing = [each for each in wanted if held.get(each.document_id) != each.commit.sha]
     state.stored, waiting = len(wanted) - len(missing), iter(missing)
     while batch := list(islice(waiting, BATCH)):
         current = services.backend.workspace_of(workspace.project, workspace.profile)
-        if not (current.is_on and wants_history(current) and services.parts.banks.route(current) == route):
+        if not (current.is_on and wants_history(current) and services.parts.banks.target(current) == target):
             raise Unavailable(Outcome.DISABLED, "the settings changed, so the rest of the commits stay out")
         items: list[Item] = []
         for each in batch:
@@ -81,12 +81,12 @@ async def ingest(
                 items.append(
                     services.item(workspace, KIND, text, context, tags, revision=commit.sha, **fields)
                 )
-        services.parts.retainer.queue(route, items)
+        services.parts.retainer.queue(target, items)
         summary.items += len(items)
         summary.chars += sum(len(item.document["content"]) for item in items)
-        await services.delivered(route, KIND)
+        await services.delivered(target, KIND)
         state.stored += len(batch)
-    if parked := services.parts.outbox.count(route, KIND).get("parked"):
+    if parked := services.parts.outbox.count(target, KIND).get("parked"):
         state.stored = max(0, state.stored - parked)
         raise Unavailable(Outcome.FAILED, f"the server refused {parked} commits, which are parked")
     state.complete = True

@@ -41,8 +41,8 @@ class Projects:
         self._failed_at: dict[tuple[str, Key], float] = {}
 
     def key(self, workspace: Workspace) -> Key:
-        route = self.services.parts.banks.route(workspace)
-        return route.server, route.bank, route.project
+        target = self.services.parts.banks.target(workspace)
+        return target.server, target.bank, target.project
 
     def ingestion(self, workspace: Workspace) -> Ingestion:
         return self.ingestions.get(self.key(workspace), Ingestion())

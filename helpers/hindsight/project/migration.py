@@ -122,7 +122,7 @@ class Migration:
     async def _run(self, planned: Plan) -> None:
         workspace, progress, server = self.workspace, self.progress, self.workspace.server
         if own := not progress.bank:
-            progress.bank = (await self.banks.settle(self.banks.route(workspace), server, workspace)).bank
+            progress.bank = (await self.banks.settle(self.banks.target(workspace), server, workspace)).bank
         held = await self.client.revisions(server, progress.bank, [TAG], self._limit)
         new = [d for d in planned.documents if held.get(d["document_id"]) != d["metadata"]["revision"]]
         progress.total, progress.skipped = len(planned.documents), planned.skipped

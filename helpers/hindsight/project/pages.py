@@ -45,13 +45,13 @@ class Pages:
 
     def known(self, workspace: Workspace) -> PageSet:
         """As last read."""
-        route = self._services.parts.banks.route(workspace)
-        return self._page_sets.get((route.server, route.bank), PageSet())
+        target = self._services.parts.banks.target(workspace)
+        return self._page_sets.get((target.server, target.bank), PageSet())
 
     async def read(self, workspace: Workspace) -> PageSet:
         """Fetches only the pages that have changed."""
-        route, known = await self._services.reach(workspace), self.known(workspace)
-        nodes = (await self._nodes(workspace, route.bank))[:MOST_PAGES]
+        target, known = await self._services.reach(workspace), self.known(workspace)
+        nodes = (await self._nodes(workspace, target.bank))[:MOST_PAGES]
         if nodes == [page.node for page in known.pages] and all(page.body for page in known.pages):
             return known
         bodies = {(page.node.id, page.node.timestamp): page.body for page in known.pages}
@@ -60,22 +60,22 @@ class Pages:
         async def fetch(node: PageNode) -> Page:
             if not (body := bodies.get((node.id, node.timestamp))):
                 async with few:
-                    body = (await self._client.page(workspace.server, route.bank, node.id, limit)).strip()
+                    body = (await self._client.page(workspace.server, target.bank, node.id, limit)).strip()
             return Page(node, "" if body.lower().rstrip(".") in _UNWRITTEN else body[:LONGEST_PAGE])
 
         pages = await asyncio.gather(*map(fetch, nodes))
         index = await self._services.blocking(lambda: SectionIndex([*sections_of(pages)]))
-        page_set = self._page_sets[route.server, route.bank] = PageSet(pages, index)
+        page_set = self._page_sets[target.server, target.bank] = PageSet(pages, index)
         return page_set
 
     async def create(self, workspace: Workspace, name: str, question: str) -> bool:
         """False if the bank has a page of that name."""
-        route, settings = await self._services.reach(workspace, waited_for=False), workspace.settings
-        await self._services.parts.missions.apply(workspace.server, route.bank, settings)
+        target, settings = await self._services.reach(workspace, waited_for=False), workspace.settings
+        await self._services.parts.missions.apply(workspace.server, target.bank, settings)
         limit = settings.hindsight_retain_timeout_seconds
         texts = (workspace.clean(name), workspace.clean(question))
         try:
-            await self._client.create_page(workspace.server, route.bank, *texts, limit)
+            await self._client.create_page(workspace.server, target.bank, *texts, limit)
         except HindsightError as error:
             if str(error).startswith("HTTP 409"):
                 return False
@@ -83,22 +83,22 @@ class Pages:
         return True
 
     def wants_starting_set(self, workspace: Workspace) -> bool:
-        settings, route = workspace.settings, self._services.parts.banks.route(workspace)
+        settings, target = workspace.settings, self._services.parts.banks.target(workspace)
         scope = settings.hindsight_bank_scope
         of_project = scope == "repo" or (scope == "project" and bool(workspace.project))
         allowed = settings.hindsight_pages_enabled and settings.hindsight_retain_enabled
-        return allowed and of_project and self._started.values.get((route.server, route.bank)) != "done"
+        return allowed and of_project and self._started.values.get((target.server, target.bank)) != "done"
 
     async def start(self, workspace: Workspace, summary: Summary) -> None:
         """Once for each bank, and only if it has no page of someone else's. Deleted pages stay so."""
-        route = await self._services.reach(workspace, waited_for=False)
-        names = {node.name for node in await self._nodes(workspace, route.bank)}
+        target = await self._services.reach(workspace, waited_for=False)
+        names = {node.name for node in await self._nodes(workspace, target.bank)}
         created = 0
-        if not names or self._started.values.get((route.server, route.bank)) == "begun":
-            self._started.keep(route.server, route.bank, "begun")
+        if not names or self._started.values.get((target.server, target.bank)) == "begun":
+            self._started.keep(target.server, target.bank, "begun")
             for name, question in STARTING_SET.items():
                 created += name not in names and await self.create(workspace, name, question)
-        self._started.keep(route.server, route.bank, "done")
+        self._started.keep(target.server, target.bank, "done")
         summary.items = created
 
     async def _nodes(self, workspace: Workspace, bank: str) -> list[PageNode]:

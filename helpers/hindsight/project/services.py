@@ -10,7 +10,7 @@ from typing import TypeVar
 from ...core.outcomes import Outcome, PlainError, Unavailable
 from ...guards.bulkhead import Bulkhead
 from ..backend import Hindsight, Parts
-from ..banks import Route
+from ..banks import Target
 from ..events import Activity
 from ..outbox.queue import Item
 from ..workspace import Workspace
@@ -42,17 +42,17 @@ class Services:
     async def repository(self, workspace: Workspace) -> Repository | None:
         return await self.blocking(lambda: find_repository(working_directory(workspace), workspace.host_root))
 
-    async def reach(self, workspace: Workspace, *, waited_for: bool = True) -> Route:
-        """The workspace's final route, or `Unavailable` while its breaker is open or the server is busy.
+    async def reach(self, workspace: Workspace, *, waited_for: bool = True) -> Target:
+        """The workspace's final target, or `Unavailable` while its breaker is open or the server is busy.
 
         Like the sender, we obey the breaker and never feed it: a quick listing says nothing about recall.
         """
-        route, server = self.parts.banks.route(workspace), workspace.server
-        if refusal := self.backend.guards.refusal(route, workspace.settings, waited_for=waited_for):
+        target, server = self.parts.banks.target(workspace), workspace.server
+        if refusal := self.backend.guards.refusal(target, workspace.settings, waited_for=waited_for):
             raise refusal
         if self.parts.client.pause_left(server):
             raise Unavailable(Outcome.THROTTLED, "the server is overloaded, and asked for a pause")
-        return await self.parts.banks.settle(route, server, workspace)
+        return await self.parts.banks.settle(target, server, workspace)
 
     @contextmanager
     def recorded(self, action: str, workspace: Workspace, chat: str) -> Iterator[Summary]:
@@ -67,7 +67,7 @@ class Services:
             backend.events.report(f"project memory: {action}", error)
             summary.outcome, summary.detail = Outcome.FAILED, f"{type(error).__name__} in the plugin"
         outcome = summary.outcome or (Outcome.OK if summary.items else Outcome.EMPTY)
-        bank, seconds = self.parts.banks.route(workspace).bank, backend.clock() - started
+        bank, seconds = self.parts.banks.target(workspace).bank, backend.clock() - started
         backend.events.emit(
             Activity(action, outcome, bank, chat, seconds, summary.items, 0, summary.chars, summary.detail)
         )
@@ -91,16 +91,16 @@ class Services:
         document["metadata"] |= {"revision": revision} if revision else {}
         return replace(item, document=document, tag_repos=False)
 
-    async def held(self, workspace: Workspace, route: Route, kind: str, tags: list[str]) -> dict[str, str]:
+    async def held(self, workspace: Workspace, target: Target, kind: str, tags: list[str]) -> dict[str, str]:
         """The revision of each document that the bank has or that is on its way there, by its id."""
         # The outbox first: an item that leaves it in between is then in the listing.
-        waiting = self.parts.outbox.revisions(route, kind)
+        waiting = self.parts.outbox.revisions(target, kind)
         limit, cleaned = workspace.settings.hindsight_retain_timeout_seconds, [*map(workspace.clean, tags)]
-        return await self.parts.client.revisions(workspace.server, route.bank, cleaned, limit) | waiting
+        return await self.parts.client.revisions(workspace.server, target.bank, cleaned, limit) | waiting
 
-    async def delivered(self, route: Route, kind: str) -> None:
+    async def delivered(self, target: Target, kind: str) -> None:
         """Returns when each item of `kind` is stored or parked."""
         pause = SHORTEST_POLL
-        while self.parts.outbox.count(route, kind).keys() - {"parked"}:
+        while self.parts.outbox.count(target, kind).keys() - {"parked"}:
             await asyncio.sleep(pause)
             pause = min(pause * 1.2, LONGEST_POLL)

@@ -11,7 +11,7 @@ from ...core.declaration import switch
 from ...core.features import SETTINGS
 from ...core.features.project_memory import LOCAL_SERVER, SHARED_BANKS
 from ...core.settings import Settings
-from ..banks import is_older_bank_of, named_route
+from ..banks import is_older_bank_of, named_target
 from ..workspace import BankChoice, Workspace
 from .layout import Repository, find_repository, working_directory
 
@@ -31,10 +31,10 @@ def with_shared_bank(workspace: Workspace) -> Workspace:
         workspace = replace(workspace, choice=_by_folder(workspace))
     if not (overrides := settings.hindsight_bank_overrides):
         return workspace
-    route, prefix = named_route(workspace), settings.hindsight_bank_id_prefix
+    target, prefix = named_target(workspace), settings.hindsight_bank_id_prefix
     # A project that has adopted an a0hindsight bank is known to its user by that bank's name.
-    adopted = [b for b in overrides if route.provisional and is_older_bank_of(b, route.project, prefix)]
-    override = next(filter(None, map(overrides.get, [route.bank, *adopted])), None)
+    adopted = [b for b in overrides if target.provisional and is_older_bank_of(b, target.project, prefix)]
+    override = next(filter(None, map(overrides.get, [target.bank, *adopted])), None)
     return _overridden(workspace, override) if override else workspace
 
 

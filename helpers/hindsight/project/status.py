@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..api.faults import HindsightError, explain
-from ..banks import named_route
+from ..banks import named_target
 from ..workspace import Workspace
 from .history import wants_history
 from .memory import Projects
@@ -20,17 +20,17 @@ async def status(projects: Projects, workspace: Workspace) -> dict[str, Any]:
             healthy, health = True, f"Hindsight {version[:20]} answers."
         except HindsightError as error:
             health = explain(error.fault)
-    route, named = parts.banks.route(workspace), named_route(workspace).bank
-    if refusal := projects.services.backend.guards.refusal(route, settings):
+    target, named = parts.banks.target(workspace), named_target(workspace).bank
+    if refusal := projects.services.backend.guards.refusal(target, settings):
         health += f" Recall is paused: {refusal}."
-    outbox = parts.outbox.count(route)
+    outbox = parts.outbox.count(target)
     complete, message = await _ingestion(projects, workspace, outbox)
     return {
         "server": server.url,
         "healthy": healthy,
         "health": health,
-        "bank": route.bank,
-        "rule": rule_of(workspace) + ("" if named == route.bank else f", in place of {named}"),
+        "bank": target.bank,
+        "rule": rule_of(workspace) + ("" if named == target.bank else f", in place of {named}"),
         "mode": workspace.mode if settings.hindsight_enabled else "off",
         "outbox": outbox,
         "ingestion": {"complete": complete, "message": message},

@@ -36,9 +36,9 @@ async def survey(
 ) -> None:
     settings, git, tags = workspace.settings, Git(repository), ["source:survey", f"repo:{repository.name}"]
     name = f"a0-survey-{hashlib.sha256(repository.name.encode(errors='replace')).hexdigest()[:32]}"
-    route = await services.reach(workspace, waited_for=False)
+    target = await services.reach(workspace, waited_for=False)
     every = settings.hindsight_survey_refresh_commits
-    last = (await services.held(workspace, route, KIND, tags)).get(name)
+    last = (await services.held(workspace, target, KIND, tags)).get(name)
     if last and (not every or await services.blocking(lambda: git.commits_since(last, head, every)) < every):
         return
     for_answer = settings.hindsight_survey_max_tokens // 4
@@ -53,7 +53,7 @@ async def survey(
         text = f"Outline of the repository {named} at commit {head[:12]}:\n\n{outline}"
         context = "A model's outline of a repository, from its file list and key files"
         item = services.item(workspace, KIND, text, context, tags, revision=head, document_id=name)
-        services.parts.retainer.queue(route, [item])
+        services.parts.retainer.queue(target, [item])
         summary.items, summary.chars = 1, len(text)
 
 

@@ -90,10 +90,12 @@ class _Call:
             services.item(workspace, "file", piece, context, ["source:file", *tags], chat=self.chat)
             for piece in split(text, workspace.settings.hindsight_retain_context_chars, label)
         ]
-        route = services.parts.banks.route(workspace)
-        services.parts.retainer.queue(route, items)
+        target = services.parts.banks.target(workspace)
+        services.parts.retainer.queue(target, items)
         summary.items, summary.chars = len(items), len(text)
-        return f"Queued {name} for {route.bank}. It is safe on disk and will be stored; do not send it again."
+        return (
+            f"Queued {name} for {target.bank}. It is safe on disk and will be stored; do not send it again."
+        )
 
     async def status(self) -> str:
         action = self.arguments.get("action", "status", choices=("status", "logs", "start", "stop"))

@@ -15,7 +15,7 @@ from ..api.client import Client, Server
 from ..api.faults import HindsightError
 from ..api.replies import Memory, Reflection
 from ..bank_guards import BankGuards
-from ..banks import Banks, Route
+from ..banks import Banks, Target
 from ..missions import Missions
 from ..workspace import Workspace
 from .query import build_query, is_searchable
@@ -65,21 +65,21 @@ class Recaller:
 
     async def for_message(self, workspace: Workspace, query: str, deadline: float) -> list[Memory]:
         """Missing `deadline` counts against the breaker, but the call goes on, for the turn's next step."""
-        settings, route = workspace.settings, self.banks.route(workspace)
+        settings, target = workspace.settings, self.banks.target(workspace)
         reflects = settings.hindsight_recall_method == "reflect"
         request = (reflect_request if reflects else recall_request)(settings) | {"query": query}
         asked, cache = json.dumps(request), self._cache
-        answered_at, memories = cache.get((workspace.server, route.bank, asked), (None, []))
+        answered_at, memories = cache.get((workspace.server, target.bank, asked), (None, []))
         ttl = settings.hindsight_recall_cache_ttl_seconds
         if answered_at is not None and self.clock() - answered_at < ttl:
             self.events.emit(Counted("hindsight.counters", "recall_cached"))
             return memories
         if reflects:
-            memories = [Memory(text=(await self.reflect(workspace, route, request, deadline)).text)]
+            memories = [Memory(text=(await self.reflect(workspace, target, request, deadline)).text)]
         else:
-            memories = await self.recall(workspace, route, request, deadline)
+            memories = await self.recall(workspace, target, request, deadline)
         # Into the cache as it was: a retain that finished meanwhile has replaced it.
-        cache[workspace.server, self.banks.route(workspace).bank, asked] = self.clock(), memories
+        cache[workspace.server, self.banks.target(workspace).bank, asked] = self.clock(), memories
         if len(cache) > MOST_CACHED:
             del cache[next(iter(cache))]
         return memories
@@ -88,43 +88,43 @@ class Recaller:
         self._cache = {key: entry for key, entry in self._cache.items() if key[1] != bank}
 
     def retire_unused(self, workspace_of: Callable[[str, str], Workspace]) -> None:
-        def in_use(route: Route) -> bool:
-            workspace = workspace_of(route.project, route.profile)
-            named = (self.banks.route(workspace).bank, *workspace.settings.hindsight_tool_banks)
-            return workspace.is_on and route.server == workspace.server.url and route.bank in named
+        def in_use(target: Target) -> bool:
+            workspace = workspace_of(target.project, target.profile)
+            named = (self.banks.target(workspace).bank, *workspace.settings.hindsight_tool_banks)
+            return workspace.is_on and target.server == workspace.server.url and target.bank in named
 
         self.guards.retire(in_use)
 
     async def recall(
-        self, workspace: Workspace, route: Route, request: Mapping[str, Any], deadline: float | None = None
+        self, workspace: Workspace, target: Target, request: Mapping[str, Any], deadline: float | None = None
     ) -> list[Memory]:
         limit = workspace.settings.hindsight_recall_http_timeout_seconds
 
-        async def ask(route: Route, request: Mapping[str, Any]) -> list[Memory]:
-            return await self.client.recall(workspace.server, route.bank, request, limit)
+        async def ask(target: Target, request: Mapping[str, Any]) -> list[Memory]:
+            return await self.client.recall(workspace.server, target.bank, request, limit)
 
-        return await self._guarded(workspace, route, request, deadline, ask)
+        return await self._guarded(workspace, target, request, deadline, ask)
 
     async def reflect(
-        self, workspace: Workspace, route: Route, request: Mapping[str, Any], deadline: float | None = None
+        self, workspace: Workspace, target: Target, request: Mapping[str, Any], deadline: float | None = None
     ) -> Reflection:
         settings, server = workspace.settings, workspace.server
 
-        async def ask(route: Route, request: Mapping[str, Any]) -> Reflection:
-            if not route.borrowed:
-                await self.missions.apply(server, route.bank, settings)
+        async def ask(target: Target, request: Mapping[str, Any]) -> Reflection:
+            if not target.borrowed:
+                await self.missions.apply(server, target.bank, settings)
             limit = settings.hindsight_reflect_timeout_seconds
-            return await self.client.reflect(server, route.bank, request, limit)
+            return await self.client.reflect(server, target.bank, request, limit)
 
-        return await self._guarded(workspace, route, request, deadline, ask)
+        return await self._guarded(workspace, target, request, deadline, ask)
 
     async def _guarded(
         self,
         workspace: Workspace,
-        route: Route,
+        target: Target,
         request: Mapping[str, Any],
         deadline: float | None,
-        ask: Callable[[Route, Mapping[str, Any]], Awaitable[T]],
+        ask: Callable[[Target, Mapping[str, Any]], Awaitable[T]],
     ) -> T:
         server, query = workspace.server, build_query(request["query"], workspace)
         if not is_searchable(query):
@@ -135,7 +135,7 @@ class Recaller:
             )
 
         async def call() -> T:
-            final, text = await self.banks.settle(route, server, workspace), query
+            final, text = await self.banks.settle(target, server, workspace), query
             while True:
                 try:
                     return await ask(final, {**request, "query": text})
@@ -144,7 +144,7 @@ class Recaller:
                         raise
                     text = head_and_tail(text, len(text) // 2)
 
-        scope, run = self.guards.claim(route, server), self.guards.chain.run
+        scope, run = self.guards.claim(target, server), self.guards.chain.run
         return await run(scope, workspace.settings, call, deadline=deadline, charge=True, linger=True)
 
 

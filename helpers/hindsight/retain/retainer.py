@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 
 from ...core.events import EventStream
 from ...core.redaction import REDACTED
-from ..banks import Banks, Route, named_route
+from ..banks import Banks, Target, named_target
 from ..events import Activity
 from ..outbox.queue import Item, Outbox
 from ..workspace import Workspace
@@ -36,7 +36,7 @@ class Retainer:
     now: Callable[[], float]
 
     def add_line(self, workspace: Workspace, chat: str, agent: int, line: Line, *, ends_turn: bool) -> None:
-        settings, named = workspace.settings, named_route(workspace)
+        settings, named = workspace.settings, named_target(workspace)
         writer = json.dumps([chat, agent, named.server, named.bank, named.project])
         draft, limit = self.outbox.draft(writer), settings.hindsight_retain_context_chars
         earlier = [draft.document["content"]] if draft else []
@@ -57,11 +57,13 @@ class Retainer:
             hold = 0.0
         items = [self.item(workspace, "turn", chat, content, TURN_CONTEXT) for content in contents]
         items[-1] = replace(items[-1], progress=progress)
-        route = self.banks.route(workspace)
-        ids = self.queue(route, items, writer=writer, hold=hold)
+        target = self.banks.target(workspace)
+        ids = self.queue(target, items, writer=writer, hold=hold)
         if ends_turn and hold:
             chars, detail = len(contents[-1]), f"it waits up to {hold:.0f} s for the next turn"
-            self.events.emit(Activity("retain", "held", route.bank, chat, 0, 1, chars, 0, detail, (ids[-1],)))
+            self.events.emit(
+                Activity("retain", "held", target.bank, chat, 0, 1, chars, 0, detail, (ids[-1],))
+            )
 
     def item(
         self,
@@ -107,16 +109,16 @@ class Retainer:
         return Item(kind, chat, document, tag_repos)
 
     def queue(
-        self, route: Route, items: Sequence[Item], *, writer: str | None = None, hold: float = 0.0
+        self, target: Target, items: Sequence[Item], *, writer: str | None = None, hold: float = 0.0
     ) -> list[int]:
         try:
-            ids = self.outbox.add(route, items, writer=writer, hold=hold)
+            ids = self.outbox.add(target, items, writer=writer, hold=hold)
         finally:
             self.wake_sender()  # It also reports a full outbox.
         if queued := items[:-1] if hold else items:
             chars = sum(len(item.document["content"]) for item in queued)
             chat, count = items[0].chat, len(queued)
             self.events.emit(
-                Activity("retain", "queued", route.bank, chat, 0, count, chars, ids=(*ids[:count],))
+                Activity("retain", "queued", target.bank, chat, 0, count, chars, ids=(*ids[:count],))
             )
         return ids

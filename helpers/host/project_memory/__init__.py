@@ -8,7 +8,7 @@ from weakref import ref
 
 from ...core.events import Problem, Recovered
 from ...core.outcomes import PlainError
-from ...hindsight.banks import named_route
+from ...hindsight.banks import named_target
 from ...hindsight.local.supervisor import Supervisor
 from ...hindsight.project.chat import ProjectChat
 from ...hindsight.project.memory import ProjectMemory
@@ -91,13 +91,13 @@ class ProjectMemoryArea(Area):
     def _open_chat(self, agent: a0.Agent) -> ProjectChat | None:
         """None where Hindsight's area has let go of the agent, because it is off."""
         chat: ProjectChat | None = agent.data.get(CHAT) if CONVERSATION in agent.data else None
-        current = chat and chat.memory is self.memory and chat.route.project == a0.project_of(agent)
+        current = chat and chat.memory is self.memory and chat.target.project == a0.project_of(agent)
         return chat if current else None
 
     def _chat(self, agent: a0.Agent, workspace: Workspace) -> ProjectChat:
         """A chat that moves to another project or bank starts afresh there."""
         chat = self._open_chat(agent)
-        if not chat or chat.route != named_route(workspace):
+        if not chat or chat.target != named_target(workspace):
             ask = partial(self._ask_utility_model, ref(agent))
             chat = agent.data[CHAT] = ProjectChat(
                 self.memory, workspace, agent.context.id, agent.data, ask, subagent=is_subagent(agent)

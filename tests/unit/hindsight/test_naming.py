@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from helpers.core.settings import resolve
 from helpers.hindsight.api.client import path_part
-from helpers.hindsight.banks import bank_id, named_route
+from helpers.hindsight.banks import bank_id, named_target
 from helpers.hindsight.older_settings import translate
 from helpers.hindsight.workspace import Workspace
 
@@ -28,7 +28,7 @@ def settings_of(**saved):
 def test_bank_ids_never_change(scope, project, bank):
     workspace = Workspace(settings_of(bank_scope=scope, bank_id="team"), project, "developer")
 
-    assert named_route(workspace).bank == bank
+    assert named_target(workspace).bank == bank
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

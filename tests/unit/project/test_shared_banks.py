@@ -1,7 +1,7 @@
 import pytest
 
 from helpers.core.settings import resolve
-from helpers.hindsight.banks import named_route
+from helpers.hindsight.banks import named_target
 from helpers.hindsight.project.shared_banks import rule_of, with_shared_bank
 from helpers.hindsight.workspace import Workspace
 from tests.services.repository import Repo
@@ -15,7 +15,7 @@ def workspace(folder, host_root=None, **changes):
 
 
 def bank(folder, **changes):
-    return named_route(workspace(folder, **changes)).bank
+    return named_target(workspace(folder, **changes)).bank
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_an_override_renames_once_and_changes_settings(repo):
     overrides = {"a": {"bank": "b", "recall_budget": "high", "seed_limit": "7"}, "b": {"bank": "c"}}
     chosen = workspace(repo.path, bank_id="a", bank_overrides=overrides)
 
-    assert named_route(chosen).bank == "b"
+    assert named_target(chosen).bank == "b"
     assert (chosen.settings.hindsight_recall_budget, chosen.settings.hindsight_seed_limit) == ("high", 7)
     assert rule_of(chosen) == "bank_id, renamed by bank_overrides"
     assert bank(repo.path, bank_scope="explicit", bank_id="a", bank_overrides=overrides) == "b"

@@ -134,14 +134,14 @@ def test_a_queued_memorize_job_is_run_again(world):
 def test_the_hindsight_database_keeps_its_items_choices_and_handoffs(world):
     with closing(open_database(world.root / "usr/memory_hardening", world.events)) as database:
         entries = Outbox(database, time.time, lambda: 2**20).page(None, 0, 10)
-        url = entries[0].route.server
+        url = entries[0].target.server
         shop = Workspace(resolve({"hindsight_base_url": url})[0], "shop", "agent0")
-        route = Banks(None, Settled(database, "bank"), world.events).route(shop)
+        target = Banks(None, Settled(database, "bank"), world.events).target(shop)
         handoffs = Handoffs(SimpleNamespace(parts=SimpleNamespace(database=database)))
         snapshot = handoffs.of_chat(shop, "chat1")
         settled = [Settled(database, topic).values for topic in ("missions", "pages")]
 
-    states = [(entry.state, entry.item.kind, entry.route.project) for entry in entries]
+    states = [(entry.state, entry.item.kind, entry.target.project) for entry in entries]
     assert states == [
         ("queued", "turn", "shop"),
         ("sent", "turn", "shop"),
@@ -151,7 +151,7 @@ def test_the_hindsight_database_keeps_its_items_choices_and_handoffs(world):
     for entry, words in zip(entries, ("is red", "is green", "is blue", "half to even"), strict=True):
         assert words in entry.item.document["content"]
     assert (entries[2].failures, entries[2].reason) == (3, "The server refused it.")
-    assert route.bank == "adopted-bank"
+    assert target.bank == "adopted-bank"
     assert snapshot.requests == ["Round invoices to whole cents."]
     assert snapshot.conclusion == "Invoices now round half to even."
     assert settled == [
