@@ -1,7 +1,7 @@
 """What all commands share: `--a0`, `--json`, how a result is shown, and the exit code."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from ..core.events import Problem
 from ..core.outcomes import PlainError
 from .installation import Installation
 
@@ -29,12 +28,6 @@ class Result:
     data: dict[str, Any] = field(default_factory=dict)
     ok: bool = True
     to_stderr: bool = False
-
-    def with_notices(self, found: Iterable[Problem]) -> "Result":
-        """A command that had to repair its store first says so."""
-        notices = [problem.message for problem in found]
-        self.lines[:0], self.data["notices"] = notices, notices
-        return self
 
 
 def command(name: str, *, needs_a0: bool = True) -> Callable[[Callable[..., Result]], click.Command]:

@@ -38,9 +38,7 @@ def history(
         lines = [line for change in changes for line in _described(change)]
         none = "No change fits." if folder.ledger.exists() else "Its history starts when the plugin loads it."
         lines = lines or [f"Store '{folder.name}' holds {memories(len(opened.store))}. {none}"]
-    return Result(lines, {"store": folder.name, "changes": [*map(asdict, changes)]}).with_notices(
-        opened.found
-    )
+    return opened.result(lines, {"changes": [*map(asdict, changes)]})
 
 
 def _described(change: HistoryEntry) -> list[str]:
@@ -109,9 +107,7 @@ def restore(
     if done.skipped:
         lines.append(f"Left alone, because of a later change: {memories(len(done.skipped))}.")
     lines.append(f"`restore --undo {done.change}` takes it back." if done.change else "Nothing was changed.")
-    return Result(lines, {"store": folder.name, "dry_run": dry_run, **asdict(done)}).with_notices(
-        opened.found
-    )
+    return opened.result(lines, {"dry_run": dry_run, **asdict(done)})
 
 
 @command("purge")
@@ -156,10 +152,7 @@ def purge(
     lines += [f"The store and its history hold no memory with the id {key}." for key in unknown]
     lines += [f"This copy still holds it, and is yours to delete: {path}" for path in paths]
     data = {"purged": list(whole), "history_only": list(outdated), "unknown": unknown, "copies": paths}
-    result = Result(
-        lines, {"store": folder.name, "dry_run": dry_run, **data}, ok=bool(listed) and not unknown
-    )
-    return result.with_notices(opened.found)
+    return opened.result(lines, {"dry_run": dry_run, **data}, ok=bool(listed) and not unknown)
 
 
 def _matching(store: Store, ids: set[str], text: str | None) -> tuple[dict[str, Record], dict[str, Record]]:

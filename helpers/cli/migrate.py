@@ -48,9 +48,7 @@ def migrate(
     if done.failed:
         lines.append(f"Failed, and tried again by the next run: {memories(done.failed)}.")
         lines += [f"    {key}  {reason}" for key, reason in done.failures.items()]
-    return Result(lines, {"store": folder.name, **asdict(done)}, ok=not done.failed).with_notices(
-        opened.found
-    )
+    return opened.result(lines, asdict(done), ok=not done.failed)
 
 
 def _show(progress: Progress) -> None:

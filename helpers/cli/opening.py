@@ -3,10 +3,11 @@
 import fcntl
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from ..core.events import Event, Problem
 from ..store.environment import Environment, StorePolicy
@@ -14,6 +15,7 @@ from ..store.errors import StoreBusy, StoreError, plain_errors
 from ..store.folder import Folder
 from ..store.repair.health import check_files
 from ..store.store import Store
+from .command import Result
 from .installation import Installation, is_used
 
 HOW_TO_STOP = "Stop it first (in its container: supervisorctl stop run_ui), or use the plugin's dashboard."
@@ -24,6 +26,11 @@ class Opened:
     store: Store
     found: list[Problem] = field(default_factory=list)
     """What loading the store brought to light."""
+
+    def result(self, lines: list[str], data: dict[str, Any], **options: bool) -> Result:
+        """A command that had to repair its store first says so."""
+        notices = [problem.message for problem in self.found]
+        return Result([*notices, *lines], {"store": self.store.name, **data, "notices": notices}, **options)
 
 
 def is_locked(folder: Folder) -> bool:
@@ -39,12 +46,8 @@ def is_locked(folder: Folder) -> bool:
 
 
 def refuse_if_running(installation: Installation, folder: Folder) -> None:
-    if installation.pid or is_locked(folder):
-        who = (
-            f"Agent Zero (process {installation.pid})"
-            if installation.pid
-            else "Agent Zero or another command"
-        )
+    if (pid := installation.pid) or is_locked(folder):
+        who = f"Agent Zero (process {pid})" if pid else "Agent Zero or another command"
         raise StoreBusy(f"Store '{folder.name}' is in use by {who}, so nothing was changed. {HOW_TO_STOP}")
 
 
@@ -60,16 +63,11 @@ def changing(installation: Installation, folder: Folder, *, repair: bool = False
         yield opened
 
 
-@contextmanager
-def reading(installation: Installation, folder: Folder) -> Iterator[Opened]:
+def reading(installation: Installation, folder: Folder) -> AbstractContextManager[Opened]:
     """The store as Agent Zero would find it. None of its files is changed."""
     if is_locked(folder) or _is_settled(folder):
-        with _open(folder, installation.policy, read_only=True) as opened:
-            yield opened
-    else:
-        # The ledger alone would lack what stock wrote while the plugin was off.
-        with rehearsing(installation, folder) as opened:
-            yield opened
+        return _open(folder, installation.policy, read_only=True)
+    return rehearsing(installation, folder)  # The ledger alone lacks what stock wrote with the plugin off.
 
 
 def _is_settled(folder: Folder) -> bool:

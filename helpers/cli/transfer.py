@@ -41,12 +41,9 @@ def export(installation: Installation, file: str, name: str, force: bool) -> Res
         else:
             sys.stdout.buffer.writelines(lines)
             sys.stdout.buffer.flush()
-    return Result(
-        [f"Exported {memories(count)} from '{folder.name}'.", *oversized],
-        {"store": folder.name, "exported": count, "oversized": oversized},
-        ok=not (losses or oversized),
-        to_stderr=not target,
-    ).with_notices(opened.found)
+    said = [f"Exported {memories(count)} from '{folder.name}'.", *oversized]
+    data = {"exported": count, "oversized": oversized}
+    return opened.result(said, data, ok=not (losses or oversized), to_stderr=not target)
 
 
 def _noting_oversized(lines: Iterable[bytes], notes: list[str]) -> Iterator[bytes]:
@@ -106,6 +103,4 @@ def import_(installation: Installation, file: str, name: str, replace: bool, dry
         lines.append(f"Secrets are masked in {memories(done.redacted)}.")
     undo = f"This is change {done.change}. New texts get their vectors when Agent Zero next loads the store."
     lines.append(undo if done.change else "Nothing was changed.")
-    return Result(lines, {"store": folder.name, "dry_run": dry_run, **asdict(done)}).with_notices(
-        opened.found
-    )
+    return opened.result(lines, {"dry_run": dry_run, **asdict(done)})

@@ -115,10 +115,8 @@ class Hardened:
         return {key: (record.text, self.store.vector_of(key)) for key, record in self.store.all().items()}
 
     async def recall(self, question: str, embed: Embed, runtime: Runtime) -> list[str]:
-        settings, call = (
-            runtime.settings(),
-            partial(runtime.bulkhead.run, "demo", STORE, partial(embed, question)),
-        )
+        settings = runtime.settings()
+        call = partial(runtime.bulkhead.run, "demo", STORE, partial(embed, question))
         try:
             vector = await runtime.memory.run(STORE, settings, call, deadline=settings.recall_deadline_sec)
             hits = self.store.search(Embedded.of(MODEL, [vector], 1), 1)
