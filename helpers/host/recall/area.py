@@ -56,7 +56,9 @@ class RecallArea(Area):
     def _stop_chat(self, original: Function) -> Function:
         def stop_chat(*args: Any, **kwargs: Any) -> Any:
             chat = args[0] if args else kwargs.get("id")
-            self._runtime.watchdog.reap(str(getattr(chat, "id", chat)))
-            return original(*args, **kwargs)
+            try:
+                return original(*args, **kwargs)
+            finally:  # The turn first, or it would go on to the chat model once its recall had ended.
+                self._runtime.watchdog.reap(str(getattr(chat, "id", chat)))
 
         return stop_chat

@@ -128,7 +128,10 @@ def test_recalls_that_are_embedding_when_the_ledger_goes_off_get_their_memories(
 
 
 async def use_store_until_told(name):
-    """As the four tools do. Returns the errors, and how many rounds there were."""
+    """As the four tools do, each user in its own store: stock's FAISS object fails under two at once.
+
+    Returns the errors, and how many rounds there were.
+    """
     import asyncio
     import traceback
 
@@ -140,7 +143,7 @@ async def use_store_until_told(name):
     while not kvp.get_runtime("enough"):
         rounds += 1
         try:
-            memory = await Memory.get_by_subdir("default")
+            memory = await Memory.get_by_subdir(f"projects/{name}")
             await asyncio.sleep(0.01)
             await memory.insert_text(f"Kept {name}{rounds}", {})
             key = await memory.insert_text(f"Deleted {name}d{rounds}", {})
@@ -160,7 +163,9 @@ def say_enough():
 
 
 def test_calls_carry_on_while_the_ledger_is_switched_under_them(host):
-    start(host).seed(OSLO)
+    start(host)
+    for name in "ab":
+        host.seed(OSLO, project=name)
     with ThreadPoolExecutor() as beside:
         users = {
             name: beside.submit(host.call, use_store_until_told, name, loop="AgentContext") for name in "ab"
@@ -176,5 +181,6 @@ def test_calls_carry_on_while_the_ledger_is_switched_under_them(host):
         results = {name: user.result() for name, user in users.items()}
 
     assert [errors for errors, _ in results.values()] == [[], []]
-    kept = [f"Kept {name}{number + 1}" for name, (_, rounds) in results.items() for number in range(rounds)]
-    assert host.restart().texts() == sorted([*kept, OSLO])
+    host.restart()
+    for name, (_, rounds) in results.items():
+        assert host.texts(name) == sorted([OSLO, *(f"Kept {name}{number + 1}" for number in range(rounds))])
