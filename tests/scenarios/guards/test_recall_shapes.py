@@ -36,7 +36,7 @@ def test_a_missing_search_is_supplied_and_honours_the_memory_settings(host):
         prompt = ask(host).prompt
         return [text for text in (FACT, NEAR_FACT, SOLUTION) if text in prompt]
 
-    provider = start(host, shape="searchless")
+    provider = start(host, {"hybrid_recall_enabled": False}, shape="searchless")
     host.seed(NEAR_FACT)
     host.seed(SOLUTION, area="solutions")
 

@@ -2,6 +2,7 @@
 
 import threading
 
+from helpers.store.calibration import PROBES
 from tests.harness import carry_on, eventually, tool
 
 from .support import (
@@ -257,8 +258,9 @@ def test_a_query_too_long_for_the_embedder_is_shrunk_and_keeps_the_question(host
 
     assert turn.clean
     assert FACT in turn.prompt
-    accepted = [request for request in provider.requests("embedding") if request.status == 200]
-    refused = [request.text for request in provider.requests("embedding") if request.status == 400]
+    queries = [request for request in provider.requests("embedding") if request.texts[0] not in PROBES]
+    accepted = [request for request in queries if request.status == 200]
+    refused = [request.text for request in queries if request.status == 400]
     assert accepted
     assert all(QUESTION in request.text for request in accepted)
     assert len(refused) == len(set(refused))

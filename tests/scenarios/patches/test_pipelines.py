@@ -89,9 +89,9 @@ def break_searches(broken):
 
     store = Memory.index["default"].store
     if broken:
-        store.search = search
+        store.search = store.rank = search
     else:
-        del store.search
+        del store.search, store.rank
 
 
 def test_an_error_that_is_not_the_embedders_opens_no_breaker(host):

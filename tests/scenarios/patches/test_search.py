@@ -44,7 +44,7 @@ def test_a_recall_embeds_its_query_once(host):
         assert "Oslo" in host.chat().say("Where does the staging database live?").prompt
         return len(host.provider.requests("embedding"))
 
-    start(host, "embed_once")
+    start(host, "embed_once", "hybrid_recall")
     host.seed("The staging database lives in Oslo.")
     assert requests_for_a_turn() == 2
     switch_on(host, "embed_once")
@@ -53,7 +53,7 @@ def test_a_recall_embeds_its_query_once(host):
 
 def test_a_refused_query_is_cut_to_the_question_and_the_newest_history(real_host):
     host = real_host
-    start(host, "query_fit", "keyword_fallback")
+    start(host, "query_fit", "keyword_fallback", "hybrid_recall")
     host.seed("The staging database lives in Oslo.")
     chat = host.chat()
     chat.say("Begin.", answer("OLDEST " + "filler " * 900 + "NEWEST"))
