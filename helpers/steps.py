@@ -11,6 +11,8 @@ from .store.protocol import NativeStore
 
 T = TypeVar("T")
 Data = TypeVar("Data")
+Rerank = Callable[[str, Sequence[str], Settings], Awaitable[list[float]]]
+"""How well each text answers a question. Raises Unavailable."""
 LONGEST_INLINE = 20_000
 """Characters. Work on more than this leaves the event loop."""
 
@@ -26,6 +28,7 @@ class Ports:
     events: EventStream
     secrets: Callable[[], Mapping[str, str]]
     off_loop: Callable[[Callable[[], Any]], Awaitable[Any]]
+    rerank: Rerank | None = None
 
     def count(self, patch: str, amount: int = 1, counter: str = "acted") -> None:
         count(self.events, patch, amount, counter)

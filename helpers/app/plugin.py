@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..core.origin import Origin, origin
+from ..embedding import cross_encoder
 from ..host import a0, notify
 from ..host.config import SettingsCache
 from ..host.embedders import Embedders
@@ -18,6 +19,7 @@ from ..host.knowledge import Knowledge
 from ..host.live_extensions import guard_live_extensions
 from ..host.project_memory import ProjectMemoryArea
 from ..host.recall.area import RecallArea
+from ..host.recall.reranker import Reranker
 from ..host.registry import PatchRegistry
 from ..host.scopes import Scopes
 from ..host.stores import StoresArea
@@ -48,7 +50,13 @@ class Plugin:
         events.subscribe(self.notices)
         scopes.refresh()
 
-        patches, embedders = HotPatches(runtime, scopes), Embedders(runtime, scopes)
+        embedders = Embedders(runtime, scopes)
+        reranker = Reranker(
+            runtime,
+            lambda: scopes.running and scopes.is_on_anywhere("reranker_enabled"),
+            partial(cross_encoder.load, embedders.building),
+        )
+        patches = HotPatches(runtime, scopes, reranker.score)
         loader, knowledge = StoreLoader(runtime.memory, runtime.bulkhead), Knowledge(patches, events)
         self.stores = StoresArea(
             runtime, embedders.guard, loader.under_way, lambda: self.registry.is_applied("ledger")
@@ -61,7 +69,7 @@ class Plugin:
         self.hindsight = HindsightArea(runtime, scopes, self.notices)
         self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
         self.metrics = MetricsArea(runtime, self.stats)
-        self.dashboard = DashboardArea(runtime, self.stores, self.stats)
+        self.dashboard = DashboardArea(runtime, self.stores, self.stats, reranker)
         self.updates = UpdatesArea(events)
         self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)
         # Each builds on those before it, which stop after it.
@@ -69,6 +77,7 @@ class Plugin:
             FileLog(runtime.root, runtime.settings, runtime.bulkhead, events),
             self.stores,
             GuardsArea(runtime, patches, embedders, loading),
+            reranker,
             RecallArea(runtime, scopes, self.notices, patches, loading),
             WriteArea(runtime, scopes, patches, knowledge),
             self.hindsight,

@@ -13,6 +13,8 @@ class Work:
     utility_calls: int = 0
     has_permit: bool = False
     """The breakers have admitted all of it, so its embedding calls need no permit of their own."""
+    due_at: float | None = None
+    """When the turn stops waiting for it, by the runtime's clock."""
     first_reply: str | None = None
     """What stands in for the utility model's first answer, if it gives none."""
 

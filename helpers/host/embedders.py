@@ -19,6 +19,8 @@ class Embedders:
         self._runtime = runtime
         self._guards = EmbedderGuards(runtime.memory, runtime.bulkhead, partial(caller_settings, scopes))
         self._limits: dict[str, EmbedderLimits] = {}
+        self.building = Lock()
+        """Held while any local model is built: see `one_build_at_a_time`."""
 
     def guard(self, model: Any, scope: str) -> GuardedEmbedder:
         """`model` behind the breaker of the subdir `scope`, and in the bulkhead."""
@@ -53,12 +55,11 @@ def model_name(model: str, kwargs: dict[str, Any]) -> str:
     return f"{model} at {server}" if server else model
 
 
-def one_build_at_a_time() -> Patch:
+def one_build_at_a_time(building: Lock) -> Patch:
     """While transformers builds a model it replaces a method of every torch module.
 
     Two builds that overlap leave the replacement behind, and from then on no model loads until a restart.
     """
-    building = Lock()
 
     def taking_turns(original: Function) -> Function:
         def build(*args: Any, **kwargs: Any) -> None:

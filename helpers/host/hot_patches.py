@@ -20,8 +20,8 @@ SWITCHES = {name: f"{name}_enabled" for name in PURPOSES}
 
 
 class HotPatches:
-    def __init__(self, runtime: Runtime, scopes: Scopes) -> None:
-        self._runtime, self._scopes = runtime, scopes
+    def __init__(self, runtime: Runtime, scopes: Scopes, rerank: steps.Rerank) -> None:
+        self._runtime, self._scopes, self._rerank = runtime, scopes, rerank
         self.secrets = StoreSecrets()
         self.count = partial(steps.count, runtime.events)
         self.stepped_aside: dict[str, str | None] = {}
@@ -63,6 +63,7 @@ class HotPatches:
             self._runtime.events,
             partial(self.secrets.of, store.name),
             partial(self._runtime.bulkhead.run, "redaction", store.name),
+            rerank=self._rerank,
         )
 
     def _wanted(self, name: str) -> Callable[[], bool]:

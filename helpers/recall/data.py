@@ -107,6 +107,8 @@ class Recall:
     is_newest_first: bool = False
     notes: tuple[str, ...] = ()
     """For a tool's result."""
+    reranking: str = ""
+    """What the reranker did, in words."""
     blocks: Mapping[str, str] = field(default_factory=dict)
     """For the prompt, by section."""
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..core.outcomes import Unavailable
 from ..steps import Ports, Step, run
-from . import budget, dates, evidence, keywords, query, render, retrieve, select
+from . import budget, dates, evidence, keywords, query, render, rerank, retrieve, select
 from .data import Recall
 
 Steps = tuple[Step[Recall], ...]
@@ -35,6 +35,7 @@ BY_EVIDENCE: Steps = (
     Step(evidence.drop_weak),
     Step(evidence.merge),
     Step(keywords.add_waiting, "keyword_fallback"),
+    Step(rerank.rerank),
     Step(budget.fold),
     Step(budget.fill),
 )
@@ -44,6 +45,7 @@ BY_THRESHOLD: Steps = (
     Step(retrieve.drop_dissimilar),
     Step(retrieve.merge_queries),
     Step(keywords.add_waiting, "keyword_fallback"),
+    Step(rerank.rerank),
 )
 FIND: Steps = (
     Step(retrieve.widen_areas, "tool_arguments"),

@@ -13,6 +13,7 @@ _GROUP_OF = {
     **dict.fromkeys(("coroutine_guard", "recall_patch"), "Hot patches"),
     **dict.fromkeys(("health_probe", "telemetry"), "Monitoring"),
     "hybrid_recall": "Recall",
+    "reranker": "Recall",
     "history_clamp": "Memorize",
     "master": "General",
 }

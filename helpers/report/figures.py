@@ -33,6 +33,11 @@ _PICKED = {
         "recalls skipped": "telemetry.counters.recall_skipped_breaker",
     },
     "rate_limiter": {"allowed": "rate_limiter.stats.allowed", "throttled": "rate_limiter.stats.throttled"},
+    "reranker": {
+        "reranked": "reranker.reranked",
+        "fell back": "reranker.fell_back",
+        "breaker opened": "breakers_opened.reranker",
+    },
     "bulkhead": {
         "waiting": "bulkhead.lanes.*.waiting",
         "abandoned": "bulkhead.abandoned",

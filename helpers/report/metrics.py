@@ -101,6 +101,7 @@ def _breakers(now: Reading) -> Samples:
         ("native", "store"): now.stats["per_subdir_breaker"].values(),
         ("utility", "store"): now.stats["utility_breaker"].values(),
         ("hindsight", "bank"): now.stats["hindsight"]["breakers"].values(),
+        ("reranker", "model"): (now.at("reranker.breakers") or {}).values(),
     }
     return {
         (*group, *state): count

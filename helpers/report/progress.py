@@ -29,6 +29,9 @@ def progress(stats: Mapping[str, Any], imports: Mapping[str, float]) -> dict[str
             "Installing prometheus-client." if busy else "prometheus-client is missing: metrics answers 503."
         )
         features["metrics"] = [_bar("library", label, None, running=busy)]
+    if (reranker := stats.get("reranker")) and reranker["message"]:
+        busy = reranker["state"] in ("installing", "loading")
+        features["reranker"] = [_bar("model", reranker["message"], None, running=busy)]
     return {"stores": stores, "features": features}
 
 

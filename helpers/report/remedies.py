@@ -33,13 +33,15 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
     match kind.rpartition("_"):
         case backend, _, "failing":
             retry = _post("Try again now", "dashboard", action="retry", backend=backend, scope=scope)
-            return [retry, _card("hindsight")] if backend == "hindsight" else [retry]
+            return [retry, _card(backend)] if backend in ("hindsight", "reranker") else [retry]
         case backend, _, "held":
             return [_post("Reset the breaker", "dashboard", action="reset", backend=backend, scope=scope)]
         case _, _, "drill":
             return [_post("End the drill", "dashboard", action="end_drill")]
     if kind.startswith("hindsight_"):
         return _for_hindsight(kind, scope, stats) or [_card("hindsight"), dismiss]
+    if kind == "reranker":
+        return [_post("Install", "dashboard", action="install_reranker"), _card(kind)]
     if kind == "settings":
         return [{"label": "Show the settings", "invalid_settings": True}]
     return [_card(kind), dismiss] if kind == "file_log" else [dismiss]

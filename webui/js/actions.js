@@ -47,7 +47,7 @@ export const actions = createStore("mhActions", {
     if (!answer) return;
     delete this.outcomes[feature];
     if (!answer.ok) return;
-    if (answer.state) return; // The local server's, which its card keeps up to date.
+    if (answer.state) return; // The local server's or the reranker's, which its card keeps up to date.
     if ("log" in answer) return dialog.ask({ title: "Log", log: answer.log || "Nothing is logged yet." });
     const unsaved = action.scoped && (form.context?.hasUnsavedChanges || Object.values(form.typed).some(Boolean));
     const lines = [

@@ -9,7 +9,7 @@ const TONES = {
   accent: ["info"],
 };
 const UNITS = { sec: "seconds", seconds: "seconds", ms: "milliseconds", min: "minutes", days: "days", bytes: "bytes", mb: "MB" };
-const BACKENDS = { memory: "Embedder", utility: "Utility model", hindsight: "Hindsight" };
+const BACKENDS = { memory: "Embedder", utility: "Utility model", reranker: "Reranker", hindsight: "Hindsight" };
 
 export const number = (value) => value?.toLocaleString(undefined, { maximumFractionDigits: 1 }) ?? NONE;
 export const memories = (count) => `${number(count)} ${count === 1 ? "memory" : "memories"}`;

@@ -7,6 +7,7 @@ from ...core.events import Counted, Event, RecallEnded
 from ...host import a0
 from ...host.answers import answering
 from ...host.area import Area
+from ...host.recall.reranker import Reranker
 from ...host.stores import StoresArea
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
@@ -18,14 +19,23 @@ from .transfer import Transfers
 
 
 class DashboardArea(Area):
-    def __init__(self, runtime: Runtime, stores: StoresArea, stats: Callable[[], dict[str, Any]]) -> None:
+    def __init__(
+        self, runtime: Runtime, stores: StoresArea, stats: Callable[[], dict[str, Any]], reranker: Reranker
+    ) -> None:
         self.runtime = runtime
         self.last_hour = LastHour(self.runtime.clock)
         self.last_recalls = LastRecalls(self.runtime.clock)
         self.drills = Drills(self.runtime)
         self.transfers = Transfers(runtime, stores)
         actions = Actions(
-            runtime, stores, stats, self.last_hour, self.last_recalls, self.drills, self.transfers.imports
+            runtime,
+            stores,
+            stats,
+            self.last_hour,
+            self.last_recalls,
+            self.drills,
+            self.transfers.imports,
+            reranker,
         )
         self.answer = answering(actions.answer)
         runtime.events.subscribe(self._observe)

@@ -12,6 +12,7 @@ from ...core.outcomes import PlainError
 from ...guards.chain import GuardChain
 from ...host import a0
 from ...host.answers import Answer
+from ...host.recall.reranker import Reranker
 from ...host.stores import StoresArea
 from ...report.catalog import catalog
 from ...report.diagnostics import diagnostics
@@ -42,6 +43,7 @@ class Actions:
     last_recalls: LastRecalls
     drills: Drills
     imports: dict[str, float]
+    reranker: Reranker
 
     async def answer(self, body: object) -> Answer:
         fields = dict(body) if isinstance(body, dict) else {}
@@ -71,6 +73,9 @@ class Actions:
 
     async def do_recalls(self) -> Answer:
         return {"recalls": self.last_recalls.snapshot()}
+
+    async def do_install_reranker(self) -> Answer:
+        return {"state": self.reranker.install()}
 
     async def do_diagnostics(self) -> Answer:
         report = await self._off_loop(diagnostics, self.stats(), self.last_hour.snapshot(), a0.secrets())

@@ -1,9 +1,10 @@
 """Every feature and setting of the plugin."""
 
-from . import guards, hindsight, monitoring, patches, project_memory, store
+from . import guards, hindsight, monitoring, patches, project_memory, reranker, store
 
 FEATURES = (
     *guards.FEATURES,
+    *reranker.FEATURES,
     *store.FEATURES,
     *patches.FEATURES,
     *hindsight.FEATURES,

@@ -26,7 +26,11 @@ class GuardsArea(Area):
         self._sleep_ticks: dict[str, tuple[float, int]] = {}
 
     def patches(self) -> Sequence[Patch]:
-        return (one_build_at_a_time(), *self._loading.patches(), *self._patches.rows())
+        return (
+            one_build_at_a_time(self._embedders.building),
+            *self._loading.patches(),
+            *self._patches.rows(),
+        )
 
     def start(self) -> None:
         # A turn that stock began meets our patches now, and would end on a refusal for an outage long past.

@@ -41,6 +41,7 @@ class Attempt:
         self._deadline_setting = deadline_setting(work.memory_settings)
         self.deadline: float = getattr(work.settings, self._deadline_setting)
         self.started_at = runtime.clock()
+        work.due_at = self.started_at + self.deadline
         self._search_began: float | None = None
         self.found: Recall | None = None
         self.failure: Unavailable | None = None
