@@ -46,6 +46,11 @@ bench-guards bench-store bench-patches: bench-%: $(VENV)/.ready
 bench-recall: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.recall --data "$(DATA)" $(ARGS)
 
+A0_PYTHON ?= /opt/venv-a0/bin/python
+
+bench-reranker:
+	$(A0_PYTHON) -m benchmarks.reranker --data "$(DATA)" $(ARGS)
+
 bench-hindsight: hindsight
 	$(BIN)/python -m benchmarks.hindsight_turns retain
 	$(BIN)/python -m benchmarks.hindsight_turns hang

@@ -72,6 +72,10 @@ telemetry_max_samples: 100
 # Agent notice
 agent_notice_enabled: false
 
+# Reranker
+reranker_enabled: false
+reranker_deadline_sec: 2
+
 # Ledger
 ledger_enabled: true
 history_retention_days: 30

@@ -20,6 +20,7 @@ from ..host.live_extensions import guard_live_extensions
 from ..host.project_memory import ProjectMemoryArea
 from ..host.recall.area import RecallArea
 from ..host.recall.reranker import Reranker
+from ..host.recall.trial import Trials
 from ..host.registry import PatchRegistry
 from ..host.scopes import Scopes
 from ..host.stores import StoresArea
@@ -69,7 +70,8 @@ class Plugin:
         self.hindsight = HindsightArea(runtime, scopes, self.notices)
         self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
         self.metrics = MetricsArea(runtime, self.stats)
-        self.dashboard = DashboardArea(runtime, self.stores, self.stats, reranker)
+        trials = Trials(runtime, scopes, patches, self.stores)
+        self.dashboard = DashboardArea(runtime, self.stores, self.stats, reranker, trials)
         self.updates = UpdatesArea(events)
         self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)
         # Each builds on those before it, which stop after it.

@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import click
 import psutil
@@ -20,7 +21,19 @@ from ..store.folder import Folder
 from ..store.listing import PROJECT_PREFIX, store_paths
 
 PLUGIN = "memory_hardening"
-_CONFIG = f"plugins/{PLUGIN}/config.json"
+MEMORY_DEFAULTS: dict[str, Any] = {
+    "project_memory_isolation": True,
+    "agent_memory_subdir": "default",
+    "memory_recall_enabled": True,
+    "memory_recall_memories_max_search": 12,
+    "memory_recall_solutions_max_search": 8,
+    "memory_recall_memories_max_result": 5,
+    "memory_recall_solutions_max_result": 3,
+    "memory_recall_similarity_threshold": 0.7,
+    "memory_recall_query_prep": False,
+    "memory_recall_post_filter": False,
+}
+"""What recall reads of the host's `_memory` plugin. A container's volume does not hold its defaults."""
 _CREDENTIALS = ("API_KEY_", "AUTH_LOGIN", "AUTH_PASSWORD", "RFC_PASSWORD", "ROOT_PASSWORD")
 
 
@@ -69,27 +82,42 @@ class Installation:
     @cached_property
     def config_files(self) -> dict[tuple[str, str], Path]:
         """The saved settings, by project and profile. Both are empty for the global scope."""
+        return self._config_files(PLUGIN)
+
+    def _config_files(self, plugin: str) -> dict[tuple[str, str], Path]:
         files: dict[tuple[str, str], Path] = {}
+        config = f"plugins/{plugin}/config.json"
         for project, scope in {"": self.usr, **self.projects()}.items():
-            if (scope / _CONFIG).exists():
-                files[project, ""] = scope / _CONFIG
-            files |= {(project, path.parents[2].name): path for path in scope.glob(f"agents/*/{_CONFIG}")}
+            if (scope / config).exists():
+                files[project, ""] = scope / config
+            files |= {(project, path.parents[2].name): path for path in scope.glob(f"agents/*/{config}")}
         return files
 
     def settings(self, project: str = "", profile: str = "") -> Settings:
         """As in the host, the first file that is found applies, and `A0_SET_` variables only without one."""
-        files, scopes = self.config_files, ((project, profile), (project, ""), ("", profile), ("", ""))
-        path = next((files[scope] for scope in scopes if scope in files), None)
-        return (read_settings(path) if path else resolve(self._overrides))[0]
+        if path := _applying(self.config_files, project, profile):
+            return read_settings(path)[0]
+        return resolve(self._overrides(PLUGIN, {key: each.default for key, each in SETTINGS.items()}))[0]
 
-    @cached_property
-    def _overrides(self) -> dict[str, object]:
+    def memory_settings(self, project: str, profile: str) -> dict[str, Any]:
+        """Those of the host's `_memory` plugin."""
+        if not (path := _applying(self._config_files("_memory"), project, profile)):
+            return MEMORY_DEFAULTS | self._overrides("_memory", MEMORY_DEFAULTS)
+        try:
+            saved = MEMORY_DEFAULTS | json.loads(path.read_bytes())
+            return {
+                key: type(default)(saved[key] or type(default)()) for key, default in MEMORY_DEFAULTS.items()
+            }
+        except (ValueError, TypeError, RecursionError) as error:
+            raise click.ClickException(f"{path} does not hold valid settings: {error}") from None
+
+    def _overrides(self, plugin: str, defaults: Mapping[str, object]) -> dict[str, object]:
         variables, found = {**os.environ, **_variables_in(self.usr / ".env", interpolate=True)}, {}
-        for key, setting in SETTINGS.items():
-            name = f"A0_SET_{PLUGIN}__{key}"
+        for key, default in defaults.items():
+            name = f"A0_SET_{plugin}__{key}"
             if (text := variables.get(name, variables.get(name.upper()))) is not None:
                 with suppress(ValueError, TypeError):
-                    found[key] = _as_the_host_reads(text.strip(), setting.default)
+                    found[key] = _as_the_host_reads(text.strip(), default)
         return found
 
     def secrets(self, project: str = "") -> dict[str, str]:
@@ -135,6 +163,11 @@ class Installation:
             if scripts and "python" in program.lower() and (here / scripts[0]).resolve().parent == self.root:
                 return process.pid
         return None
+
+
+def _applying(files: Mapping[tuple[str, str], Path], project: str, profile: str) -> Path | None:
+    scopes = ((project, profile), (project, ""), ("", profile), ("", ""))
+    return next((files[scope] for scope in scopes if scope in files), None)
 
 
 def is_used(folder: Folder) -> bool:

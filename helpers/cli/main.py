@@ -4,6 +4,7 @@ import click
 
 from .demo import demo
 from .doctor import doctor
+from .explain import explain
 from .history import history, purge, restore
 from .install import install
 from .migrate import migrate
@@ -12,7 +13,7 @@ from .transfer import export, import_
 
 main = click.Group(
     "memory-hardening",
-    [install, doctor, repair, history, restore, purge, export, import_, migrate, demo],
+    [install, doctor, repair, explain, history, restore, purge, export, import_, migrate, demo],
     help="Look after Agent Zero's memory, also when Agent Zero will not start.",
     epilog="Exit codes: 0 healthy or done, 1 problems found or refused, 2 wrong usage.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

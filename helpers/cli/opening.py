@@ -63,10 +63,12 @@ def changing(installation: Installation, folder: Folder, *, repair: bool = False
         yield opened
 
 
-def reading(installation: Installation, folder: Folder) -> AbstractContextManager[Opened]:
+def reading(
+    installation: Installation, folder: Folder, policy: StorePolicy | None = None
+) -> AbstractContextManager[Opened]:
     """The store as Agent Zero would find it. None of its files is changed."""
     if is_locked(folder) or _is_settled(folder):
-        return _open(folder, installation.policy, read_only=True)
+        return _open(folder, policy or installation.policy, read_only=True)
     return rehearsing(installation, folder)  # The ledger alone lacks what stock wrote with the plugin off.
 
 

@@ -24,7 +24,10 @@ async def rerank(recall: Recall, ports: Ports) -> Recall:
     if len(places) < 2:
         return recall
     question = recall.queries[0].text if recall.prepares_query else recall.message.typed
-    best, weights = [recall.candidates[at] for at in places], recall.rankings[0].weights if recall.rankings else {}
+    best, weights = (
+        [recall.candidates[at] for at in places],
+        recall.rankings[0].weights if recall.rankings else {},
+    )
     texts = await ports.compute(
         lambda: [_as_read(each, weights) for each in best], sum(len(each.text) for each in best)
     )
@@ -43,11 +46,15 @@ async def rerank(recall: Recall, ports: Ports) -> Recall:
 
 
 def _may_move(candidate: Candidate) -> bool:
-    """An identifier wins. And a follow-up's memories answer an earlier message, which the model is not shown."""
+    """An identifier wins, and a follow-up's memories answer a message that the model is not shown."""
     return not (candidate.dropped_by or candidate.is_named or candidate.query)
 
 
 def _as_read(candidate: Candidate, weights: Mapping[str, float]) -> str:
     """The model reads only a text's start, and a long memory may have been found by its end."""
     text = candidate.text
-    return excerpt(text, candidate.passages, weights) if len(text) > LONG_TEXT and weights else text[:LONGEST_READ]
+    return (
+        excerpt(text, candidate.passages, weights)
+        if len(text) > LONG_TEXT and weights
+        else text[:LONGEST_READ]
+    )

@@ -1,17 +1,18 @@
 """What the latest recalls put in their prompts. This is memory text: it stays in RAM, and out of events."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
 from ..core.clock import Clock, to_epoch
 from ..core.outcomes import Outcome
 from ..core.text import head_and_tail
+from ..recall.account import LONGEST_TEXT, account
+from ..recall.data import Recall
 from .last_hour import result_of
 
 KEPT = 30
-LONGEST_TEXT = 2000
 LONGEST_QUESTION = 200
 _WHY_NONE = {
     Outcome.OK: "It found memories, but the prompt had them already or the turn had moved on",
@@ -36,7 +37,8 @@ class LastRecall:
     seconds: float
     detail: str
     memories: Sequence[tuple[str, float | None]]
-    """Text and score of each that is in the prompt."""
+    """Text and score of each that is in the prompt, for where `found` does not say."""
+    found: Recall = field(default_factory=lambda: Recall(()))
 
 
 class LastRecalls:
@@ -65,7 +67,11 @@ class LastRecalls:
 
     def _shown(self, recall: LastRecall) -> dict[str, Any]:
         why = ": ".join(filter(None, (_WHY_NONE.get(recall.outcome, "It was skipped"), recall.detail)))
-        went_well = recall.outcome is Outcome.OK and recall.memories
+        found = account(recall.found)
+        memories = found["memories"] or [
+            {"text": head_and_tail(text, LONGEST_TEXT), "score": score} for text, score in recall.memories
+        ]
+        went_well = recall.outcome is Outcome.OK and memories
         return {
             "id": f"{recall.backend} {recall.chat} {recall.started_at}",
             "at": to_epoch(recall.started_at, self._clock),
@@ -77,7 +83,6 @@ class LastRecalls:
             "result": result_of(recall.outcome),
             "seconds": recall.seconds,
             "why": "" if went_well else f"{why.rstrip('.')}.",
-            "memories": [
-                {"text": head_and_tail(text, LONGEST_TEXT), "score": score} for text, score in recall.memories
-            ],
+            **found,
+            "memories": memories,
         }

@@ -51,7 +51,13 @@ function label(key, feature) {
 /** A progress bar without a value shows work of unknown length. */
 const fill = (bar, share) => (share === null ? bar.removeAttribute("value") : (bar.value = share));
 
+/** What is known of how a memory matched. */
+function scores({ vector_score: meaning, keyword_score: words, rank_score: rank }) {
+  const known = Object.entries({ meaning, words, rank }).filter(([, score]) => typeof score === "number");
+  return known.map(([name, score]) => `${name} ${score.toFixed(2)}`).join(" · ");
+}
+
 const tone = (word) => Object.keys(TONES).find((name) => TONES[name].includes(word)) ?? "quiet";
 const backend = (name) => BACKENDS[name] ?? name;
 
-createStore("mhFormat", { number, time, span, ms, bytes, figure, label, fill, tone, backend });
+createStore("mhFormat", { number, time, span, ms, bytes, figure, label, fill, scores, tone, backend });

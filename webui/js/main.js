@@ -1,5 +1,6 @@
 // Each module registers its Alpine store.
 import "./actions.js";
+import "./explain.js";
 import "./format.js";
 import "./outbox.js";
 import "./transfer.js";

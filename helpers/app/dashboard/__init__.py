@@ -8,6 +8,7 @@ from ...host import a0
 from ...host.answers import answering
 from ...host.area import Area
 from ...host.recall.reranker import Reranker
+from ...host.recall.trial import Trials
 from ...host.stores import StoresArea
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
@@ -20,7 +21,12 @@ from .transfer import Transfers
 
 class DashboardArea(Area):
     def __init__(
-        self, runtime: Runtime, stores: StoresArea, stats: Callable[[], dict[str, Any]], reranker: Reranker
+        self,
+        runtime: Runtime,
+        stores: StoresArea,
+        stats: Callable[[], dict[str, Any]],
+        reranker: Reranker,
+        trials: Trials,
     ) -> None:
         self.runtime = runtime
         self.last_hour = LastHour(self.runtime.clock)
@@ -36,6 +42,7 @@ class DashboardArea(Area):
             self.drills,
             self.transfers.imports,
             reranker,
+            trials,
         )
         self.answer = answering(actions.answer)
         runtime.events.subscribe(self._observe)

@@ -13,6 +13,7 @@ from ...guards.chain import GuardChain
 from ...host import a0
 from ...host.answers import Answer
 from ...host.recall.reranker import Reranker
+from ...host.recall.trial import Trials
 from ...host.stores import StoresArea
 from ...report.catalog import catalog
 from ...report.diagnostics import diagnostics
@@ -44,6 +45,7 @@ class Actions:
     drills: Drills
     imports: dict[str, float]
     reranker: Reranker
+    trials: Trials
 
     async def answer(self, body: object) -> Answer:
         fields = dict(body) if isinstance(body, dict) else {}
@@ -73,6 +75,9 @@ class Actions:
 
     async def do_recalls(self) -> Answer:
         return {"recalls": self.last_recalls.snapshot()}
+
+    async def do_explain(self, question: str, store: Name = "default", memory: Name = "") -> Answer:
+        return await self.trials.explain(store, question, memory)
 
     async def do_install_reranker(self) -> Answer:
         return {"state": self.reranker.install()}

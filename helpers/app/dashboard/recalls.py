@@ -14,10 +14,11 @@ def in_prompt(agent: a0.Agent) -> Iterator[LastRecall]:
     chat, turn = agent.context.id, current_turn(agent)
     if turn and (attempt := turn.latest) and attempt.reported and turn.awaits(agent, attempt):
         # A recall of the host's own may not say what it found, and then each block is shown whole.
-        memories = [(each.record.text, each.score) for each in turn.shown.kept()]
-        memories = memories or [(str(block), None) for block in turn.shown.blocks.values()]
+        blocks = [(str(block), None) for block in turn.shown.blocks.values()]
         ending = attempt.reported, attempt.seconds, attempt.detail
-        yield LastRecall("native", turn.scope, chat, attempt.started_at, question, *ending, memories)
+        yield LastRecall(
+            "native", turn.scope, chat, attempt.started_at, question, *ending, blocks, turn.shown
+        )
     if (conversation := agent.data.get(CONVERSATION)) and (shown := conversation.shown):
         memories = [(memory.text, memory.scores and memory.scores.final) for memory in shown.memories]
         ending = shown.outcome, shown.seconds, shown.detail

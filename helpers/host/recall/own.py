@@ -1,6 +1,7 @@
 """Runs our recall pipeline for one agent, with the `_memory` plugin's settings, prompts and log line."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +31,24 @@ def message_of(agent: a0.Agent) -> Message:
     # A new chat has only the host's greeting, which is noise.
     previous = spoken_text(others[-1]) if len(others) > 1 else ""
     return Message(well_formed(message.output_text()), spoken_text(message.content), previous)
+
+
+def recall_of(memory_settings: Mapping[str, Any]) -> Recall:
+    """A recall as the `_memory` plugin's settings ask for it, with no message yet."""
+
+    def setting(name: str) -> Any:
+        return memory_settings[f"memory_recall_{name}"]
+
+    sections = tuple(
+        Section(name, areas, int(setting(f"{name}_max_search")), int(setting(f"{name}_max_result")))
+        for name, areas in FILTERS.items()
+    )
+    return Recall(
+        sections,
+        float(setting("similarity_threshold")),
+        prepares_query=setting("query_prep"),
+        post_filters=setting("post_filter"),
+    )
 
 
 class OwnRecall:
@@ -99,19 +118,7 @@ class OwnRecall:
         return self._memory_settings[f"memory_recall_{name}"]
 
     def _begin(self, message: Message) -> Recall:
-        sections = tuple(
-            Section(
-                name,
-                areas,
-                int(self._setting(f"{name}_max_search")),
-                int(self._setting(f"{name}_max_result")),
-            )
-            for name, areas in FILTERS.items()
-        )
-        threshold = float(self._setting("similarity_threshold"))
-        return Recall(
-            sections, threshold, message, self, self._setting("query_prep"), self._setting("post_filter")
-        )
+        return replace(recall_of(self._memory_settings), message=message, chat=self)
 
     def _show(self, recall: Recall) -> list[int]:
         """Put the memories in the chat log's line. Returns how many each section has."""

@@ -30,7 +30,7 @@ class RecallWork(Work):
     memory_settings: dict[str, Any] = field(default_factory=dict)
     asked: dict[str, Recall] = field(default_factory=dict)
     """By the host's query. A limit may be learned in the first search, and the second must ask the same."""
-    candidates: list[Candidate] = field(default_factory=list)
+    searches: list[Recall] = field(default_factory=list)
     returned: Any = None
     """What its `search_memories` returned. Newer hosts return their blocks."""
 
@@ -151,7 +151,7 @@ async def _for_hosts_recall(recall: Recall, ports: Ports, work: RecallWork) -> R
         )
     asked = replace(recall, sections=(section,), message=work.message, queries=work.asked[text].queries)
     recall = await run((*pipeline.FIND, *pipeline.ARRANGE), asked, ports)
-    work.candidates += recall.candidates
+    work.searches.append(recall)
     return recall
 
 

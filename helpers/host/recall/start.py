@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from inspect import BoundArguments, signature
 from typing import Any
@@ -148,7 +149,8 @@ def _hosts_recall(
         blocks = dict(scratch.extras_persistent)
         if isinstance(returned, dict):
             blocks |= {key: text for key in FILTERS if isinstance(text := returned.get(key), str) and text}
-        found = Recall((), candidates=tuple(work.candidates), blocks=blocks)
+        candidates = tuple(each for done in work.searches for each in done.candidates)
+        found = replace(next(iter(work.searches), Recall(())), candidates=candidates, blocks=blocks)
         # The host does not say which of the candidates it kept.
         shown = "".join(map(str, blocks.values()))
         return found.keeping([each for each in found.kept() if each.text in shown], "host")

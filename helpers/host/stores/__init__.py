@@ -40,6 +40,7 @@ class StoresArea(Area):
         env = Environment(settings.CurrentPolicy(runtime), runtime.events, runtime.clock)
         self.stores = stores = Stores(env, places.listing)
         self._handles = handles = Handles(runtime, stores, guard, is_loading)
+        self.visit = handles.visit
         self.handover = Handover(runtime, stores, handles, is_patched)
         self._maintenance = Maintenance(stores, handles.release)
         self._health, self._archiver = HealthCheck(stores), Archiver(stores, handles.release)

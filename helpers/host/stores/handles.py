@@ -1,8 +1,10 @@
 """Making the handle of each store, and keeping `Memory.index` in step with who serves it."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from ...core.outcomes import PlainError
 from ...embedding.guarded import GuardedEmbedder
 from ...embedding.models import SharedModels, StoreModels
 from ...embedding.store_embedding import StoreEmbedding
@@ -54,6 +56,22 @@ class Handles:
         handle.embedding.models.use(model, options)
         store.open(model, handle.embedding.models)
         self.drop_old_model(store)
+        return handle
+
+    def visit(self, store: Store, config: Any) -> Handle:
+        """Blocks. To search a store as it is: unlike `open`, this never moves it to another model."""
+        if not (handle := self._handles.get(store)):
+            handle = self._make(store)
+            model, options = Model(config.provider, config.name), config.build_kwargs()
+            handle.embedding.models.use(model, options)
+            with suppress(Exception):  # Its first use fails again, and says why.
+                self.models.get(model, options).built()
+            handle = self._handles.setdefault(store, handle)
+        if (serving := store.serving_model()) and not handle.embedding.models.has(serving):
+            raise PlainError(
+                f"The store was embedded with {serving}, which is no longer configured. "
+                "Send a message in one of its chats to have it embedded again."
+            )
         return handle
 
     def _make(self, store: Store) -> Handle:

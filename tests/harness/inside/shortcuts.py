@@ -20,19 +20,20 @@ def import_plugin():
 
 
 def put_off_torch():
-    """Importing it takes half of the host's start, and only the local embedding model needs it."""
+    """Importing it takes half of the host's start, and only the local models need it."""
 
-    def load_model(*arguments, **options):
+    def load_model(kind, /, *arguments, **options):
         with lock:
             for name, stand_in in stand_ins.items():
                 if sys.modules.get(name) is stand_in:
                     del sys.modules[name]
             library = importlib.import_module("sentence_transformers")
-        return library.SentenceTransformer(*arguments, **options)
+        return getattr(library, kind)(*arguments, **options)
 
     lock = threading.Lock()
     stand_ins = {name: types.ModuleType(name) for name in ("sentence_transformers", "transformers")}
-    stand_ins["sentence_transformers"].SentenceTransformer = load_model
+    for kind in ("SentenceTransformer", "CrossEncoder"):
+        setattr(stand_ins["sentence_transformers"], kind, functools.partial(load_model, kind))
     sys.modules.update(stand_ins)
 
 

@@ -5,7 +5,7 @@ from tests.harness import eventually
 from tests.harness.installation import local_model_absence
 from tests.scenarios.guards.support import FACT, ask, notices, start
 
-ECHO = "Where is the staging database? Where is the staging database? Nobody asked."
+ECHO = "Where is the staging database, and so on?"
 ON = {"reranker_enabled": True, "reranker_deadline_sec": 60}
 
 
@@ -38,7 +38,8 @@ def test_the_real_model_puts_the_answer_before_an_echo_of_the_question(real_host
 
     assert not answer_is_first()
     assert real_host.post("dashboard", {"action": "install_reranker"}).json()["ok"]
-    eventually(lambda: state(real_host) == "installed", timeout=120)
+    eventually(lambda: state(real_host) != "installing", timeout=120)
+    assert state(real_host) == "installed"
     real_host.configure(ON)
     eventually(lambda: state(real_host) == "ready", timeout=120)
 

@@ -112,9 +112,13 @@ def test_it_reads_the_part_of_a_long_memory_that_was_found(bench, ledger):
     fact = "The staging database lives in Oslo."
     ledger.seed("Lunch was served at noon, as on every day. " * 50 + fact, "The staging database is slow.")
     bench.settled()
-    ports = replace(ledger.ports(reranker_enabled=True, reranker_deadline_sec=60), rerank=bench.reranker.score)
+    ports = replace(
+        ledger.ports(reranker_enabled=True, reranker_deadline_sec=60), rerank=bench.reranker.score
+    )
     question = "Where does the staging database live?"
-    asked = Recall((Section("memories", "", 12, 5),), 0.1, Message(question, question), queries=(Query(question),))
+    asked = Recall(
+        (Section("memories", "", 12, 5),), 0.1, Message(question, question), queries=(Query(question),)
+    )
 
     asyncio.run(run(pipeline.FIND, asked, ports))
 
