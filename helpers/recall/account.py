@@ -10,6 +10,7 @@ from .reasons import Reason, reason_for
 
 MISSES = 5
 LONGEST_TEXT = 2000
+LONGEST_BRIEF = 200
 LONGEST_QUERY = 500
 
 
@@ -19,7 +20,9 @@ def account(recall: Recall) -> dict[str, Any]:
     return {
         "queries": [head_and_tail(query.text, LONGEST_QUERY) for query in recall.queries],
         "memories": [shown(each, reason_for(each, recall)) for each in final if is_in_prompt(each)],
-        "misses": [shown(each, reason_for(each, recall)) for each in misses[:MISSES]],
+        "misses": [
+            shown(each, reason_for(each, recall)) | {"text": brief(each.text)} for each in misses[:MISSES]
+        ],
         "reranking": recall.reranking,
     }
 
@@ -48,6 +51,10 @@ def shown(candidate: Candidate, reason: Reason) -> dict[str, Any]:
         "dropped_by": None if is_in_prompt(candidate) else candidate.dropped_by,
         **asdict(reason),
     }
+
+
+def brief(text: str) -> str:
+    return head_and_tail(" ".join(head_and_tail(text, LONGEST_TEXT).split()), LONGEST_BRIEF)
 
 
 def _nearness(candidate: Candidate) -> tuple[float, float]:

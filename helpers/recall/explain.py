@@ -7,12 +7,12 @@ from typing import Any
 
 from ..core.events import EventStream
 from ..core.outcomes import PlainError, Unavailable
-from ..core.text import head_and_tail, well_formed
+from ..core.text import well_formed
 from ..steps import Ports, run
 from ..store.protocol import SearchRequest
 from ..store.records import Record
 from . import pipeline, query, reasons
-from .account import LONGEST_TEXT, account, fates, is_in_prompt, shown
+from .account import LONGEST_TEXT, account, brief, fates, is_in_prompt, shown
 from .data import CANDIDATES, Candidate, Message, Recall
 
 MOST_MATCHES = 6
@@ -67,9 +67,7 @@ class Trial:
             "notes": [*self.notes, *notes],
             **account(recall),
             "memory": await self._fate(matches[0], recall, obstacle) if matches else None,
-            "other_matches": [
-                {"id": each.id, "text": head_and_tail(each.text, LONGEST_TEXT)} for each in matches[1:]
-            ],
+            "other_matches": [{"id": each.id, "text": brief(each.text)} for each in matches[1:]],
         }
 
     async def _recall(self, asked: Recall) -> tuple[Recall, reasons.Reason | None, list[str]]:

@@ -45,8 +45,7 @@ def reason_for(candidate: Candidate, recall: Recall) -> Reason:
         case "pinned":
             return Reason("It is pinned, so it is in every prompt.")
         case "no_need":
-            reason = "The question seemed to need no memory: nothing matches it much better than small talk."
-            return _below_the_evidence(reason, candidate)
+            return _below_the_evidence("No memory matches clearly, so the question gets none.", candidate)
         case "weak" if candidate.stands_out:
             return _below_the_evidence("Other memories match much better.", candidate)
         case "weak":

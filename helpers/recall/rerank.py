@@ -12,7 +12,7 @@ from .budget import excerpt
 from .data import Candidate, Recall
 
 MOST = 20
-"""Ten gain half as much on long texts, and thirty no more: see docs/benchmarks/reranker.md."""
+"""Ten gain less, and thirty no more: see docs/benchmarks/reranker.md."""
 LONGEST_READ = 1000
 """Characters. The model reads less than this, and its tokenizer would go through all."""
 
@@ -42,7 +42,7 @@ async def rerank(recall: Recall, ports: Ports) -> Recall:
     candidates = list(recall.candidates)
     for place, (source, _) in zip(places, best_first, strict=True):
         candidates[place] = recall.candidates[source]
-    return replace(recall, candidates=tuple(candidates), reranking="Ordered by the reranker.")
+    return replace(recall, candidates=tuple(candidates), reranking="Ranked by the reranker.")
 
 
 def _may_move(candidate: Candidate) -> bool:

@@ -52,7 +52,8 @@ class LastRecalls:
         key, shown = (recall.started_at, recall.backend, recall.chat), self._shown(recall)
         with self._lock:
             # A message such as "go on" starts no recall, and keeps the memories of the one before it.
-            self._recalls[key] = shown | {"question": self._recalls.get(key, shown)["question"]}
+            first = self._recalls.get(key, shown)
+            self._recalls[key] = shown | {name: first[name] for name in ("question", "message")}
             if len(self._recalls) > KEPT:
                 del self._recalls[min(self._recalls)]
 
@@ -79,6 +80,7 @@ class LastRecalls:
             "scope": recall.scope,
             "chat": recall.chat,
             "question": head_and_tail(recall.question, LONGEST_QUESTION),
+            "message": head_and_tail(recall.question, LONGEST_TEXT),
             "outcome": recall.outcome.value,
             "result": result_of(recall.outcome),
             "seconds": recall.seconds,

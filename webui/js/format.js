@@ -52,8 +52,8 @@ function label(key, feature) {
 const fill = (bar, share) => (share === null ? bar.removeAttribute("value") : (bar.value = share));
 
 /** What is known of how a memory matched. */
-function scores({ vector_score: meaning, keyword_score: words, rank_score: rank }) {
-  const known = Object.entries({ meaning, words, rank }).filter(([, score]) => typeof score === "number");
+function scores({ vector_score: meaning, keyword_score: words, rank_score: together }) {
+  const known = Object.entries({ meaning, words, together }).filter(([, score]) => typeof score === "number");
   return known.map(([name, score]) => `${name} ${score.toFixed(2)}`).join(" · ");
 }
 

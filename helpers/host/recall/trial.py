@@ -49,8 +49,14 @@ class Trials:
         )
         host = a0.plugins()
         memory_settings = host.get_plugin_config("_memory", visitor) or {}
+        try:
+            asked = recall_of(memory_settings)
+        except (KeyError, TypeError, ValueError) as error:
+            raise PlainError(
+                f"A recall setting of the Memory plugin is missing or invalid: {error}."
+            ) from None
         return Trial(
-            recall_of(memory_settings),
+            asked,
             self._patches.ports(native_store(memory_class(db, name)), settings),
             partial(self._guarded, name, settings),
             "_memory" in host.get_enabled_plugins(visitor) and is_recall_on(memory_settings),
