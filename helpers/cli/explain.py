@@ -48,7 +48,7 @@ def explain(installation: Installation, question: str, name: str, expected: str,
             trial = _trial(installation, opened.store, project_of(folder), profile)
             answer = asyncio.run(trial.explain(question, expected))
     is_found = bool(answer["memory"]) or not expected.strip()
-    return Result([*_described(answer)], answer, ok=is_found).with_notices(opened.found)
+    return opened.result([*_described(answer)], answer, ok=is_found)
 
 
 def _trial(installation: Installation, store: Store, project: str, profile: str) -> Trial:
