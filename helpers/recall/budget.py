@@ -26,15 +26,19 @@ def fold(recall: Recall, ports: Ports) -> Recall:
     Not by their vectors: two facts that conflict, or two tickets, are nearer to each other than paraphrases.
     """
     kept: list[tuple[list[str], Candidate]] = []
+    by_opening: dict[tuple[str, ...], list[int]] = {}
     for candidate in recall.kept():
         words = _wording(candidate.record.text)
-        for at, (others, other) in enumerate(kept):
+        alike = by_opening.setdefault(tuple(words[:3]), [])
+        for at in alike:
+            others, other = kept[at]
             if _opens(others, words) and age_order(candidate) > age_order(other):
                 kept[at] = (words, candidate)
                 break
             if _opens(words, others) and age_order(candidate) <= age_order(other):
                 break
         else:
+            alike.append(len(kept))
             kept.append((words, candidate))
     return recall.keeping((candidate for _, candidate in kept), "duplicate")
 

@@ -140,7 +140,7 @@ class _Nearness:
     owners: Slots
 
     def rows(self, slot: int) -> list[int]:
-        return np.flatnonzero(self.owners == slot).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(self.owners == slot).tolist() if len(self.owners) else []
 
 
 class _ProbeBests:

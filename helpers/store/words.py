@@ -40,6 +40,8 @@ FILLER = re.compile(
 # BM25's constants. A word counts once however often a memory has it, which short texts hardly do.
 _K1, _B = 1.2, 0.75
 _MOST_BATCHES_IN_A_RECALL = 40
+_COMMON = 2000
+"""A word of this many memories adds little to their rank, and reading them all would slow a recall."""
 
 
 class _Folding(dict[int, str]):
@@ -130,6 +132,7 @@ class Words:
         count, weights, whole = int(live.sum()), np.zeros(len(states)), 0.0
         for term in terms(query):
             slots = self._matching([term], live)
+            slots = slots[live[slots]]
             # A term that no memory holds counts as the rarest one does, not for more.
             weight = math.log((count + 1.5) / (max(len(slots), 1) + 0.25))
             weights[slots] += weight
@@ -155,20 +158,24 @@ class Words:
             return scores, {}
         usual = max(float(lengths[known].mean()), 1)
         for term in telling_terms(query):
-            slots = self._matching([term], known)
+            if len(slots := self._matching([term], known, _COMMON)) == _COMMON:
+                continue
+            slots = slots[known[slots]]
             weights[term] = math.log(count / max(1, len(slots))) / math.log(count)
             scores[slots] += weights[term] * (_K1 + 1) / (1 + _K1 * (1 - _B + _B * lengths[slots] / usual))
         return scores, weights
 
     def holding(self, text: str, live: Mask) -> list[int]:
         """The slots that have every word of `text`, the newest first."""
-        return self._matching(found, live)[::-1].tolist() if (found := terms(text)) else []
+        slots = self._matching(found, live, _COMMON).tolist() if (found := terms(text)) else []
+        return [slot for slot in slots if live[slot]]
 
-    def _matching(self, all_of: list[str], live: Mask) -> Slots:
+    def _matching(self, all_of: list[str], known: Mask, most: int = -1) -> Slots:
+        """The newest first, deleted ones included."""
         with self._lock:
             (found,) = self._db.execute(
-                "SELECT group_concat(rowid) FROM words WHERE words MATCH ? AND rowid < ?",
-                (" ".join(f'"{term}"' for term in all_of), len(live)),
+                "SELECT group_concat(rowid) FROM (SELECT rowid FROM words"
+                " WHERE words MATCH ? AND rowid < ? ORDER BY rowid DESC LIMIT ?)",
+                (" ".join(f'"{term}"' for term in all_of), len(known), most),
             ).fetchone()
-        slots = np.fromstring(found or "", np.intp, sep=",")
-        return slots[live[slots]]
+        return np.fromstring(found or "", np.intp, sep=",")
