@@ -32,6 +32,7 @@ class MessageRecall:
         self._deadline = settings.hindsight_recall_deadline_ms / 1000
         if asks_about_memory(message):
             self._deadline = max(self._deadline, settings.hindsight_recall_force_deadline_ms / 1000)
+        self._is_subordinate = agent > 0
         self.target = named_target(workspace)
         self._bank = self.target.bank
         self._started = backend.clock()
@@ -74,7 +75,9 @@ class MessageRecall:
 
     async def _ask(self, parts: Parts) -> Ending:
         backend, workspace = self._backend, self._workspace
-        recall = parts.recaller.for_message(workspace, self._message, self._deadline)
+        recall = parts.recaller.for_message(
+            workspace, self._message, self._deadline, charge=self._is_subordinate
+        )
         watched = backend.watchdog.start(recall, workspace.settings, chat=self._chat, iteration=0)
         self._bank = parts.banks.target(workspace).bank
         try:

@@ -73,8 +73,8 @@ class Rig:
     def bank(self, project=""):
         return named_target(self.workspace(project)).bank
 
-    def chat(self, project="", chat_id=None):
-        return RigChat(self, project, chat_id or unique("chat"))
+    def chat(self, project="", chat_id=None, agent=0):
+        return RigChat(self, project, chat_id or unique("chat"), agent)
 
     def tool(self, name, project="", **arguments):
         return asyncio.run(
@@ -148,10 +148,10 @@ class Rig:
 class RigChat:
     """Calls a `Conversation` in the host's order, each time from a new event loop."""
 
-    def __init__(self, rig, project, chat_id):
+    def __init__(self, rig, project, chat_id, agent=0):
         self.id = chat_id
         self._rig, self.project = rig, project
-        self.conversation = Conversation(rig.backend, self.id, 0)
+        self.conversation = Conversation(rig.backend, self.id, agent)
 
     @property
     def workspace(self):

@@ -152,9 +152,9 @@ def test_a_namesake_on_another_server_has_its_own_breaker_and_bucket(rig, server
     with FaultProxy() as dead:
         rig.of_project["away"] = prefixed(base_url=dead.url)
         for number in range(3):
-            rig.chat("away").ask(f"Question {number}")
+            rig.chat("away", agent=1).ask(f"Question {number}")
 
-        assert KILN in rig.chat().ask("kiln degrees")
+        assert KILN in rig.chat(agent=1).ask("kiln degrees")
         assert rig.tool("retain", content=WHEEL, async_mode=False).startswith("Stored")
         rig.chat("away").ask("Once more")
         assert len(dead.requests) == 2
@@ -192,13 +192,15 @@ def test_the_notice_of_a_bank_that_is_no_longer_used_closes(rig, proxy, change):
     eventually(lambda: not rig.open_problems())
 
 
-def test_each_bank_has_a_bucket(rig, proxy):
+def test_each_bank_has_a_bucket_that_a_persons_message_passes(rig, proxy):
     rig.configure({"rate_limiter_enabled": True, "rate_limiter_burst": 2, "rate_limiter_max_per_min": 1})
     for number in range(4):
-        rig.chat().ask(f"Question {number}")
-    rig.chat("another project").ask("Question")
-
+        rig.chat(agent=1).ask(f"Question {number}")
+    rig.chat("another project", agent=1).ask("Question")
     assert len(proxy.seen(RECALL)) == 3
+
+    rig.chat().ask("A question of the user's")
+    assert len(proxy.seen(RECALL)) == 4
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ class Recaller:
     def __post_init__(self) -> None:
         self._cache: dict[tuple[Server, str, str], tuple[float, list[Memory]]] = {}
 
-    async def for_message(self, workspace: Workspace, query: str, deadline: float) -> list[Memory]:
+    async def for_message(
+        self, workspace: Workspace, query: str, deadline: float, *, charge: bool
+    ) -> list[Memory]:
         """Missing `deadline` counts against the breaker, but the call goes on, for the turn's next step."""
         settings, target = workspace.settings, self.banks.target(workspace)
         reflects = settings.hindsight_recall_method == "reflect"
@@ -75,9 +77,9 @@ class Recaller:
             self.events.emit(Counted("hindsight.counters", "recall_cached"))
             return memories
         if reflects:
-            memories = [Memory(text=(await self.reflect(workspace, target, request, deadline)).text)]
+            memories = [Memory(text=(await self.reflect(workspace, target, request, deadline, charge)).text)]
         else:
-            memories = await self.recall(workspace, target, request, deadline)
+            memories = await self.recall(workspace, target, request, deadline, charge)
         # Into the cache as it was: a retain that finished meanwhile has replaced it.
         cache[workspace.server, self.banks.target(workspace).bank, asked] = self.clock(), memories
         if len(cache) > MOST_CACHED:
@@ -96,17 +98,27 @@ class Recaller:
         self.guards.retire(in_use)
 
     async def recall(
-        self, workspace: Workspace, target: Target, request: Mapping[str, Any], deadline: float | None = None
+        self,
+        workspace: Workspace,
+        target: Target,
+        request: Mapping[str, Any],
+        deadline: float | None = None,
+        charge: bool = True,
     ) -> list[Memory]:
         limit = workspace.settings.hindsight_recall_http_timeout_seconds
 
         async def ask(target: Target, request: Mapping[str, Any]) -> list[Memory]:
             return await self.client.recall(workspace.server, target.bank, request, limit)
 
-        return await self._guarded(workspace, target, request, deadline, ask)
+        return await self._guarded(workspace, target, request, deadline, charge, ask)
 
     async def reflect(
-        self, workspace: Workspace, target: Target, request: Mapping[str, Any], deadline: float | None = None
+        self,
+        workspace: Workspace,
+        target: Target,
+        request: Mapping[str, Any],
+        deadline: float | None = None,
+        charge: bool = True,
     ) -> Reflection:
         settings, server = workspace.settings, workspace.server
 
@@ -116,7 +128,7 @@ class Recaller:
             limit = settings.hindsight_reflect_timeout_seconds
             return await self.client.reflect(server, target.bank, request, limit)
 
-        return await self._guarded(workspace, target, request, deadline, ask)
+        return await self._guarded(workspace, target, request, deadline, charge, ask)
 
     async def _guarded(
         self,
@@ -124,6 +136,7 @@ class Recaller:
         target: Target,
         request: Mapping[str, Any],
         deadline: float | None,
+        charge: bool,
         ask: Callable[[Target, Mapping[str, Any]], Awaitable[T]],
     ) -> T:
         server, query = workspace.server, build_query(request["query"], workspace)
@@ -145,7 +158,7 @@ class Recaller:
                     text = head_and_tail(text, len(text) // 2)
 
         scope, run = self.guards.claim(target, server), self.guards.chain.run
-        return await run(scope, workspace.settings, call, deadline=deadline, charge=True, linger=True)
+        return await run(scope, workspace.settings, call, deadline=deadline, charge=charge, linger=True)
 
 
 class DeadlineRecord:

@@ -23,7 +23,7 @@ from ..scopes import Scopes
 from .attempt import Attempt
 from .own import FILTERS, OwnRecall, message_of
 from .search import RecallWork
-from .turn import Turn, turn_of
+from .turn import Turn, is_from_person, turn_of
 from .wait import TASK_SLOT, run_host_step
 
 CLASS_NAME = "RecallMemories"
@@ -112,8 +112,10 @@ class RecallStart:
         # A load that failed as the turn began is this recall's answer: do not run it twice.
         load, turn.load = turn.load or self._loading.open(agent, turn.scope, work.settings), None
         loaded = partial(self._loading.loader.wait, turn.scope, work.settings, load, None) if load else None
-        # The rate limit may spare a repeat, but not the one recall that the turn cannot do without.
-        attempt.start(loaded, recall, charge=turn.recalled or not work.settings.recall_required)
+        # The rate limit may spare a repeat or an agent, but not a recall that the turn cannot do without.
+        is_owed = turn.latest is None and is_from_person(agent)
+        is_required = work.settings.recall_required and not turn.recalled
+        attempt.start(loaded, recall, charge=not (is_owed or is_required))
         turn.latest = attempt
         return attempt
 

@@ -79,6 +79,12 @@ def current_turn(agent: a0.Agent) -> Turn | None:
     return turn if turn and turn.key[0] is message and turn.key[1] == project else None
 
 
+def is_from_person(agent: a0.Agent) -> bool:
+    """A subordinate's message is its superior's, unless the user broke in while it was at work."""
+    content = getattr(agent.last_user_message, "content", None)
+    return agent.number == 0 or (isinstance(content, dict) and "user_intervention" in content)
+
+
 def clear_prompt(agent: a0.Agent) -> None:
     for key in FILTERS:
         agent.loop_data.extras_persistent.pop(key, None)

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from tests.harness import carry_on, eventually
+from tests.harness import answer, tool, carry_on, eventually
 
 from .support import (
     FACT,
@@ -144,31 +144,41 @@ def test_failed_and_skipped_recalls_keep_the_memories_already_in_the_prompt(host
     assert host.stats()["telemetry"]["counters"]["recall_skipped_breaker"] == 1
 
 
-def test_the_bucket_is_charged_per_real_recall_and_per_store(host):
-    start(host, {"rate_limiter_burst": 2, "rate_limiter_max_per_min": 0.01} | NO_LEDGER)
+def test_the_bucket_limits_repeats_per_store_and_never_a_persons_message(host):
+    start(host, {"rate_limiter_burst": 1, "rate_limiter_max_per_min": 0.01} | NO_LEDGER, EVERY_STEP)
     host.seed(FACT, project="other")
 
-    assert host.chat().say(QUESTION, carry_on(), carry_on()).clean, "three steps, one recall"
-    assert recalls(host)
-    assert not reaches_embedder(host)
-    assert "rate_limiter_max_per_min" in search_line(ask(host).log)
-    assert recalls(host, "other")
+    def skipped(project=None):
+        turn = host.chat(project).say(QUESTION, carry_on())
+        assert [FACT in prompt for prompt in turn.prompts] == [True, True]
+        return sum("rate_limiter_max_per_min" in str(line["heading"]) for line in turn.log)
+
+    assert [skipped(), skipped(), skipped(), skipped("other")] == [0, 1, 1, 0]
     assert notices(host) == []
 
     host.configure({"rate_limiter_max_per_min": 6000})
-    assert recalls(host)
+    assert not skipped()
+
+
+def test_the_bucket_limits_subordinates(real_host):
+    start(real_host, {"rate_limiter_burst": 1, "rate_limiter_max_per_min": 0.01} | NO_LEDGER)
+    delegate = tool("call_subordinate", message=QUESTION, reset="true"), answer("Done.")
+
+    turn = real_host.chat().say("Delegate twice.", *delegate, *delegate)
+
+    assert [FACT in prompt for prompt in turn.prompts[1::2]] == [True, False]
 
 
 def test_a_throttled_recall_keeps_the_memories_already_in_the_prompt(host):
     start(host, {"rate_limiter_burst": 1, "rate_limiter_max_per_min": 0.01} | NO_LEDGER, EVERY_STEP)
     gate = threading.Event()
-    pending = host.chat().send(QUESTION, carry_on(gate=gate), carry_on())
-    pending.wait_for_step(1)
+    pending = host.chat().send(QUESTION, carry_on(), carry_on(gate=gate), carry_on())
+    pending.wait_for_step(2)
     before = embeddings(host)
 
     gate.set()
 
-    assert [FACT in prompt for prompt in pending.result().prompts] == [True] * 3
+    assert [FACT in prompt for prompt in pending.result().prompts] == [True] * 4
     assert embeddings(host) == before
 
 
@@ -183,12 +193,14 @@ def test_observe_only_counts_and_lets_everything_through(host):
     assert all(reaches_embedder(host) for _ in range(3))
     provider.heal()
     assert recalls(host)
+    host.configure_memory(EVERY_STEP)
+    assert host.chat().say(QUESTION, carry_on(), carry_on(), carry_on()).clean
 
     host.configure_memory({"memory_memorize_enabled": True})
     say_and_memorize(host.chat(), long_message(2000))
 
     assert "OLDEST" in provider.requests("utility", kind="fragments")[0].message
     stats = host.stats()
-    assert stats["rate_limiter"]["stats"]["throttled"] == 4
+    assert stats["rate_limiter"]["stats"]["throttled"] == 2
     assert stats["observe_only"]["breaker_skips"] >= 2
     assert stats["observe_only"]["clamps"] == 2

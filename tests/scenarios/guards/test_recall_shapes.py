@@ -105,8 +105,8 @@ def test_the_newer_recall_can_be_required_and_throttled(host):
     once = {"rate_limiter_burst": 1, "rate_limiter_max_per_min": 0.01}
     provider = start(host, once | NO_LEDGER, {"memory_recall_interval": 1}, shape="newer")
 
-    turn = host.chat().say(QUESTION, carry_on())
-    assert [FACT in prompt for prompt in turn.prompts] == [True, True]
+    turn = host.chat().say(QUESTION, carry_on(), carry_on())
+    assert [FACT in prompt for prompt in turn.prompts] == [True] * 3
     assert host.stats()["rate_limiter"]["stats"]["throttled"] == 1
 
     host.configure({"recall_required": True})
