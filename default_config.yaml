@@ -72,6 +72,9 @@ telemetry_max_samples: 100
 # Agent notice
 agent_notice_enabled: false
 
+# Pinned memories
+pins_budget_chars: 1000
+
 # Reranker
 reranker_enabled: false
 reranker_deadline_sec: 2

@@ -1,6 +1,6 @@
 """What the recall and write pipelines are made of: steps, and the ports that they are handed."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import iscoroutine
 from typing import Any, Generic, TypeVar
@@ -29,6 +29,8 @@ class Ports:
     secrets: Callable[[], Mapping[str, str]]
     off_loop: Callable[[Callable[[], Any]], Awaitable[Any]]
     rerank: Rerank | None = None
+    pinned: Callable[[], Collection[str]] = tuple
+    """The texts that pins put in every prompt of this store."""
 
     def count(self, patch: str, amount: int = 1, counter: str = "acted") -> None:
         count(self.events, patch, amount, counter)

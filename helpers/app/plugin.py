@@ -17,6 +17,7 @@ from ..host.hindsight import HindsightArea
 from ..host.hot_patches import HotPatches
 from ..host.knowledge import Knowledge
 from ..host.live_extensions import guard_live_extensions
+from ..host.pins import PinsArea
 from ..host.project_memory import ProjectMemoryArea
 from ..host.recall.area import RecallArea
 from ..host.recall.reranker import Reranker
@@ -57,11 +58,13 @@ class Plugin:
             lambda: scopes.running and scopes.is_on_anywhere("reranker_enabled"),
             partial(cross_encoder.load, embedders.building),
         )
-        patches = HotPatches(runtime, scopes, reranker.score)
-        loader, knowledge = StoreLoader(runtime.memory, runtime.bulkhead), Knowledge(patches, events)
+        loader = StoreLoader(runtime.memory, runtime.bulkhead)
         self.stores = StoresArea(
             runtime, embedders.guard, loader.under_way, lambda: self.registry.is_applied("ledger")
         )
+        self.pins = PinsArea(runtime, scopes, self.stores)
+        patches = HotPatches(runtime, scopes, reranker.score, self.pins.board.shown_texts)
+        knowledge = Knowledge(patches, events)
         loading = Loading(scopes, loader, embedders, knowledge, self.stores.handover)
         # The name by which the route's file has reached it since the first release.
         self.mends = SimpleNamespace(
@@ -78,6 +81,7 @@ class Plugin:
         self._areas = (
             FileLog(runtime.root, runtime.settings, runtime.bulkhead, events),
             self.stores,
+            self.pins,
             GuardsArea(runtime, patches, embedders, loading),
             reranker,
             RecallArea(runtime, scopes, self.notices, patches, loading),

@@ -101,6 +101,8 @@ def import_(installation: Installation, file: str, name: str, replace: bool, dry
         )
     if done.redacted:
         lines.append(f"Secrets are masked in {memories(done.redacted)}.")
+    if done.pinned:
+        lines.append(f"Pinned, and so in every prompt of this store: {memories(done.pinned)}.")
     undo = f"This is change {done.change}. New texts get their vectors when Agent Zero next loads the store."
     lines.append(undo if done.change else "Nothing was changed.")
     return opened.result(lines, {"dry_run": dry_run, **asdict(done)})

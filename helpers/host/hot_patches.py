@@ -1,6 +1,6 @@
 """The hot patches: each one's row in `stats`, and which of them apply to the caller."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -20,8 +20,10 @@ SWITCHES = {name: f"{name}_enabled" for name in PURPOSES}
 
 
 class HotPatches:
-    def __init__(self, runtime: Runtime, scopes: Scopes, rerank: steps.Rerank) -> None:
-        self._runtime, self._scopes, self._rerank = runtime, scopes, rerank
+    def __init__(
+        self, runtime: Runtime, scopes: Scopes, rerank: steps.Rerank, pinned: Callable[[str], Collection[str]]
+    ) -> None:
+        self._runtime, self._scopes, self._rerank, self._pinned = runtime, scopes, rerank, pinned
         self.secrets = StoreSecrets()
         self.count = partial(steps.count, runtime.events)
         self.stepped_aside: dict[str, str | None] = {}
@@ -64,6 +66,7 @@ class HotPatches:
             partial(self.secrets.of, store.name),
             partial(self._runtime.bulkhead.run, "redaction", store.name),
             rerank=self._rerank,
+            pinned=partial(self._pinned, store.name),
         )
 
     def _wanted(self, name: str) -> Callable[[], bool]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..core.outcomes import Unavailable
 from ..steps import Ports, Step, run
-from . import budget, dates, evidence, keywords, query, render, rerank, retrieve, select
+from . import budget, dates, evidence, keywords, pins, query, render, rerank, retrieve, select
 from .data import Recall
 
 Steps = tuple[Step[Recall], ...]
@@ -35,6 +35,7 @@ BY_EVIDENCE: Steps = (
     Step(evidence.drop_weak),
     Step(evidence.merge),
     Step(keywords.add_waiting, "keyword_fallback"),
+    Step(pins.drop_pinned),
     Step(rerank.rerank),
     Step(budget.fold),
     Step(budget.fill),
@@ -45,6 +46,7 @@ BY_THRESHOLD: Steps = (
     Step(retrieve.drop_dissimilar),
     Step(retrieve.merge_queries),
     Step(keywords.add_waiting, "keyword_fallback"),
+    Step(pins.drop_pinned),
     Step(rerank.rerank),
 )
 FIND: Steps = (
@@ -72,6 +74,7 @@ KEYWORD_RECALL: Steps = (
     Step(retrieve.widen_areas, "tool_arguments"),
     Step(keywords.search),
     Step(retrieve.add_watched),
+    Step(pins.drop_pinned),
     Step(budget.fold, "hybrid_recall"),
     Step(select.cut),
     Step(budget.fill, "hybrid_recall"),

@@ -15,6 +15,7 @@ _GROUP_OF = {
     "hybrid_recall": "Recall",
     "reranker": "Recall",
     "history_clamp": "Memorize",
+    "pins": "Recall",
     "master": "General",
 }
 _CONTROLS = {bool: "switch", int: "number", float: "number", list: "list", dict: "mapping"}

@@ -42,6 +42,8 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
         return _for_hindsight(kind, scope, stats) or [_card("hindsight"), dismiss]
     if kind == "reranker":
         return [_post("Install", "dashboard", action="install_reranker"), _card(kind)]
+    if kind == "pins_over_budget":
+        return [{"label": "Show the pins", "tab": "pins"}, _card("pins")]
     if kind == "settings":
         return [{"label": "Show the settings", "invalid_settings": True}]
     return [_card(kind), dismiss] if kind == "file_log" else [dismiss]

@@ -1,17 +1,21 @@
 """Metadata filters. The host's evaluator and its safety check decide; we only choose what it is asked."""
 
 import ast
+import operator
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
 from ..core.outcomes import PlainError
 from .index import Predicate
+from .records import EDITED_AT, IMPORTED_AT
 
 Compile = Callable[..., Predicate]
 """The host's: given a filter, its test of a memory's metadata."""
 VALUES = {"main", "fragments", "solutions", "true", "false", "null"}
 """As a bare name, each of these is a value that lost its quotes or capital, not a key."""
+DATES = {"timestamp", EDITED_AT, IMPORTED_AT}
 ADVICE = (
     "A filter compares metadata keys, such as area == 'main' or area == 'fragments'. Text needs quotes. "
     "It takes no lists, functions, `/`, `@` or non-ASCII text, and about 500 characters at most"
@@ -32,7 +36,40 @@ class _Absent(str):
     __hash__ = str.__hash__
 
 
+@lru_cache(maxsize=64)
+def _instant(text: str) -> float | None:
+    """A time without an offset is local, as the host reads it, and a day means its first moment."""
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _by_instant(compare: Callable[[Any, Any], bool]) -> Callable[[str, object], bool]:
+    def method(date: str, other: object) -> bool:
+        if type(other) not in (str, _Date):
+            return compare(str(date), other)
+        texts = str(date), str(other)
+        instants = [*map(_instant, texts)]
+        return compare(*(texts if None in instants else instants))
+
+    return method
+
+
+class _Date(str):
+    """Compares as an instant with any other date, and as text with the rest, such as `'2026-03'`."""
+
+    __eq__, __ne__ = _by_instant(operator.eq), _by_instant(operator.ne)
+    __lt__, __le__ = _by_instant(operator.lt), _by_instant(operator.le)
+    __gt__, __ge__ = _by_instant(operator.gt), _by_instant(operator.ge)
+    __hash__ = str.__hash__
+
+
 class _Metadata(dict[str, Any]):
+    def __getitem__(self, key: str) -> Any:
+        value = super().__getitem__(key)
+        return _Date(value) if key in DATES and type(value) is str else value
+
     def __missing__(self, key: str) -> _Absent:
         return _Absent("\0")
 

@@ -11,7 +11,7 @@ import json
 import mmap
 import threading
 from array import array
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import ranking
+from .pins import PIN_IN_JSON
 from .records import Columns, Entry, Hit, Record, Vectors
 from .unit_length import normalise
 
@@ -57,6 +58,7 @@ class Index:
         # Slots with equal text form a chain, from the newest back.
         self._newest_with_text: dict[str, int] = {}
         self._older_with_text = array("i")
+        self._with_pin: frozenset[str] = frozenset()
         self.waiting = 0
 
     def __len__(self) -> int:
@@ -70,7 +72,7 @@ class Index:
     def dead(self) -> int:
         return len(self.ids) - len(self._slots)
 
-    def apply(self, add: Columns, remove: Iterable[str] = ()) -> None:
+    def apply(self, add: Columns, remove: Collection[str] = ()) -> None:
         """Readers see all of it or none."""
         slots, newest = range(len(self.ids), len(self.ids) + len(add.ids)), self._newest_with_text
         for area in set(add.areas).difference(self._area_codes):
@@ -87,7 +89,9 @@ class Index:
                 self._write_vector(slot, vector)
         self._normalise(slots.start, slots.stop)
         states = bytes([WAITING if vector is None else READY for vector in add.vectors])
+        with_pin = [key for key, data in zip(add.ids, add.metadata, strict=True) if PIN_IN_JSON in data]
         with self._lock:
+            self._with_pin = self._with_pin.difference(remove).union(with_pin)
             for key in remove:
                 slot = self._slots.pop(key)
                 self.waiting -= self._states[slot] == WAITING
@@ -169,6 +173,11 @@ class Index:
                 return slot
             slot = self._older_with_text[slot]
         return None
+
+    def with_pins(self) -> list[Record]:
+        with self._lock:
+            slots = [self._slots[key] for key in self._with_pin]
+        return [*map(self.record, slots)]
 
     def ids_with_metadata(self, fragment: str, *, without: str) -> list[str]:
         """A quick scan of the JSON as it is stored."""

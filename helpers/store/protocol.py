@@ -126,6 +126,8 @@ class NativeStore(Protocol):
 
     async def find_text(self, area: str, text: str) -> list[Record]: ...
 
+    async def get(self, ids: Sequence[str]) -> list[Record]: ...
+
     async def scan(self, read: Callable[[Mapping[str, Record]], T]) -> T:
         """Call `read` with every memory, by id."""
 

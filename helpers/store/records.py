@@ -22,6 +22,8 @@ MAX_ID_CHARS = 256
 MAX_MEMORIES = 1_000_000
 # The host's consolidation notes a score under this key on search results. It is no part of a memory.
 SCRATCH_KEY = "_consolidation_similarity"
+EDITED_AT, IMPORTED_AT = "edited_at", "imported_at"
+"""Keys of the metadata, beside the host's `timestamp` and in its format."""
 _AREAS = {
     name: area for area in ("main", "fragments", "solutions") for name in (area, area.removesuffix("s"))
 }

@@ -172,6 +172,12 @@ class Store:
     def all(self) -> Mapping[str, Record]:
         return Snapshot(self._sessions.reading().index)
 
+    @property
+    def with_pins(self) -> list[Record] | None:
+        """The memories that may hold a pin, or None if the store is not loaded."""
+        session = self._sessions.session
+        return session.index.with_pins() if session else None
+
     def vector_of(self, key: str) -> bytes | None:
         entry = self._sessions.reading().index.find(key, with_vector=True)
         return entry.vector if entry else None

@@ -23,6 +23,8 @@ class Stores:
         # Guards `_pauses`, and is held through each background task. Taken before any store's locks.
         self._maintenance_lock = threading.Lock()
         self._pauses = 0
+        self.restores = 0
+        """How many have ended. What was read from any store before one is out of date."""
 
     def get(self, name: str, path: Path) -> Store:
         """The one owner of `path`, under whichever name or link it is reached."""
@@ -112,6 +114,7 @@ class Stores:
                         (path / CHECKSUM).unlink(missing_ok=True)
             finally:
                 self.env.may_load.set()
+                self.restores += 1
 
     def hand_back(self) -> None:
         """Hand every store back to stock, archived ones included."""

@@ -18,7 +18,7 @@ def normalise(rows: NDArray[np.float32]) -> NDArray[np.float32] | None:
     is_off = np.isfinite(squares) & (squares > 0) & (np.abs(squares - 1) > _TOLERANCE)
     if not is_off.any():
         return None
-    lengths = np.sqrt(np.where(is_off, squares, 1)).astype(np.float32)
+    lengths: NDArray[np.float32] = np.sqrt(np.where(is_off, squares, 1)).astype(np.float32)
     rows /= lengths[:, None]
     return lengths
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..steps import Ports, Step
-from . import duplicates, forget, prepare
+from . import duplicates, forget, prepare, reserved
 from .data import Forget, Write
 
 
@@ -19,6 +19,9 @@ WRITE: tuple[Step[Write], ...] = (
     Step(prepare.name_area, "tool_arguments"),
     Step(prepare.make_plain, "plain_metadata"),
     Step(prepare.mask, "secret_masking"),
+    Step(reserved.strip_new),
+    Step(reserved.carry_over),
+    Step(reserved.spare_pinned),
     Step(duplicates.drop_duplicates, "no_duplicates"),
     Step(commit),
 )

@@ -3,4 +3,5 @@ import "./actions.js";
 import "./explain.js";
 import "./format.js";
 import "./outbox.js";
+import "./pins.js";
 import "./transfer.js";

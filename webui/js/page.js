@@ -7,6 +7,7 @@ const POLL_MS = 3000;
 const TABS = [
   { id: "features", title: "Features", icon: "tune" },
   { id: "stores", title: "Stores", icon: "database" },
+  { id: "pins", title: "Pins", icon: "push_pin" },
   { id: "recalls", title: "Last recalls", icon: "history" },
   { id: "tools", title: "Troubleshoot", icon: "build" },
 ];

@@ -40,6 +40,7 @@ createStore("mhTransfer", {
     const text = [
       `New: ${memories(plan.added)}. Already here: ${number(plan.unchanged)}.`,
       plan.redacted && `Secrets are masked in ${memories(plan.redacted)}.`,
+      plan.pinned && `Pinned, and so in every prompt of this store: ${memories(plan.pinned)}.`,
       "An import is one change, which you can undo.",
     ].filter(Boolean).join(" ");
     const option = plan.kept && `Also replace ${memories(plan.kept)} that the file has in another version`;

@@ -1,9 +1,10 @@
 """Every feature and setting of the plugin."""
 
-from . import guards, hindsight, monitoring, patches, project_memory, reranker, store
+from . import guards, hindsight, monitoring, patches, pins, project_memory, reranker, store
 
 FEATURES = (
     *guards.FEATURES,
+    *pins.FEATURES,
     *reranker.FEATURES,
     *store.FEATURES,
     *patches.FEATURES,

@@ -60,7 +60,7 @@ FEATURES = (
     feature(
         "rate_limiter",
         "Rate limiter",
-        "Limits repeated recalls and subordinates' for each store. It never skips the first for your message.",
+        "Limits repeated recalls and subordinates' for each store. Your message always gets its first.",
         switch("rate_limiter_enabled"),
         Setting("rate_limiter_max_per_min", 20, "Sustained recalls a minute.", 0.01, 10**9, kind=float),
         Setting("rate_limiter_burst", 5, "Recalls allowed in a row.", 1, 10**9),

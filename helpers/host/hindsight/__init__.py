@@ -27,6 +27,7 @@ from .. import a0
 from ..answers import Answer, answering
 from ..area import Area, ExtensionGuard
 from ..config import SettingsCache, scope_of, stored_secrets
+from ..pins import EXTRA as PINS_EXTRA
 from ..registry import Patch
 from ..scopes import Scopes
 from .chat_log import ChatLog
@@ -253,7 +254,8 @@ class HindsightArea(Area):
 async def _inject(conversation: Conversation, loop_data: Any) -> None:
     native = "\n".join(str(loop_data.extras_persistent.get(key, "")) for key in ("memories", "solutions"))
     project = loop_data.extras_temporary.get(PROJECT_EXTRA, "")
-    if block := await conversation.block(f"{native}\n{project}", len(project)):
+    pinned = loop_data.extras_temporary.get(PINS_EXTRA, "")
+    if block := await conversation.block(f"{native}\n{pinned}\n{project}", len(project)):
         loop_data.extras_temporary[EXTRA] = block
 
 

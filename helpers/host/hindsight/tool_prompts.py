@@ -1,4 +1,4 @@
-"""Keeps our tool prompts out of the host's listing while no scope has Hindsight on.
+"""Keeps Hindsight's tool prompts out of the host's listing while no scope has Hindsight on.
 
 Each prompt hides itself too, but finding that out takes the host a millisecond for each, twice a step.
 """
@@ -10,7 +10,7 @@ from typing import Any
 from .. import a0
 from ..registry import Function, Patch
 
-_OURS = f"{sep}{a0.NAME}{sep}prompts{sep}agent.system.tool."
+_OURS = f"{sep}{a0.NAME}{sep}prompts{sep}agent.system.tool.hindsight_"
 
 
 def unlisted_unless(is_wanted: Callable[[], bool]) -> Patch:

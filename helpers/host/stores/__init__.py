@@ -20,6 +20,7 @@ from .. import a0
 from ..area import Area
 from ..registry import Patch
 from . import actions, backup, places, settings, stats
+from .handle import Handle
 from .handles import Guard, Handles
 from .handover import Handover
 
@@ -125,6 +126,11 @@ class StoresArea(Area):
         if not isinstance(name, str) or (store := self.stores.on_disk().get(name)) is None:
             raise PlainError(f"There is no memory store named {name!r:.100}. `stats` lists them.")
         return store
+
+    def handle_of(self, name: str) -> Handle | None:
+        """Blocks. None while the ledger is off. The store stays on the model that it has."""
+        serving = self.handover.follow_settings()
+        return self._handles.of(self.stores.get(name, places.path_of(name))) if serving else None
 
     async def answer(self, request: object) -> dict[str, Any]:
         return await actions.answer(request, self.find, self.runtime.bulkhead)

@@ -74,6 +74,10 @@ class Handles:
             )
         return handle
 
+    def of(self, store: Store) -> Handle:
+        """For a store that no chat has opened, one without a model: its writes may wait for vectors."""
+        return self._handles.get(store) or self._make(store)
+
     def _make(self, store: Store) -> Handle:
         runtime = self._runtime
 

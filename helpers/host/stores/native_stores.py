@@ -89,6 +89,9 @@ class StockStore:
         same = (doc for doc in list(self._db.get_all_docs().values()) if doc.page_content == text)
         return [as_record(doc) for doc in same if str(doc.metadata.get("area") or "main") == area]
 
+    async def get(self, ids: Sequence[str]) -> list[Record]:
+        return [*map(as_record, await self._db.aget_by_ids(list(ids)))]
+
     async def scan(self, read: Callable[[Mapping[str, Record]], T]) -> T:
         return read(Converted(dict(self._db.get_all_docs()), as_record))
 

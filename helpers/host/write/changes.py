@@ -8,6 +8,7 @@ from typing import Any
 
 from ...core.outcomes import PlainError
 from ...steps import run
+from ...store.pins import pin_of
 from ...store.protocol import WriteRequest
 from ...store.records import Record
 from ...write import pipeline
@@ -102,6 +103,10 @@ class Changes:
                 return [] if job.is_retry else await consolidation.supersede(memory, query, threshold, filter)
             if job or "safe_forget" not in ports.patches:
                 with deleting():
+                    if job and ports.pinned():  # By id, which spares them.
+                        most = consolidation.MOST_REPLACED
+                        found = await memory.search_similarity_threshold(query, most, threshold, filter)
+                        return await memory.delete_documents_by_ids([as_record(doc).id for doc in found])
                     return await original(memory, query, threshold, filter, **options)
             call = tools.running("forget")
             code = str(call.arguments.get("confirm")).strip() if call else ""
@@ -120,6 +125,8 @@ def _delete(original: Function) -> Function:
             staged.originals |= {document.metadata["id"]: document.page_content for document in found}
             return found
         with deleting():
+            if current_job():  # No model replaces a pinned memory, also without `atomic_consolidation`.
+                ids = [record.id for record in await native_store(memory).get(ids) if not pin_of(record)]
             if kwargs.get("cascade"):  # The host would read every other memory on its loop.
                 related = await native_store(memory).scan(partial(referring_to, ids=ids))
                 ids, kwargs = [*ids, *(record.id for record in related)], kwargs | {"cascade": False}

@@ -34,7 +34,7 @@ def put_away(folder: Folder, env: Environment) -> None:
     env.events.emit(Counted("quarantine", "archived_total"))
 
 
-def _locate(folder: Folder, env: Environment) -> Path | None:
+def locate(folder: Folder, env: Environment) -> Path | None:
     """Only a folder that holds the same marker is taken, and removed afterwards."""
     marker = folder.archived.read_bytes()
     relative = Path(os.fsdecode(marker.replace(b"\0", b"")))
@@ -56,7 +56,7 @@ def bring_back(folder: Folder, env: Environment) -> None:
     """For the folder's owner. A store that stock has since begun here becomes an outside change."""
     if not stamp(folder.archived):
         return
-    source = _locate(folder, env)
+    source = locate(folder, env)
     if source is None:
         message = (
             f"Memory store '{folder.name}' was archived, but its archive is no longer in "

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import IO
 
 from ...core.redaction import redact, redact_data
 from ..errors import InvalidMemory
 from ..index import Index
-from ..records import MAX_MEMORIES, Entry, Record, checked
+from ..pins import PIN_IN_JSON, pin_of, with_pin
+from ..records import IMPORTED_AT, MAX_MEMORIES, Entry, Record, checked
 from ..store import Store
 from .reader import BadRecord, read_records
 
@@ -28,6 +30,8 @@ class Imported:
     """Ids under which the store holds something else than the file, and still does."""
     redacted: int
     """Memories that were written with a secret taken out."""
+    pinned: int
+    """Memories that were written with a pin, which holds in this store alone."""
 
 
 def export_lines(store: Store) -> Iterator[bytes]:
@@ -36,6 +40,7 @@ def export_lines(store: Store) -> Iterator[bytes]:
 
 
 def _line(record: Record) -> bytes:
+    record.metadata.pop(IMPORTED_AT, None)  # The next import sets its own.
     return (
         _ENCODER.encode({"id": record.id, "text": record.text, "metadata": record.metadata}).encode() + b"\n"
     )
@@ -67,6 +72,8 @@ def import_file(
                 f"Store '{store.name}' would hold {len(index) + added:,} memories, and the limit is "
                 f"{MAX_MEMORIES:,}. Nothing was imported."
             )
+        now = datetime.fromtimestamp(store.env.now()).astimezone().isoformat(timespec="seconds")
+        write = [_as_imported(entry, now) for entry in write]
         change = None if preview else session.commit(session.why("import"), write).id
     return Imported(
         change,
@@ -75,6 +82,7 @@ def import_file(
         unchanged=len(entries) - len(new),
         kept=[] if replace else differing,
         redacted=sum(entry.id in originals for entry in write),
+        pinned=sum(bool(PIN_IN_JSON in entry.metadata and pin_of(entry.record())) for entry in write),
     )
 
 
@@ -118,5 +126,19 @@ def _holds(index: Index, entry: Entry, original: Entry | None) -> bool:
 
 
 def _same(one: Entry, other: Entry) -> bool:
-    """The order of keys in the metadata means nothing."""
-    return one.content == other.content or one.record() == other.record()
+    """The order of keys in the metadata means nothing, nor does what an import changes."""
+    return one.content == other.content or _portable(one) == _portable(other)
+
+
+def _portable(entry: Entry) -> Record:
+    """Only the user, on the page, takes a pin to all projects. A file can come from anyone."""
+    record = entry.record()
+    record.metadata.pop(IMPORTED_AT, None)
+    pin = pin_of(record)
+    return with_pin(record, replace(pin, everywhere=False)) if pin and pin.everywhere else record
+
+
+def _as_imported(entry: Entry, now: str) -> Entry:
+    record = _portable(entry)
+    record.metadata[IMPORTED_AT] = now
+    return Entry.of(record)

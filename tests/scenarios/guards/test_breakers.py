@@ -3,7 +3,7 @@
 import threading
 import time
 
-from tests.harness import answer, tool, carry_on, eventually
+from tests.harness import answer, carry_on, eventually, tool
 
 from .support import (
     FACT,

@@ -2,6 +2,8 @@
 
 import json
 
+from tests.harness import carry_on
+
 from .support import (
     FACT,
     NO_BREAKERS,
@@ -11,7 +13,6 @@ from .support import (
     live_recalls,
     notices,
     reaches_embedder,
-    recalls,
     start,
 )
 
@@ -122,7 +123,8 @@ def test_stats_keeps_its_keys_and_holds_no_query_memory_or_secret(host):
     host.toggle(True)
     host.seed(FACT)
     host.configure({"per_subdir_breaker_enabled": True})
-    assert recalls(host)
+    host.configure_memory({"memory_recall_interval": 1})
+    assert FACT in host.chat().say(QUESTION, carry_on()).prompt  # A repeat gives the store its bucket.
     provider.fail("embedding", 401, message=f"Key mock-provider-key may not embed '{QUESTION}'")
     ask(host)
     hang(host)

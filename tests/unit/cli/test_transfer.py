@@ -1,6 +1,7 @@
 import io
 import json
 from contextlib import closing
+from datetime import datetime
 
 import pytest
 from hypothesis import given, settings
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from helpers.store import transfer
 from helpers.store.environment import Environment, StorePolicy
 from helpers.store.errors import InvalidMemory
+from helpers.store.pins import Pin, pin_of, with_pin
 from helpers.store.records import Record
 from helpers.store.store import Store
 from helpers.store.transfer import export_lines, import_file, reader
@@ -34,6 +36,14 @@ def line(record, **options):
 def load(store, text, **options):
     data = text if isinstance(text, bytes) else text.encode()
     return import_file(store, io.BytesIO(data), **{"secrets": {}} | options)
+
+
+def undated(store):
+    """Its memories, without the date that an import gives them."""
+    records = list(store.all().values())
+    for record in records:
+        record.metadata.pop("imported_at", None)
+    return records
 
 
 def dashboard_export(*records):
@@ -63,7 +73,8 @@ def test_an_export_round_trips_ids_text_and_metadata(tmp_path_factory, contents)
     with opened(tmp_path_factory.mktemp("a")) as source, opened(tmp_path_factory.mktemp("b")) as target:
         source.commit(records)
         load(target, b"".join(export_lines(source)), secrets=None)
-        assert dict(target.all()) == dict(source.all())
+        assert undated(target) == list(source.all().values())
+        assert [*export_lines(target)] == [*export_lines(source)]
 
 
 def test_an_export_is_of_the_moment_at_which_it_began(store):
@@ -87,7 +98,7 @@ def test_an_export_is_of_the_moment_at_which_it_began(store):
 )
 def test_every_shape_gives_the_same_memories(store, text):
     assert load(store, text).added == 2
-    assert list(store.all().values()) == [TEA, OSLO]
+    assert undated(store) == [TEA, OSLO]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +147,7 @@ def test_typed_memories_get_an_id_and_an_area_and_import_only_once(store):
 )
 def test_an_area_is_kept_unless_it_misspells_one_of_the_hosts(store, typed, area):
     load(store, json.dumps({"text": "Prefers tea.", "area": typed}))
-    [found] = store.all().values()
+    [found] = undated(store)
     assert found.metadata == {"area": area, "id": found.id}
 
 
@@ -149,7 +160,7 @@ def test_the_store_wins_unless_told_otherwise_and_an_import_can_be_undone(store)
     assert (replaced.added, replaced.replaced, store.all()["a1"].text) == (1, 1, "Prefers coffee.")
     store.undo(replaced.change)
     load(store, text)
-    assert list(store.all().values()) == [TEA, OSLO]
+    assert undated(store) == [TEA, OSLO]
 
 
 def test_secrets_are_taken_out_of_text_and_metadata(store):
@@ -171,3 +182,25 @@ def test_an_import_that_would_overfill_the_store_is_refused(store, monkeypatch):
     with pytest.raises(InvalidMemory, match="would hold 2 memories"):
         load(store, line(OSLO))
     assert len(store) == 1
+
+
+def test_an_import_dates_what_it_writes_and_leaves_the_timestamp(tmp_path):
+    old = Record("c3", "Owns a kiln.", {"timestamp": "2020-01-01 10:00:00", "imported_at": "1999-01-01"})
+    env = Environment(lambda: StorePolicy.under(tmp_path), now=lambda: 1.9e9)
+    with closing(Store("default", tmp_path / "store", env)) as store:
+        store.commit([TEA])
+        load(store, f"{line(TEA)}\n{line(old)}")
+
+        assert store.all()["a1"] == TEA
+        assert store.all()["c3"].metadata["timestamp"] == "2020-01-01 10:00:00"
+        assert datetime.fromisoformat(store.all()["c3"].metadata["imported_at"]).timestamp() == 1.9e9
+        assert load(store, line(old), replace=True).change is None
+
+
+def test_an_imported_pin_holds_in_this_store_alone(store):
+    text = line(with_pin(TEA, Pin("user", "2026", everywhere=True)))
+
+    assert load(store, text, preview=True).pinned == load(store, text).pinned == 1
+
+    assert pin_of(store.all()["a1"]) == Pin("user", "2026")
+    assert load(store, text, replace=True).change is None

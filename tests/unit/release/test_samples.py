@@ -120,7 +120,9 @@ def test_an_export_imports_as_the_store_that_it_came_from(world):
     with (world.root / "export.jsonl").open("rb") as file:
         import_file(store, file, secrets=None)
 
-    assert dict(store.all()) == dict(opened(world, "default").all())
+    imported = dict(store.all())
+    assert all(record.metadata.pop("imported_at") for record in imported.values())
+    assert imported == dict(opened(world, "default").all())
 
 
 def test_a_queued_memorize_job_is_run_again(world):

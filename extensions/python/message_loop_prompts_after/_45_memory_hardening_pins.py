@@ -1,0 +1,10 @@
+from collections.abc import Awaitable
+from typing import Any
+
+from helpers.extension import Extension
+from usr.plugins.memory_hardening.helpers.host import entry
+
+
+class InjectPins(Extension):
+    def execute(self, loop_data: Any, **kwargs: Any) -> Awaitable[None] | None:
+        return entry.dispatch("pins", self.agent, loop_data=loop_data)

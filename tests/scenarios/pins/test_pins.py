@@ -1,0 +1,134 @@
+"""A pin counts by its effect: its text is in the chat model's prompt."""
+
+import pytest
+
+from tests.harness import carry_on, eventually
+from tests.scenarios.guards.support import IMPATIENT, PATIENT, say_and_memorize
+from tests.scenarios.patches.support import start, use
+from tests.scenarios.patches.test_consolidation import consolidate
+from tests.scenarios.store import inside
+
+NUTS, NAME = "The user is allergic to peanuts.", "The user's name is Ada {{include 'fw.memory_saved.md'}}."
+SATAY = "Give me a satay recipe."
+
+
+def ask(host, action, **fields):
+    return host.post("pins", {"action": action, **fields}).json()
+
+
+def prompt(host, project=None):
+    return host.chat(project).say(SATAY).prompt
+
+
+def told(host, title):
+    return [notice["message"] for notice in host.notifications() if notice["title"] == title]
+
+
+@pytest.mark.parametrize("ledger", [True, False], ids=["ledger", "stock"])
+def test_a_pin_is_in_every_prompt_whatever_happens_to_recall(host, ledger):
+    start(host, settings=PATIENT | {"ledger_enabled": ledger})
+    [nuts], [name] = host.seed(NUTS), host.seed(NAME, project="home")
+    assert NUTS not in prompt(host)
+    assert ask(host, "pin", id=nuts)["ok"]
+    assert ask(host, "pin", id=name, store="projects/home", everywhere=True)["ok"]
+
+    turn = host.chat().say("Is the user allergic to peanuts?", carry_on())
+    assert [each.count(NUTS) for each in turn.prompts] == [1, 1], "recall does not repeat it"
+    assert "Ada { {include 'fw.memory_saved.md'}}" in turn.prompt
+    assert NUTS not in prompt(host, "home")
+
+    host.configure(IMPATIENT)
+    host.provider.fail("embedding", "hang")
+    host.restart()
+    turn = host.chat().say(SATAY, carry_on(), carry_on())
+    assert [NUTS in each and "name is Ada" in each for each in turn.prompts] == [True] * 3
+
+
+def test_the_agents_pin_is_announced_and_can_be_undone(host):
+    start(host, settings=PATIENT | {"pins_budget_chars": 50})
+    assert "memory_manage" in use(host, "memory_save", text="Likes tea.", pinned=True, everywhere=True)
+    assert "is pinned" in use(host, "memory_manage", action="pin", text=NUTS, everywhere=True)
+    assert "32 of the 50" in use(host, "memory_manage", action="pin", text="The user is left-handed.")
+
+    assert NUTS in prompt(host)
+    assert NUTS not in prompt(host, "other")
+    assert NUTS in told(host, "The agent pinned a memory")[0]
+    [pin] = ask(host, "list")["pins"]
+    assert ask(host, "undo", id=pin["id"])["pins"] == []
+    assert host.texts() == ["Likes tea."]
+
+    key = ask(host, "pin", text=NUTS, everywhere=True)["id"]
+    assert ask(host, "pin", text=NUTS)["id"] == key
+    assert "only the user" in use(host, "memory_manage", action="unpin", id=key)
+    ask(host, "pin", id=key)
+    assert "no longer pinned" in use(host, "memory_manage", action="unpin", text="Peanuts")
+    assert NUTS in told(host, "The agent unpinned a memory")[0]
+    assert NUTS not in prompt(host)
+
+    ask(host, "pin", id=key)
+    host.call(inside.edit, key, NUTS * 2)
+    assert NUTS not in prompt(host)
+    assert "lack 1 of its pins" in told(host, "Not every pin is in the prompt")[0]
+    use(host, "memory_delete", ids=key)
+    assert ask(host, "list")["pins"] == []
+    assert not host.stats()["status"]["problems"]
+
+
+def test_bad_requests_get_a_plain_answer(standin_host):
+    host = standin_host
+    start(host, settings=PATIENT)
+    for fields in (
+        {"store": "../x", "text": "a"},
+        {"id": "none"},
+        {"text": " "},
+        {"text": "a", "everywhere": "no"},
+    ):
+        assert ask(host, "pin", **fields)["error"]
+    for arguments in ({"action": "fly", "text": "a"}, {"action": "pin"}, {"action": "unpin", "id": 7}):
+        assert "did not complete" in use(host, "memory_manage", **arguments)
+    assert host.texts() == []
+
+
+@pytest.mark.parametrize("atomic", [True, False])
+def test_a_newer_fact_does_not_replace_a_pinned_one(standin_host, atomic):
+    host, newer = standin_host, "The user is allergic to peanuts, mildly."
+    memory = {"memory_memorize_enabled": True, "memory_memorize_consolidation": False}
+    start(host, settings=PATIENT | {"atomic_consolidation_enabled": atomic}, memory=memory)
+    key, _ = host.seed(NUTS, NUTS + "!", area="fragments")
+    ask(host, "pin", id=key)
+    host.provider.reply("fragments", [newer])
+
+    say_and_memorize(host.chat(), newer)
+
+    assert host.texts() == sorted([NUTS, newer])
+
+
+def test_a_pin_survives_consolidation_backup_and_stock(real_host):
+    host, merged = real_host, "The user is allergic to peanuts and cashews."
+    start(host, settings=PATIENT)
+    key = ask(host, "pin", text=NUTS, everywhere=True)["id"]
+    merge = {"action": "merge", "memories_to_remove": [key], "new_memory_content": merged}
+    host.provider.reply("consolidation", merge)
+    host.call(consolidate, "The user is allergic to cashews.")
+    assert host.texts() == sorted([NUTS, merged])
+    assert [pin["text"] for pin in ask(host, "list")["pins"]] == [NUTS]
+    assert "### memory_manage" in prompt(host)
+
+    archive = host.call(inside.back_up)
+    host.call(inside.delete, key)
+    assert NUTS not in prompt(host, "home")
+    assert host.call(inside.restore, archive) == []
+    assert NUTS in prompt(host, "home")
+
+    host.toggle(False)
+    host.seed("Written by stock.")
+    assert "memory_manage" not in prompt(host)
+    host.toggle(True)
+    assert NUTS in prompt(host, "home")
+
+    host.toggle(False)
+    host.call(consolidate, "The user is allergic to cashews.")
+    host.toggle(True)
+    assert merged in prompt(host)
+    assert merged not in prompt(host, "home")
+    assert eventually(lambda: told(host, "A pinned memory was rewritten"))
