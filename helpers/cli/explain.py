@@ -18,6 +18,7 @@ from ..embedding import cross_encoder
 from ..host.hot_patches import SWITCHES
 from ..host.recall.own import recall_of
 from ..host.recall.trial import if_unused, is_recall_on
+from ..recall import pins
 from ..recall.data import Recall
 from ..recall.explain import LONGEST_QUESTION, Trial
 from ..steps import Ports, Rerank
@@ -74,6 +75,8 @@ def _trial(installation: Installation, store: Store, project: str, profile: str)
             raise failure
         return await steps()
 
+    own = pins.applying_to(store.name, pins.among(store.name, store.with_pins or ()))
+    pinned = {each.record.text for each in pins.fitting(own, installation.settings().pins_budget_chars)}
     ports = Ports(
         offline_store(store, embedder),
         settings,
@@ -82,6 +85,7 @@ def _trial(installation: Installation, store: Store, project: str, profile: str)
         cache(lambda: installation.secrets(project)),
         asyncio.to_thread,
         rerank=_local_reranker(),
+        pinned=lambda: pinned,
     )
     return Trial(recall_of(memory_settings), ports, guard, is_recall_on(memory_settings), notes)
 

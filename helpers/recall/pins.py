@@ -1,11 +1,11 @@
 """Which pins a store's prompts hold, their block, and the step that keeps recall from repeating them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.text import unexpandable, well_formed
 from ..steps import Ports
-from ..store.pins import Pin
+from ..store.pins import Pin, pin_of
 from ..store.records import Record
 from .data import Recall
 
@@ -18,6 +18,10 @@ class Pinned:
     store: str
     record: Record
     pin: Pin
+
+
+def among(store: str, records: Iterable[Record]) -> tuple[Pinned, ...]:
+    return tuple(Pinned(store, record, pin) for record in records if (pin := pin_of(record)))
 
 
 def applying_to(store: str, pins: Iterable[Pinned]) -> list[Pinned]:
@@ -55,5 +59,11 @@ def block(pins: Sequence[Pinned]) -> str:
 
 
 def drop_pinned(recall: Recall, ports: Ports) -> Recall:
-    texts = ports.pinned()
-    return recall.dropping(lambda each: each.record.text in texts, "pinned") if texts else recall
+    """Also over an earlier step's verdict, which would tell the user that it is not in the prompt."""
+    if not (texts := ports.pinned()):
+        return recall
+    marked = (
+        replace(each, dropped_by="pinned") if each.record.text in texts else each
+        for each in recall.candidates
+    )
+    return replace(recall, candidates=tuple(marked))

@@ -10,11 +10,11 @@ from typing import Any
 
 from ...core.events import Counted, log
 from ...guards.bulkhead import Saturated
-from ...recall.pins import Pinned, applying_to, fitting
+from ...recall.pins import Pinned, among, applying_to, fitting
 from ...runtime import Runtime
 from ...store import pins_on_disk
 from ...store.errors import StoreError
-from ...store.pins import PIN, pin_of
+from ...store.pins import PIN
 from ...store.records import Record
 from ...store.store import Store
 from ...store.stores import Stores
@@ -114,7 +114,7 @@ class PinBoard:
         try:
             stamps, db = pins_on_disk.stamps(store), stock_db(name)
             records = pins_on_disk.read(store) if db is None or store.is_loaded else _marked(db)
-            self._seen[name] = _Seen(store, _pins(name, records), stamps)
+            self._seen[name] = _Seen(store, among(name, records), stamps)
         except (StoreError, OSError) as error:  # The store's own load tells the user what is wrong.
             log.warning("The pins of store %s could not be read: %s", name, error)
             self._runtime.events.emit(Counted("pins", "failed_readings"))
@@ -126,7 +126,7 @@ class PinBoard:
     def _is_current(self, name: str, last: _Seen) -> bool:
         """A loaded ledger's pins are taken here and now."""
         if (records := last.store.with_pins) is not None:
-            self._seen[name] = _Seen(last.store, _pins(name, records))
+            self._seen[name] = _Seen(last.store, among(name, records))
             return True
         with suppress(OSError):
             return last.stamps == pins_on_disk.stamps(last.store)
@@ -155,7 +155,3 @@ def stock_db(name: str) -> Any:
 
 def _marked(db: Any) -> list[Record]:
     return [as_record(doc) for doc in list(db.get_all_docs().values()) if PIN in doc.metadata]
-
-
-def _pins(name: str, records: list[Record]) -> tuple[Pinned, ...]:
-    return tuple(Pinned(name, record, pin) for record in records if (pin := pin_of(record)))

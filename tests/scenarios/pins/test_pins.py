@@ -36,6 +36,8 @@ def test_a_pin_is_in_every_prompt_whatever_happens_to_recall(host, ledger):
     assert [each.count(NUTS) for each in turn.prompts] == [1, 1], "recall does not repeat it"
     assert "Ada { {include 'fw.memory_saved.md'}}" in turn.prompt
     assert NUTS not in prompt(host, "home")
+    why = host.post("dashboard", {"action": "explain", "store": "default", "question": SATAY, "memory": nuts})
+    assert "It is pinned" in why.json()["memory"]["reason"]
 
     host.configure(IMPATIENT)
     host.provider.fail("embedding", "hang")
