@@ -9,6 +9,7 @@ from ..core.events import EventStream
 from ..core.outcomes import PlainError, Unavailable
 from ..core.text import well_formed
 from ..steps import Ports, run
+from ..store.pins import pin_of
 from ..store.protocol import SearchRequest
 from ..store.records import Record
 from . import pipeline, query, reasons
@@ -107,6 +108,10 @@ class Trial:
 
     async def _fate(self, record: Record, recall: Recall, obstacle: reasons.Reason | None) -> dict[str, Any]:
         found = fates(recall).get(record.id) or Candidate(record, "memories", record.text, dropped_by="rank")
+        if record.text in self.ports.pinned():  # Also where no step has run.
+            found = replace(found, dropped_by="pinned")
+        elif pin_of(record) and found.dropped_by and not obstacle:
+            return shown(found, reasons.PIN_DOES_NOT_FIT)
         if obstacle and not is_in_prompt(found):
             return shown(replace(found, dropped_by="not_searched"), obstacle)
         if (

@@ -29,6 +29,11 @@ NO_SEARCH = Reason(
     "Mend the embedding model. With keyword_fallback_enabled and the ledger on, keywords stand in.",
     "keyword_fallback_enabled",
 )
+PIN_DOES_NOT_FIT = Reason(
+    "It is pinned, but does not fit in the pins' budget, and recall left it out too.",
+    "Raise pins_budget_chars, or unpin another.",
+    "pins_budget_chars",
+)
 WAITING = Reason(
     "It is still waiting for its vector, so only its words can find it, and too few are in the question.",
     "It gets its vector soon after Agent Zero has loaded the store and the embedding model answers.",

@@ -35,6 +35,11 @@ def test_a_miss_is_explained_and_the_page_fits_a_phone(host, visit):
     expect(board.field("keyword_fallback_floor")).to_be_visible()
     assert not board.page.evaluate("window.injected")
 
+    board.tab("Last recalls")
+    board.press("Pin it")
+    expect(explanation.get_by_role("status")).to_contain_text("It is pinned")
+    assert FACT in host.chat().say("Good morning!").prompt
+
 
 def test_the_rerankers_card_says_why_it_was_not_installed(standin_host, visit):
     board = visit(standin_host.start())

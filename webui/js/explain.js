@@ -36,6 +36,11 @@ export const explain = createStore("mhExplain", {
     requestAnimationFrame(() => document.getElementById("mh-explain")?.scrollIntoView({ block: "start" }));
   },
 
+  async pin(memory) {
+    const { ok } = await work.run("Pinning", () => post("pins", { action: "pin", store: this.answer.store, id: memory.id }));
+    if (ok) await this.pick(memory);
+  },
+
   pick({ id }) {
     return this.ask({ question: this.answer.question, store: this.answer.store, memory: id });
   },

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -55,11 +56,13 @@ class Trials:
             raise PlainError(
                 f"A recall setting of the Memory plugin is missing or invalid: {error}."
             ) from None
+        ports = self._patches.ports(native_store(memory_class(db, name)), settings)
+        has_memory = "_memory" in host.get_enabled_plugins(visitor)
         return Trial(
             asked,
-            self._patches.ports(native_store(memory_class(db, name)), settings),
+            ports if has_memory else replace(ports, pinned=tuple),
             partial(self._guarded, name, settings),
-            "_memory" in host.get_enabled_plugins(visitor) and is_recall_on(memory_settings),
+            has_memory and is_recall_on(memory_settings),
             if_unused(name, a0.memory().get_agent_memory_subdir(visitor)),
         )
 

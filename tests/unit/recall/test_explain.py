@@ -10,6 +10,9 @@ from helpers.recall import pipeline
 from helpers.recall.data import Message
 from helpers.recall.explain import NoChat, Trial
 from helpers.steps import run
+from helpers.store.pins import Pin, with_pin
+from helpers.store.protocol import WriteRequest
+from helpers.store.records import Record
 
 OSLO, QUESTION = "The staging database lives in Oslo.", "Where does the staging database live?"
 REPLICA, PLANTS = "The staging database has a replica far away.", "The office plants need water on Fridays."
@@ -109,6 +112,26 @@ def test_with_recall_off_the_embedder_is_not_asked(rig):
 
     assert (answer["memories"], rig.embedder.queries) == ([], [])
     assert answer["memory"]["setting"] == "memory_recall_enabled"
+
+
+@pytest.mark.parametrize("is_recall_on", [True, False])
+def test_a_pin_is_in_the_prompt_whatever_recall_does(rig, is_recall_on):
+    rig.seed(OSLO, PLANTS)
+    ports = replace(rig.ports(), pinned=lambda: {PLANTS})
+    trial = Trial(recall_of(MEMORY_DEFAULTS), ports, lambda steps: steps(), is_recall_on)
+
+    fate = asyncio.run(trial.explain(QUESTION, "plants"))["memory"]
+
+    assert fate["dropped_by"] is None
+    assert "pinned" in fate["reason"]
+
+
+def test_a_pin_that_does_not_fit_names_its_budget(rig):
+    (key,) = rig.seed(PLANTS)
+    pinned = with_pin(Record(key, PLANTS, rig.memories()[PLANTS]), Pin("user", ""))
+    asyncio.run(rig.ports().store.write(WriteRequest(edit=[pinned])))
+
+    assert explain(rig, key)["memory"]["setting"] == "pins_budget_chars"
 
 
 def test_with_the_embedder_down_it_explains_the_keyword_fallback(ledger):
