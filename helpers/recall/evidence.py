@@ -8,7 +8,7 @@ from math import inf
 
 from ..core.text import head_and_tail
 from ..steps import Ports
-from ..store.protocol import Ranked, Ranking, RankRequest, relevance
+from ..store.protocol import HOSTS_THRESHOLD, Ranked, Ranking, RankRequest, relevance
 from .data import CANDIDATES, Candidate, Recall, Section
 from .keywords import LONGEST_READ
 
@@ -23,7 +23,6 @@ LEAST_OF_BEST = 0.25
 BESIDE_NAMED = 2
 PREPARATION_SHARE = 0.4
 """Of the deadline."""
-HOSTS_THRESHOLD = 0.7
 HOSTS_COUNTS = {"memories": (12, 5), "solutions": (8, 3)}
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import floor
 
+from ..store.protocol import HOSTS_THRESHOLD
 from .data import Candidate, Recall
-from .evidence import HOSTS_THRESHOLD
 
 PIN = "Pin it to have it in every prompt."
 THRESHOLD = "memory_recall_similarity_threshold"

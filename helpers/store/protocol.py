@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypeVar
 from .records import Embedded, Record
 
 T = TypeVar("T")
+HOSTS_THRESHOLD = 0.7
+"""The least score that the host recalls by default."""
 
 
 @dataclass(frozen=True, slots=True)

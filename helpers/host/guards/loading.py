@@ -24,6 +24,8 @@ from ..stores.handover import Handover
 from ..stores.loader import StoreLoader
 
 Load = Callable[[], Awaitable[object]]
+LOADS = 3
+"""A handover or a change of model can drop a store again just as it has loaded."""
 BLOCKS = "A store loads on the loop that all chats share, and a hung embedder takes the host's threads."
 PINS = "A job whose chat switches project meanwhile writes its facts into the other project."
 
@@ -135,7 +137,9 @@ class Loading:
             # A ledger opens and takes writes without an embedder, and a tool has no queue to fall back on.
             insist = _in_tool() and self._handover.serving and settings.recall_wait_guard_enabled
             await self._wait(scope, settings, self.loader.under_way(scope), insist)
-            if a0.memory_class().index.get(scope) is None:
+            for _ in range(LOADS):
+                if a0.memory_class().index.get(scope) is not None:
+                    break
                 load = self._in_background(agent, scope, settings, get, insist=insist)
                 await self._wait(scope, settings, load, insist)
         await self._handover.before_load(lambda: scope)

@@ -25,12 +25,14 @@ KEYWORD_SECONDS = 0.5
 def message_of(agent: a0.Agent) -> Message:
     if not (message := agent.loop_data.user_message):
         return Message("None", "")
+    # The user may have written again in mid-turn. The host's query still opens with the first message.
+    latest = (agent.last_user_message or message).content
     # This step's own copy. Asking the history again would have the host parse its model settings.
     history = getattr(agent.loop_data, "history_output", [])
-    others = [each["content"] for each in history if each["content"] != message.content]
+    others = [each["content"] for each in history if each["content"] != latest]
     # A new chat has only the host's greeting, which is noise.
     previous = spoken_text(others[-1]) if len(others) > 1 else ""
-    return Message(well_formed(message.output_text()), spoken_text(message.content), previous)
+    return Message(well_formed(message.output_text()), spoken_text(latest), previous)
 
 
 def recall_of(memory_settings: Mapping[str, Any]) -> Recall:

@@ -14,7 +14,7 @@ from langchain_core.embeddings import Embeddings
 from ...embedding.store_embedding import Run, StoreEmbedding
 from ...store.errors import StoreRetired
 from ...store.faiss_files.stock_pickle import as_document
-from ...store.protocol import relevance
+from ...store.protocol import HOSTS_THRESHOLD, relevance
 from ...store.records import Change, Embedded, Hit, Record, checked
 from ...store.store import Store
 from .documents import Converted, ScoreNotes, as_records
@@ -93,8 +93,13 @@ class Handle:
         """The options are those of `Store.search`."""
         hits = await self.off_loop(lambda: self.store.search(embedded, limit, **options))
         if hits:
-            self.store.note_query(query, embedded.model, hits[0].record.id)
+            self.note_nearest(query, embedded, hits[0].record.id, hits[0].score)
         return hits
+
+    def note_nearest(self, query: str, embedded: Embedded, key: str, cosine: float) -> None:
+        """A guarded swap compares two models on real queries. One that found nothing near is no evidence."""
+        if relevance(cosine) >= HOSTS_THRESHOLD:
+            self.store.note_query(query, embedded.model, key)
 
     async def commit(
         self, records: Sequence[Record] = (), remove: Collection[str] = (), **options: Any

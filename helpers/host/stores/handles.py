@@ -13,6 +13,7 @@ from ...store.records import Model
 from ...store.store import Store
 from ...store.stores import Stores
 from .. import a0
+from ..callers import calling_agent
 from .handle import Handle
 from .places import path_of
 
@@ -132,6 +133,9 @@ class _Stock:
 
     async def open(self) -> Any:
         drop_where(lambda db: isinstance(db, Handle) and db.store.is_retired)
+        # By its name alone, stock would open a project's store with the global model, and re-embed it all.
+        if (agent := calling_agent.get()) and a0.memory().get_agent_memory_subdir(agent) == self._subdir:
+            return await a0.memory_class().get(agent)
         return await a0.memory_class().get_by_subdir(self._subdir, preload_knowledge=False)
 
     async def call(self, method: str, *args: Any, **kwargs: Any) -> Any:

@@ -9,7 +9,7 @@ from threading import Lock
 from typing import Any
 
 from ...core.events import Problem
-from ...core.outcomes import Unavailable
+from ...guards.bulkhead import Saturated
 from ...runtime import Runtime
 from ...store import unloaded
 from ...store.errors import StoreRetired
@@ -122,7 +122,7 @@ class Handover:
         """Await this before the host opens a store, so that `initialize` meets no handover on its loop."""
         unsettled = self._lock.locked() or self.serving != self._is_wanted()
         if unsettled and a0.memory_class().index.get(name := subdir()) is None:
-            with suppress(Unavailable):  # With no thread to spare, waiting is better than failing the turn.
+            with suppress(Saturated):  # With no thread to spare, waiting is better than failing the turn.
                 await self._runtime.bulkhead.run("store handover", name, self.follow_settings)
 
     def wrap_initialize(self, original: Function) -> Function:

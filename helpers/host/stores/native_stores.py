@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from langchain_core.documents import Document
 
+from ...core.text import well_formed
 from ...store.errors import StoreRetired
 from ...store.filters import search_options
 from ...store.protocol import Match, QueryLimit, Ranking, RankRequest, SearchRequest, WriteRequest, relevance
@@ -137,7 +138,9 @@ class StockStore:
 
     async def _remove_unchanged(self, texts: Mapping[str, str]) -> None:
         found = map(as_record, self._db.get_by_ids(list(texts)))
-        if ids := [record.id for record in found if record.text == texts[record.id]]:
+        if ids := [
+            record.id for record in found if well_formed(record.text) == well_formed(texts[record.id])
+        ]:
             await self.remove(ids)
 
     def _match(self, document: Document, score: Any) -> Match:
@@ -204,7 +207,7 @@ class LedgerStore(StockStore):
         ranking = await handle.off_loop(lambda: handle.store.rank(request, **options))
         if ranking and ranking.ranked:
             nearest = max(ranking.ranked, key=lambda each: each.cosine or 0)
-            handle.store.note_query(request.text, request.vector.model, nearest.record.id)
+            handle.note_nearest(request.text, request.vector, nearest.record.id, nearest.cosine or 0)
         return ranking
 
     @_outlives_ledger

@@ -2,10 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
+from threading import Event
 
 import pytest
 
-from tests.harness import eventually
+from tests.harness import carry_on, eventually
 from tests.scenarios.patches.support import start, use
 
 OSLO, QUESTION = "The staging database lives in Oslo.", "Where does the staging database live?"
@@ -125,6 +126,44 @@ def test_recalls_that_are_embedding_when_the_ledger_goes_off_get_their_memories(
     for prompt in [*(turn.result().prompt for turn in turns), host.chat().say(QUESTION).prompt]:
         assert OSLO in prompt and "Found by keyword" not in prompt
     assert host.notifications() == []
+
+
+def test_a_project_keeps_its_own_model_when_the_ledger_goes_off_under_its_recall(host):
+    start(host, settings={"recall_deadline_sec": 60}).use_models(project="p", embedder="private")
+    host.seed(OSLO, project="p")
+    host.provider.fail("embedding", "hang", model="private")
+    turn = host.chat("p").send(QUESTION)
+    eventually(lambda: host.provider.hanging("embedding"))
+
+    host.configure({"ledger_enabled": False})
+    eventually(lambda: not is_serving(host))
+    host.provider.heal()
+
+    assert OSLO in turn.result().prompt
+    assert not any("Oslo" in request.text for request in host.provider.requests("embedding", model="http"))
+
+
+def intervene(chat, text):
+    from agent import AgentContext, UserMessage
+
+    AgentContext.get(chat).communicate(UserMessage(text))
+
+
+@pytest.mark.parametrize("embedder_is_down", [False, True])
+def test_a_message_sent_in_mid_turn_gets_its_own_memories(real_host, embedder_is_down):
+    host = start(real_host, settings={"recall_deadline_sec": 60}, memory={"memory_recall_interval": 1})
+    host.seed(OSLO, cat := "The user has a cat called Miso.")
+    if embedder_is_down:
+        host.provider.fail("embedding", 401)
+    chat, gate = host.chat(), Event()
+    turn = chat.send(QUESTION, carry_on(gate=gate), carry_on())
+    turn.wait_for_step(1)
+
+    host.call(intervene, chat.id, "Cat called Miso?")
+    gate.set()
+
+    first, *_, last = turn.result().prompts
+    assert cat not in first and cat in last
 
 
 async def use_store_until_told(name):

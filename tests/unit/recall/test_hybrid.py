@@ -244,6 +244,16 @@ def test_the_hosts_selection_stands_in_while_the_model_cannot_be_calibrated(ledg
     assert recall(ledger).rankings
 
 
+@pytest.mark.parametrize("off", [(), ("hybrid_recall",)])
+def test_only_a_query_that_found_something_is_evidence_for_a_swap_of_models(ledger, off):
+    ledger.seed(OSLO)
+    noted = []
+    ledger.store.note_query = lambda query, model, key: noted.append(query.strip())
+    for text in (QUESTION, "Compute seventeen times twelve"):
+        recall(ledger, text, *off)
+    assert set(noted) == {QUESTION}
+
+
 def test_a_search_by_another_plugin_keeps_its_meaning(ledger):
     ledger.seed(*TICKETS[:20], REPLICA)
     asked = Recall((Section("", "", 5, 5),), 0.95, queries=(Query("OPS-4417"),))
