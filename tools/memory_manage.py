@@ -6,6 +6,7 @@ from usr.plugins.memory_hardening.helpers.host import entry
 
 class MemoryManage(Tool):
     async def execute(self, **arguments: Any) -> Any:
-        answer = entry.call("pins.run_tool", self.agent, arguments)
-        message = await answer if answer else "This tool is unavailable. Go on without it."
-        return Response(message=message, break_loop=False)
+        response = Response(message="This tool is unavailable. Go on without it.", break_loop=False)
+        if running := entry.dispatch("manage_tool", self.agent, arguments=arguments, response=response):
+            await running
+        return response

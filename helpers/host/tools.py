@@ -34,6 +34,10 @@ def add_notes(action: str, notes: Iterable[str]) -> None:
         call.notes += notes
 
 
+def failure_message(error: PlainError) -> str:
+    return well_formed(f"The memory tool did not complete: {str(error).rstrip('.')}.")
+
+
 def guard(tool: Any, patches: HotPatches, events: EventStream) -> None:
     """A tool that memory fails gives the agent the reason as its result, and the turn goes on."""
     execute = tool.execute
@@ -59,7 +63,6 @@ def guard(tool: Any, patches: HotPatches, events: EventStream) -> None:
             return await (memory_tool(ToolCall(action, arguments)) if action else execute(**arguments))
         except PlainError as error:
             events.emit(Counted("recall_wait_guard", "errors_caught"))
-            message = well_formed(f"The memory tool did not complete: {str(error).rstrip('.')}.")
-            return a0.module("helpers.tool").Response(message=message, break_loop=False)
+            return a0.module("helpers.tool").Response(message=failure_message(error), break_loop=False)
 
     tool.execute = guarded

@@ -3,13 +3,13 @@
 from typing import Any
 
 from ...core.events import Problem, Recovered
+from ...core.outcomes import PlainError
 from ...recall import pins
 from ...runtime import Runtime
-from .. import a0
+from .. import a0, tools
 from ..answers import answering
 from ..area import Area
 from ..recall.turn import turn_of
-from ..scopes import Scopes
 from ..stores import StoresArea
 from .announce import PLACE, announce
 from .board import PinBoard
@@ -21,8 +21,8 @@ OVER_BUDGET = "pins_over_budget"
 
 
 class PinsArea(Area):
-    def __init__(self, runtime: Runtime, scopes: Scopes, stores: StoresArea) -> None:
-        self._events, self._scopes = runtime.events, scopes
+    def __init__(self, runtime: Runtime, stores: StoresArea) -> None:
+        self._events = runtime.events
         self.board = PinBoard(runtime, stores.stores)
         self._tool = ManageTool(self.board)
         self.answer = answering(PinsRoute(self.board, stores, runtime.bulkhead, self._report_again).answer)
@@ -60,10 +60,12 @@ class PinsArea(Area):
     def on_manage_prompt(self, agent: a0.Agent, variables: dict[str, Any]) -> None:
         variables["offered"] = self._is_on(agent)
 
-    async def run_tool(self, agent: a0.Agent, arguments: dict[str, Any]) -> str:
-        if not (self._scopes.settings_for(agent) and self._is_on(agent)):
-            return "Pins are switched off. Go on without this tool."
-        return await self._tool.run(agent, arguments)
+    async def on_manage_tool(self, agent: a0.Agent, arguments: dict[str, Any], response: Any) -> None:
+        if self._is_on(agent):
+            try:
+                response.message = await self._tool.run(agent, arguments)
+            except PlainError as error:
+                response.message = tools.failure_message(error)
 
     def _is_on(self, agent: a0.Agent) -> bool:
         return bool(self.board.budget) and "_memory" in a0.plugins().get_enabled_plugins(agent)
