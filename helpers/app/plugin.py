@@ -62,7 +62,7 @@ class Plugin:
         self.stores = StoresArea(
             runtime, embedders.guard, loader.under_way, lambda: self.registry.is_applied("ledger")
         )
-        self.pins = PinsArea(runtime, self.stores)
+        self.pins = PinsArea(runtime, scopes, self.stores)
         patches = HotPatches(runtime, scopes, reranker.score, self.pins.board.shown_texts)
         knowledge = Knowledge(patches, events)
         loading = Loading(scopes, loader, embedders, knowledge, self.stores.handover)

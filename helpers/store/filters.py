@@ -36,7 +36,6 @@ class _Absent(str):
     __hash__ = str.__hash__
 
 
-@lru_cache(maxsize=64)
 def _instant(text: str) -> float | None:
     """A time without an offset is local, as the host reads it, and a day means its first moment."""
     try:

@@ -10,6 +10,7 @@ from .. import a0, tools
 from ..answers import answering
 from ..area import Area
 from ..recall.turn import turn_of
+from ..scopes import Scopes
 from ..stores import StoresArea
 from .announce import PLACE, announce
 from .board import PinBoard
@@ -21,8 +22,8 @@ OVER_BUDGET = "pins_over_budget"
 
 
 class PinsArea(Area):
-    def __init__(self, runtime: Runtime, stores: StoresArea) -> None:
-        self._events = runtime.events
+    def __init__(self, runtime: Runtime, scopes: Scopes, stores: StoresArea) -> None:
+        self._events, self._scopes = runtime.events, scopes
         self.board = PinBoard(runtime, stores.stores)
         self._tool = ManageTool(self.board)
         self.answer = answering(PinsRoute(self.board, stores, runtime.bulkhead, self._report_again).answer)
@@ -30,7 +31,7 @@ class PinsArea(Area):
         self._announced: set[str] = set()
 
     def tick(self) -> None:
-        if self.board.budget:
+        if self.board.budget or self.board.every_pin():  # Even with pins off, no deleted text may linger.
             self.board.survey_if_due()
         self._report_again()
 
@@ -43,9 +44,9 @@ class PinsArea(Area):
         return {"pins": counts | {"late_readings": 0, "failed_readings": 0}}
 
     async def on_pins(self, agent: a0.Agent, loop_data: Any) -> None:
-        if not self._is_on(agent):
+        if not (self._is_on(agent) and (settings := self._scopes.settings_for(agent))):
             return
-        await self.board.refresh(name := turn_of(agent).scope)
+        await self.board.refresh(name := turn_of(agent).scope, settings.recall_deadline_sec)
         if shown := self.board.shown(name):
             loop_data.extras_temporary[EXTRA] = pins.block(shown)
         self._report(name)

@@ -76,21 +76,21 @@ class PinBoard:
         if not last or self._runtime.clock() - last[1] >= SURVEY_SECONDS:
             self._begin_reading(_ALL)
 
-    async def refresh(self, name: str) -> None:
-        """Bring `of(name)` up to date. It waits only for files that have changed, and not for long."""
-        seen = self._seen.copy()
+    async def refresh(self, name: str, deadline: float = PATIENCE_SECONDS) -> None:
+        """Bring `of(name)` up to date, within `deadline` seconds. Files are left to other threads."""
+        seen, due = self._seen.copy(), self._runtime.clock() + deadline
         watched = {name} | {
             other
             for other, last in seen.items()
             if last.store.is_loaded or any(each.pin.everywhere for each in last.pins)
         }
-        stale = [other for other in watched if other not in seen or not self._is_current(other, seen[other])]
+        stale = [other for other in watched if other not in seen or not self._take_loaded(other, seen[other])]
         if self._surveyed_after != self._stores.restores:
             stale.append(_ALL)
         readings = {other: begun for other in stale if (begun := self._begin_reading(other))}
         for other, (reading, began) in readings.items():
             patience = PATIENCE_SECONDS if other in (name, _ALL) else PATIENCE_WITH_OTHERS
-            left = began + patience - self._runtime.clock()
+            left = min(began + patience, due) - self._runtime.clock()
             if not reading.done() and left > 0:
                 await asyncio.wait([asyncio.wrap_future(reading)], timeout=left)
             if not reading.done():
@@ -123,10 +123,14 @@ class PinBoard:
     def store(self, name: str) -> Store:
         return self._stores.get(name, places.path_of(name))
 
-    def _is_current(self, name: str, last: _Seen) -> bool:
-        """A loaded ledger's pins are taken here and now."""
+    def _take_loaded(self, name: str, last: _Seen) -> bool:
+        """A loaded ledger's pins are in RAM."""
         if (records := last.store.with_pins) is not None:
             self._seen[name] = _Seen(last.store, among(name, records))
+        return records is not None
+
+    def _is_current(self, name: str, last: _Seen) -> bool:
+        if self._take_loaded(name, last):
             return True
         with suppress(OSError):
             return last.stamps == pins_on_disk.stamps(last.store)

@@ -1,6 +1,8 @@
 """What the `pins` route can do. docs/dashboard.md lists the requests and answers."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -17,6 +19,7 @@ from ...store.pins import pin_of
 from ...store.records import Record
 from .. import a0
 from ..answers import Answer
+from ..recall.trial import visitor_of
 from ..stores import StoresArea, places
 from ..stores.documents import as_record
 from .board import PinBoard, stock_db
@@ -87,6 +90,11 @@ class PinsRoute:
         memory = a0.memory_class()
         if handle := await self._off_loop(partial(self._stores.handle_of, name)):
             return memory(handle, name)
+        if stock_db(name) is None and not await self._off_loop(partial(_has_global_model, name)):
+            raise PlainError(
+                f"Nothing was changed. The store {name} is not loaded, and with the ledger off, opening it "
+                "here would embed it with another model. Send a message in one of its chats, then try again."
+            )
         return await memory.get_by_subdir(name, preload_knowledge=False)
 
     def _list(self, name: str, names: list[str]) -> Answer:
@@ -133,6 +141,20 @@ class PinsRoute:
 
     async def _off_loop(self, work: Callable[[], T]) -> T:
         return await self._bulkhead.run("pins route", "", work)
+
+
+def _has_global_model(name: str) -> bool:
+    """Both by its project's settings and by its files, which a profile's model may have filled. Blocks."""
+    config_of = a0.memory_class()._get_embedding_config
+    shared, own = (
+        (config.provider, config.name, config.build_kwargs())
+        for config in (config_of(), config_of(visitor_of(name)))
+    )
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        label = json.loads((places.path_of(name) / "embedding.json").read_bytes())
+        if (label["model_provider"], label["model_name"]) != shared[:2]:
+            return False
+    return own == shared
 
 
 def _shown(record: Record) -> Answer:

@@ -36,7 +36,7 @@ class Trials:
         memory_class = a0.memory_class()
         loaded = memory_class.index.get(name)
         store = self._stores.find(name) if loaded is None else None
-        visitor = _visitor(name.removeprefix(PROJECT_PREFIX) if name.startswith(PROJECT_PREFIX) else "")
+        visitor = visitor_of(name)
         self._scopes.refresh(visitor)
         if not (settings := self._scopes.settings_for(visitor)):
             raise PlainError(
@@ -93,7 +93,8 @@ def if_unused(name: str, in_use: str) -> tuple[str, ...]:
     return () if name == in_use else (note,)
 
 
-def _visitor(project: str) -> a0.Agent:
+def visitor_of(store: str) -> a0.Agent:
     """All that the host reads of an agent to find its settings. A real one would open a chat."""
+    project = store.removeprefix(PROJECT_PREFIX) if store.startswith(PROJECT_PREFIX) else ""
     chat = SimpleNamespace(get_data=lambda key, *_, **__: project or None if key == "project" else None)
     return SimpleNamespace(context=chat, config=a0.module("initialize").initialize_agent())

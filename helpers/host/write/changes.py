@@ -103,9 +103,11 @@ class Changes:
                 return [] if job.is_retry else await consolidation.supersede(memory, query, threshold, filter)
             if job or "safe_forget" not in ports.patches:
                 with deleting():
-                    if job and ports.pinned():  # By id, which spares them.
+                    if job:  # By id, which spares pinned memories, those left out of the prompt too.
                         most = consolidation.MOST_REPLACED
-                        found = await memory.search_similarity_threshold(query, most, threshold, filter)
+                        found = await memory.search_similarity_threshold(
+                            query, most, threshold, filter, **newer
+                        )
                         return await memory.delete_documents_by_ids([as_record(doc).id for doc in found])
                     return await original(memory, query, threshold, filter, **options)
             call = tools.running("forget")

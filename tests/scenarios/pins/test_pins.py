@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import carry_on, eventually
-from tests.scenarios.guards.support import IMPATIENT, PATIENT, say_and_memorize
+from tests.scenarios.guards.support import IMPATIENT, NO_LEDGER, PATIENT, say_and_memorize
 from tests.scenarios.patches.support import start, use
 from tests.scenarios.patches.test_consolidation import consolidate
 from tests.scenarios.store import inside
@@ -91,13 +91,92 @@ def test_bad_requests_get_a_plain_answer(standin_host):
     assert host.texts() == []
 
 
-@pytest.mark.parametrize("atomic", [True, False])
-def test_a_newer_fact_does_not_replace_a_pinned_one(standin_host, atomic):
+def hold_readings():
+    """As a disk that hangs. Records the waits for it, and whether a recall was running by then."""
+    import asyncio
+    import threading
+    from types import SimpleNamespace
+
+    from agent import AgentContext
+
+    from helpers import kvp
+    from usr.plugins.memory_hardening.helpers.host.pins import board
+
+    waits = []
+    kvp.set_runtime("waits", waits)
+
+    def stamps(store):
+        if not threading.current_thread().name.startswith("memory_hardening"):
+            waits.append("on a loop of the host")
+            raise OSError("the disk is away")
+        threading.Event().wait()
+
+    def wait(futures, timeout):
+        waits.append(
+            [timeout, any(chat.agent0.get_data("_recall_memories_task") for chat in AgentContext.all())]
+        )
+        return asyncio.wait(futures, timeout=timeout)
+
+    board.pins_on_disk.stamps = stamps
+    board.asyncio = SimpleNamespace(wait=wait, wrap_future=asyncio.wrap_future)
+
+
+def waits_for_readings():
+    from helpers import kvp
+
+    return kvp.get_runtime("waits")
+
+
+def test_a_hung_reading_shares_the_recalls_deadline(standin_host):
+    host = standin_host
+    start(host, settings=PATIENT | NO_LEDGER)
+    ask(host, "pin", text=NUTS)
+    host.configure(IMPATIENT)
+    host.call(hold_readings)
+
+    assert NUTS in prompt(host), "as last seen"
+
+    [(granted, recall_had_begun)] = host.call(waits_for_readings)
+    assert recall_had_begun
+    assert granted <= IMPATIENT["recall_deadline_sec"]
+
+
+def test_the_page_never_moves_a_store_to_the_global_model(host):
+    start(host, settings=PATIENT | NO_LEDGER)
+    host.ensure_project("home")
+    host.use_models(project="home", embedder="of-the-home")
+    [own], [shared] = host.seed(NUTS, project="home"), host.seed(NAME, project="work")
+    label = host.store_dir("projects/home") / "embedding.json"
+    before = label.read_text()
+    host.call(inside.reload)
+
+    assert "Send a message" in ask(host, "pin", id=own, store="projects/home")["error"]
+    assert ask(host, "pin", id=shared, store="projects/work")["ok"]
+    prompt(host, "home")
+    assert ask(host, "pin", id=own, store="projects/home")["ok"]
+    assert label.read_text() == before
+
+
+def test_a_deleted_pin_leaves_ram_while_pins_are_off(standin_host):
+    host = standin_host
+    start(host, settings=PATIENT)
+    key = ask(host, "pin", text=NUTS)["id"]
+    host.configure({"pins_budget_chars": 0})
+    assert NUTS not in prompt(host)
+
+    host.call(inside.delete, key)
+
+    assert eventually(lambda: host.stats()["pins"]["pinned"] == 0, timeout=60)
+
+
+@pytest.mark.parametrize(("atomic", "budget"), [(True, 1000), (False, 1000), (False, 5)])
+def test_a_newer_fact_does_not_replace_a_pinned_one(standin_host, atomic, budget):
     host, newer = standin_host, "The user is allergic to peanuts, mildly."
     memory = {"memory_memorize_enabled": True, "memory_memorize_consolidation": False}
     start(host, settings=PATIENT | {"atomic_consolidation_enabled": atomic}, memory=memory)
     key, _ = host.seed(NUTS, NUTS + "!", area="fragments")
     ask(host, "pin", id=key)
+    host.configure({"pins_budget_chars": budget})
     host.provider.reply("fragments", [newer])
 
     say_and_memorize(host.chat(), newer)

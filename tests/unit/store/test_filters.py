@@ -47,3 +47,12 @@ def test_what_is_no_date_compares_as_before():
     assert holds("timestamp == 'unknown'", timestamp="unknown")
     assert not holds("timestamp > edited_at or timestamp < edited_at", timestamp=SPELLINGS[0])
     assert not holds(f"note == '{SPELLINGS[1]}'", note=SPELLINGS[0])
+
+
+def test_a_local_time_follows_a_change_of_the_time_zone():
+    condition = "timestamp == '2026-03-01 10:00'"
+    assert holds(condition, timestamp="2026-03-01T08:00:00Z")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "UTC0")
+        time.tzset()
+        assert holds(condition, timestamp="2026-03-01T10:00:00Z")
