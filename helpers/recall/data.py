@@ -42,9 +42,8 @@ class Section:
     name: str
     filter: str
     most_searched: int
-    most_kept: int
-    is_budgeted: bool = True
-    """False where the user has chosen how many memories it holds."""
+    most_kept: int | None
+    """None where only the budget limits them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,9 +125,10 @@ class Recall:
         )
         return replace(self, candidates=tuple(marked))
 
-    def keeping_each(self, most: Callable[[Section], int], step: str) -> "Recall":
+    def keeping_each(self, most: Callable[[Section], int | None], step: str) -> "Recall":
         """With the first `most` of each section."""
-        beyond = {id(each) for section in self.sections for each in self.kept(section)[most(section) :]}
+        limited = [section for section in self.sections if most(section) is not None]
+        beyond = {id(each) for section in limited for each in self.kept(section)[most(section) :]}
         return self.dropping(lambda each: id(each) in beyond, step)
 
     def keeping(self, kept: Iterable[Candidate], step: str) -> "Recall":

@@ -1,8 +1,10 @@
 """When each memory was learned, and the step that puts the newer first."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
+from itertools import chain
 from math import inf
 
 from ..steps import Ports
@@ -14,7 +16,7 @@ _PRECISIONS = ("%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
 def newest_first(recall: Recall, ports: Ports) -> Recall:
     """Nothing short of a language model tells which memories conflict, so all are in this order."""
     zone = zone_of(ports)
-    ordered = sorted(recall.kept(), key=lambda each: (each.is_named, age_order(each, zone)), reverse=True)
+    ordered = sorted(recall.kept(), key=lambda each: age_order(each, zone), reverse=True)
     return replace(recall.keeping(ordered, ""), is_newest_first=True)
 
 
@@ -38,10 +40,10 @@ def moment_of(candidate: Candidate, zone: tzinfo) -> datetime | None:
         return None
 
 
-def spelled(moment: datetime, among: Sequence[datetime]) -> str:
-    """The day, and as much of the time as tells it from the others."""
-    others = [other for other in among if other != moment]
-    telling = (
-        form for form in _PRECISIONS if all(f"{other:{form}}" != f"{moment:{form}}" for other in others)
-    )
-    return moment.strftime(next(telling, _PRECISIONS[-1]))
+def spellings(moments: Iterable[datetime]) -> dict[datetime, str]:
+    """For each, the day, and as much of the time as tells it from the others."""
+    forms = {moment: [moment.strftime(form) for form in _PRECISIONS] for moment in moments}
+    counts = Counter(chain.from_iterable(forms.values()))
+    return {
+        moment: next((each for each in own if counts[each] == 1), own[-1]) for moment, own in forms.items()
+    }

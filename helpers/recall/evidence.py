@@ -12,11 +12,13 @@ from ..store.protocol import HOSTS_THRESHOLD, Ranked, Ranking, RankRequest, rele
 from .data import CANDIDATES, Candidate, Recall, Section
 from .keywords import LONGEST_READ
 
-NEEDED = 4.4
+NEEDED = 4.5
+CROWDING_WEIGHT = 0.9
+"""Under a model that puts all texts close together, a true match stands out by fewer spreads."""
 SHARE_WEIGHT = 2.0
 PERSONAL_WEIGHT = 5.0
 MOST_PERSONAL = 0.7
-"""Its weight stays below `NEEDED`, so the store must always give some of the evidence."""
+"""Its weight stays below `NEEDED`, so the store must give some of the evidence."""
 STANDALONE = 1.5
 WINDOW = 7.0
 LEAST_OF_BEST = 0.25
@@ -62,15 +64,22 @@ def lift_hosts_defaults(recall: Recall, ports: Ports) -> Recall:
 
     def lifted(section: Section) -> Section:
         searched, kept = HOSTS_COUNTS.get(section.name, (None, None))
+        reads_all = recall.post_filters and not is_budgeted(section)  # The utility model would get them all.
         return replace(
             section,
-            most_searched=CANDIDATES if section.most_searched == searched else section.most_searched,
-            most_kept=CANDIDATES if section.most_kept == kept else section.most_kept,
-            is_budgeted=kept in (None, section.most_kept),
+            most_searched=CANDIDATES
+            if section.most_searched == searched and not reads_all
+            else section.most_searched,
+            most_kept=None if section.most_kept == kept else section.most_kept,
         )
 
     threshold = None if recall.threshold == HOSTS_THRESHOLD else recall.threshold
     return replace(recall, sections=tuple(map(lifted, recall.sections)), threshold=threshold)
+
+
+def is_budgeted(section: Section) -> bool:
+    """False where the user has chosen how many memories it holds."""
+    return section.name not in HOSTS_COUNTS or section.most_kept in (HOSTS_COUNTS[section.name][1], None)
 
 
 def gate(recall: Recall, ports: Ports) -> Recall:
@@ -78,9 +87,9 @@ def gate(recall: Recall, ports: Ports) -> Recall:
     if recall.threshold is not None:
         return recall
     passed = [_need(recall, ranking) >= NEEDED for ranking in recall.rankings]
-    if not (passed[0] or _has_named(recall)) and recall.rankings[0].standalone > STANDALONE:
+    if not (passed[0] or recall.rankings[0].is_identified) and recall.rankings[0].standalone > STANDALONE:
         passed = [False] * len(passed)
-    passed[0] |= _has_named(recall)
+    passed[0] |= recall.rankings[0].is_identified
     return recall.dropping(lambda each: not passed[each.query], "no_need")
 
 
@@ -90,7 +99,7 @@ def drop_weak(recall: Recall, ports: Ports) -> Recall:
         return recall
     bars = [*map(_bar, recall.rankings)]
     recall = recall.dropping(lambda each: not (each.is_named or _reaches(each, bars[each.query])), "weak")
-    if not _has_named(recall):
+    if not recall.rankings[0].is_identified:
         return recall
     others = sorted(
         (each for each in recall.kept() if not each.is_named), key=lambda each: -(each.rank_score or 0)
@@ -102,7 +111,9 @@ def drop_weak(recall: Recall, ports: Ports) -> Recall:
 def drop_unrelated(recall: Recall, ports: Ports) -> Recall:
     """For a search on request: what its threshold admits and, unless that was raised, what evidence does."""
     threshold, [ranking] = recall.threshold or 0, recall.rankings
-    by_evidence = threshold <= HOSTS_THRESHOLD and (_need(recall, ranking) >= NEEDED or _has_named(recall))
+    by_evidence = threshold <= HOSTS_THRESHOLD and (
+        _need(recall, ranking) >= NEEDED or recall.rankings[0].is_identified
+    )
     bar = _bar(ranking) if by_evidence else inf
 
     def is_related(each: Candidate) -> bool:
@@ -132,11 +143,8 @@ def _need(recall: Recall, ranking: Ranking) -> float:
     share = max((each.word_share for each in ranking.ranked if not each.left_out), default=0)
     # A memory that holds nearly all of many rare words is evidence by itself, whatever the vectors say.
     words = max(SHARE_WEIGHT * share, share**3 * sum(ranking.weights.values()))
-    return ranking.above_chance + words + PERSONAL_WEIGHT * min(personal, MOST_PERSONAL)
-
-
-def _has_named(recall: Recall) -> bool:
-    return any(each.is_named for each in recall.rankings[0].ranked)
+    nearness = ranking.above_chance + CROWDING_WEIGHT * ranking.crowding
+    return nearness + words + PERSONAL_WEIGHT * min(personal, MOST_PERSONAL)
 
 
 def _best(ranking: Ranking) -> float:

@@ -11,6 +11,7 @@ from .data import Message, Query, Recall
 
 QUESTION_SHARE = 0.75
 SHORTEST_QUERY = 4
+_PARTS = ("text", "typed", "previous")
 BRIEF_QUERY = 1500
 """Bytes, for a model whose limit is not known."""
 
@@ -38,10 +39,15 @@ async def mask(recall: Recall, ports: Ports) -> Recall:
         return replace(query, text="".join(parts))
 
     def mask_all() -> Recall:
-        asked = message and replace(message, text=redact(question, secrets).text)
+        # Before `fit` cuts them, since half a secret is not recognised.
+        asked = message and replace(
+            message, **{part: redact(getattr(message, part), secrets).text for part in _PARTS}
+        )
         return replace(recall, message=asked, queries=tuple(map(masked, recall.queries)))
 
-    return await ports.compute(mask_all, sum(len(query.text) for query in recall.queries))
+    return await ports.compute(
+        mask_all, sum(len(query.text) for query in recall.queries) + len(message.previous if message else "")
+    )
 
 
 def fit(recall: Recall, ports: Ports) -> Recall:
@@ -51,8 +57,7 @@ def fit(recall: Recall, ports: Ports) -> Recall:
         return recall
     text = recall.queries[0].text
     if asks_briefly(message, ports) and text.startswith(message.text):
-        brief = short_queries(message.typed, message.previous, limit.size if limit else BRIEF_QUERY)
-        fitted = [redact(each, ports.secrets()).text for each in brief]
+        fitted = short_queries(message.typed, message.previous, limit.size if limit else BRIEF_QUERY)
     else:
         fitted = [fit_query(text, message.text, limit.size) if limit else text]
     ports.count("query_fit", fitted != [text])

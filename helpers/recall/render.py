@@ -23,11 +23,11 @@ def label(recall: Recall, ports: Ports) -> Recall:
     """Say where and when each memory was saved. A prompt shows no other metadata."""
     zone, kept = dates.zone_of(ports), recall.kept()
     moments = [dates.moment_of(each, zone) for each in kept]
-    known = [*filter(None, moments)]
+    spelled = dates.spellings(filter(None, moments))
 
     def labelled(candidate: Candidate, moment: datetime | None) -> Candidate:
         metadata = candidate.record.metadata
-        when = "edited " * bool(metadata.get("edited_at")) + dates.spelled(moment, known) if moment else ""
+        when = "edited " * bool(metadata.get("edited_at")) + spelled[moment] if moment else ""
         label = well_formed(", ".join(filter(None, (_source(metadata), when))))
         return replace(candidate, label=unexpandable(label), text=unexpandable(candidate.text))
 
@@ -55,7 +55,7 @@ def joined(recall: Recall, section: Section) -> str:
             label = label.removeprefix(f"{FROM_CHAT}, ")
         texts.append(replace(candidate, label=label).labelled)
         before = candidate.label
-    is_dated = len(kept) > 1 and recall.is_newest_first and before and not kept[0].is_named
+    is_dated = len(kept) > 1 and recall.is_newest_first and before
     return (NEWEST_FIRST if is_dated else "") + "\n\n".join(texts)
 
 

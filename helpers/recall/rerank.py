@@ -54,7 +54,7 @@ def _as_read(candidate: Candidate, weights: Mapping[str, float]) -> str:
     """The model reads only a text's start, and a long memory may have been found by its end."""
     text = candidate.text
     return (
-        excerpt(text, candidate.passages, weights)
+        excerpt(text, candidate.passages, weights, ())
         if len(text) > LONG_TEXT and weights
         else text[:LONGEST_READ]
     )

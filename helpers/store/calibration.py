@@ -26,6 +26,8 @@ class Calibration:
         )
         self.centre: Vectors = np.vstack([generic, personal, statements]).mean(axis=0)
         self.spread = float((_unit(generic - self.centre) @ (statements - self.centre).T).std())
+        self.crowding = float(self.centre @ self.centre)
+        """The cosine of two unrelated texts."""
         self.is_usable = self.spread >= _LEAST_SPREAD
         """False for a model that gives every text the same vector."""
         self.generic, self._follow_ups = self.direction(generic), self.direction(follow_ups)

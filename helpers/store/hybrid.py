@@ -22,7 +22,8 @@ WORD_WEIGHT = 1.5
 """Spreads that a word is worth which only this memory holds."""
 FLOOR = 1.0
 """Spreads that a memory must reach to stand out from unrelated ones."""
-SHARED_WEIGHT = 0.5
+SHARED_WEIGHT = 0.6
+FEW = 15
 MOST_WITH_IDENTIFIER = 5
 MOST_IDENTIFIERS = 16
 _TOKEN = re.compile(r"[A-Za-z0-9/~][A-Za-z0-9_./\\:@~-]{0,200}[A-Za-z0-9]")
@@ -66,7 +67,11 @@ class Hybrid:
 
         scored = takewhile(lambda slot: fused[slot] > -np.inf, ranking.descending(fused, request.limit))
         best = dict.fromkeys(islice(filter(passes, scored), request.limit))
-        named = [slot for slot in self._named(request.words, live) if passes(slot)]
+        holders = {
+            name: [*filter(passes, self._holders(name, exact, live))]
+            for name, exact in identifiers(request.words).items()
+        }
+        named = [slot for slots in holders.values() for slot in slots]
         watched = [slot for slot in [index.slot(request.watched)] if slot is not None and slot < len(states)]
         slots = list(dict.fromkeys([*named, *best, *watched]))
         vectors = {slot: self._vector(slot, near) for slot in slots if ready[slot]}
@@ -94,7 +99,10 @@ class Hybrid:
             nearest - self._chance(model, ready),
             model.personal(query),
             model.standalone(query),
+            model.crowding,
             weights,
+            # Four digits are as often a price or a sum as a ticket's number.
+            is_identified=any(slots and not re.fullmatch(r"\d{4}", name) for name, slots in holders.items()),
         )
 
     def _nearness(self, model: Calibration, query: Vectors, wanted: Mask) -> "_Nearness":
@@ -118,17 +126,20 @@ class Hybrid:
         )
         return float(np.median(bests - model.generic @ model.centre)) if ready.any() else 0.0
 
-    def _named(self, text: str, live: Mask) -> list[int]:
-        """The memories that hold, to the letter, an identifier of `text` that few others hold."""
-        found: list[int] = []
-        for name in islice(filter(_IDENTIFIER.search, dict.fromkeys(_TOKEN.findall(text))), MOST_IDENTIFIERS):
-            exact = re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9]|[./-]\d)", re.IGNORECASE)
-            holders = (
-                slot for slot in self._words.holding(name, live) if exact.search(self._index.texts[slot])
-            )
-            if len(few := list(islice(holders, MOST_WITH_IDENTIFIER + 1))) <= MOST_WITH_IDENTIFIER:
-                found += few
-        return found
+    def _holders(self, name: str, exact: re.Pattern[str], live: Mask) -> list[int]:
+        """The memories that hold an identifier to the letter, if few do."""
+        holders = (slot for slot in self._words.holding(name, live) if exact.search(self._index.texts[slot]))
+        few = list(islice(holders, MOST_WITH_IDENTIFIER + 1))
+        return few if len(few) <= MOST_WITH_IDENTIFIER else []
+
+
+def identifiers(text: str) -> dict[str, re.Pattern[str]]:
+    """Each with the pattern that finds it, and nothing longer."""
+    names = islice(filter(_IDENTIFIER.search, dict.fromkeys(_TOKEN.findall(text))), MOST_IDENTIFIERS)
+    return {
+        name: re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9]|[./-]\d)", re.IGNORECASE)
+        for name in names
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,6 +191,5 @@ def _telling_apart(vectors: dict[int, Vectors], fused: Vectors, model: Calibrati
     shared = (
         centred @ centred.mean(axis=0) / (model.spread * max(np.linalg.norm(centred, axis=1).mean(), 1e-9))
     )
-    return {
-        slot: float(fused[slot] - SHARED_WEIGHT * part) for slot, part in zip(vectors, shared, strict=True)
-    }
+    weight = SHARED_WEIGHT * len(vectors) / (len(vectors) + FEW)  # What a few share is the message's subject.
+    return {slot: float(fused[slot] - weight * part) for slot, part in zip(vectors, shared, strict=True)}

@@ -73,9 +73,12 @@ class Ranking:
     """By how many spreads the nearest memory beats what a message that needs none finds in this store."""
     personal: float
     standalone: float
-    """Both as `Calibration` measures them."""
+    crowding: float
+    """These three as `Calibration` measures them."""
     weights: Mapping[str, float]
     """Of the query's terms."""
+    is_identified: bool
+    """A memory is named by something that can hardly be there by chance."""
 
 
 @dataclass(frozen=True, slots=True)

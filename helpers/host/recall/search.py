@@ -147,7 +147,9 @@ async def _for_hosts_recall(recall: Recall, ports: Ports, work: RecallWork) -> R
     if not work.memory_settings.get("memory_recall_post_filter"):
         section = replace(
             section,
-            most_kept=int(work.memory_settings.get(f"memory_recall_{kind}_max_result", section.most_kept)),
+            most_kept=int(
+                work.memory_settings.get(f"memory_recall_{kind}_max_result", section.most_searched)
+            ),
         )
     asked = replace(recall, sections=(section,), message=work.message, queries=work.asked[text].queries)
     recall = await run((*pipeline.FIND, *pipeline.ARRANGE), asked, ports)

@@ -47,7 +47,6 @@ def embed_with(rig, change):
     ("asked", "fact"),
     [
         ("What is ticket OPS-4417 about?", TICKETS[17]),
-        ("what happened with 4417", TICKETS[17]),
         ("Is 10.0.0.4 up?", "The NAS is at 10.0.0.4."),
         ("Look in /srv/app/logs", "Logs go to /srv/app/logs."),
         ("Mail al@example.org", "Al reads al@example.org daily."),
@@ -66,8 +65,8 @@ def test_an_identifier_wins_whatever_the_vectors_say(ledger, asked, fact):
 
     found = recall(ledger, asked)
 
-    assert [each.record.text for each in found.kept() if each.is_named] == [fact] == kept(found)[:1]
-    assert found.kept()[0].by_keyword and len(kept(found)) <= 4
+    assert [each.record.text for each in found.kept() if each.is_named and each.by_keyword] == [fact]
+    assert len(kept(found)) <= 3
     assert load(ledger, asked)[0] == fact
 
 
@@ -121,6 +120,10 @@ def test_the_users_own_threshold_and_counts_win_and_one_switch_brings_back_the_h
     assert len(kept(recall(ledger, asked, sections=counts(12, 2)))) == 2
     assert len(kept(recall(ledger, asked, sections=counts(12, 20), saved=small))) == 20
     assert len(kept(recall(ledger, asked, sections=counts(7, 5)))) == 7
+    by_words = recall(ledger, asked, sections=counts(30, 20), saved=small, steps=pipeline.KEYWORD_RECALL)
+    assert len(kept(by_words)) == 20
+    recall(ledger, asked, sections=counts(12, 3), post_filters=True, chat=(chat := Chat()))
+    assert len(chat.shown) == 12
     assert kept(recall(ledger, asked, threshold=0.999)) == []
     assert len(kept(recall(ledger, "Thanks so much!", threshold=0.1))) == 27
     assert len(kept(recall(ledger, asked, "hybrid_recall"))) == 5
@@ -198,6 +201,40 @@ def test_a_solution_stays_whole_while_it_fits(ledger):
     ledger.seed(steps := f"Restart the staging database. {FILLER[:1200]}", area="solutions")
     assert recall(ledger).kept()[0].text == steps
     assert recall(ledger, saved={"recall_budget_chars": 700}).kept()[0].text.endswith("[...]")
+
+
+def test_a_solution_that_does_not_fit_keeps_what_was_done(ledger):
+    problem = f"# Problem\nThe staging database hangs. {FILLER[:900]}\n"
+    ledger.seed(f"{problem}# Solution\nFirst stop it. {FILLER[:1500]} Then clear the lock.", area="solutions")
+    [found] = recall(ledger, "The staging database hangs").kept()
+    assert "hangs" in found.text and "First stop it" in found.text and found.text.endswith("clear the lock.")
+    assert 1500 < len(found.text) < 1800
+
+
+@pytest.mark.parametrize("steps", [pipeline.RECALL, pipeline.KEYWORD_RECALL], ids=["hybrid", "keywords"])
+def test_the_part_that_is_shown_holds_the_identifier(ledger, steps):
+    ledger.seed(" ".join(f"Parcel ZX994{number:02} goes to depot {number}." for number in range(60)), OSLO)
+    for name in ("ZX99403", "ZX99431", "ZX99458"):
+        assert name in recall(ledger, f"Parcel {name}?", steps=steps).blocks["memories"]
+
+
+def test_four_digits_find_a_ticket_but_are_no_reason_to_answer_a_sum(ledger):
+    ledger.seed(*TICKETS, "The new monitor in the office cost 1500 euros.")
+    assert TICKETS[17] in kept(recall(ledger, "What happened with ticket 4417?"))
+    assert kept(recall(ledger, "Divide 1500 by 14.")) == []
+
+
+def test_the_newer_comes_first_also_when_the_older_is_named(ledger):
+    ledger.seed(*(facts := ["The NAS is at 10.0.0.7.", "The NAS is now at 10.0.0.9."]), PLANTS)
+    assert kept(recall(ledger, "Is the NAS at 10.0.0.7?")) == facts[::-1]
+
+
+def test_no_part_of_a_secret_reaches_the_embedder_where_a_query_is_cut(ledger):
+    ledger.seed(OSLO)
+    body = "\n".join(f"MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC{line:013}" for line in range(40))
+    key = f"-----BEGIN PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----"
+    recall(ledger, f"Use {key} for staging", previous=f"Here it is: {key}")
+    assert len(ledger.embedder.queries) == 2 and "MIIE" not in "".join(ledger.embedder.queries)
 
 
 def test_a_purge_takes_the_vectors_of_its_passages_too(ledger):
