@@ -58,7 +58,8 @@ def test_an_import_is_mended(world):
 
     import_file(store, io.BytesIO(line), secrets={})
 
-    assert store.get(["a"]) == [records.Record("a", MENDED, METADATA)]
+    [imported] = store.get(["a"])
+    assert imported.metadata.pop("imported_at") and imported == records.Record("a", MENDED, METADATA)
     assert import_file(store, io.BytesIO(line), secrets={}).unchanged == 1
 
 
