@@ -16,16 +16,16 @@ class TokenBucket:
         self.taken = 0
         """Counted here, because an event for each pass would cost a quarter of the pass."""
 
-    def take(self, rate: float, burst: float) -> bool:
+    def take(self, rate: float, burst: float, cost: int = 1) -> bool:
         """`rate` is tokens a second. Both limits come with each call, because settings change live."""
         with self._lock:
             now = self._clock()
             tokens = self._tokens + (now - self._filled_at) * rate
             if tokens > burst:
                 tokens = burst
-            allowed = tokens >= 1
+            allowed = tokens >= cost
             self.taken += allowed
-            self._tokens, self._filled_at, self._rate, self._burst = tokens - allowed, now, rate, burst
+            self._tokens, self._filled_at, self._rate, self._burst = tokens - cost * allowed, now, rate, burst
             return allowed
 
     def snapshot(self) -> dict[str, float]:

@@ -101,6 +101,8 @@ class GuardChain:
         that its result can still be used. `charge` takes a token from the scope's bucket.
         """
         permit = self.admit(scope, settings, charge=charge)
+        if linger and not charge and settings.rate_limiter_enabled:
+            self._take(scope, settings, cost=0)  # A recall that is free still shows in `stats` as allowed.
         timer, timeout = None, None
         if self.drill and linger:  # Only recalls linger, so a drill never reaches a write.
             call = partial(self.drill.disturb, scope, call)
@@ -215,9 +217,9 @@ class GuardChain:
         breakers = self._breakers
         return breakers.get(scope) or breakers.setdefault(scope, Breaker(self._clock, self._random))
 
-    def _take(self, scope: str, settings: Settings) -> bool:
+    def _take(self, scope: str, settings: Settings, cost: int = 1) -> bool:
         bucket = self._buckets.get(scope) or self._buckets.setdefault(scope, TokenBucket(self._clock))
-        allowed = bucket.take(settings.rate_limiter_max_per_min / 60, settings.rate_limiter_burst)
+        allowed = bucket.take(settings.rate_limiter_max_per_min / 60, settings.rate_limiter_burst, cost)
         if not allowed:
             self._events.emit(Counted(self.backend.section, "throttled"))
         return allowed or bool(settings.observe_only)

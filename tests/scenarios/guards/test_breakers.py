@@ -153,6 +153,9 @@ def test_the_bucket_limits_repeats_per_store_and_never_a_persons_message(host):
         assert [FACT in prompt for prompt in turn.prompts] == [True, True]
         return sum("rate_limiter_max_per_min" in str(line["heading"]) for line in turn.log)
 
+    assert recalls(host)
+    limiter = host.stats()["rate_limiter"]
+    assert (limiter["stats"]["allowed"], limiter["buckets"]["default"]["tokens"]) == (1, 1)
     assert [skipped(), skipped(), skipped(), skipped("other")] == [0, 1, 1, 0]
     assert notices(host) == []
 
