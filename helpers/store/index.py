@@ -213,9 +213,10 @@ class Index:
     ) -> list[Hit]:
         states, inside = self.view(areas)
         wanted = inside & (states == READY)
-        scores = self.scores(query, wanted)
         if np.count_nonzero(wanted) <= _SPARSE * len(wanted):
-            return self.best(np.flatnonzero(wanted), scores[wanted], limit, where, floor)
+            slots = np.flatnonzero(wanted)
+            return self.best(slots, self._score_some(slots, query), limit, where, floor)
+        scores = self.scores(query, wanted)
         return self.best(range(len(scores)), scores, limit, where, max(floor, _LOWEST_SCORE))
 
     def scores(self, query: Vectors, wanted: Mask) -> Vectors:
@@ -225,9 +226,12 @@ class Index:
             scores[~wanted] = -np.inf
             return scores
         scores, slots = np.full(len(wanted), -np.inf, np.float32), np.flatnonzero(wanted)
-        if parts := [ranking.score_rows(block, rows, query) for block, rows in self.by_block(slots)]:
-            scores[slots] = np.concatenate(parts)
+        scores[slots] = self._score_some(slots, query)
         return scores
+
+    def _score_some(self, slots: Slots, query: Vectors) -> Vectors:
+        parts = [ranking.score_rows(block, rows, query) for block, rows in self.by_block(slots)]
+        return np.concatenate(parts) if parts else np.zeros(0, np.float32)
 
     def _score_all(self, count: int, query: Vectors) -> Vectors:
         table = np.empty((-(-count // _BLOCK_ROWS), _BLOCK_ROWS), np.float32)
