@@ -15,6 +15,8 @@ HERE = Path(__file__).parent
 SIDES = {"stock": False, "plugin": True}
 # Background rounds that would touch the stores between two measurements.
 QUIET = {"health_probe_interval_sec": 86_400, "index_gc_max_entries": 100}
+# Pins are read from a store's files under its lock, which a fork would inherit as held.
+FORKABLE = QUIET | {"pins_budget_chars": 0}
 
 
 def _call(folder, module, function, *arguments):
@@ -95,7 +97,7 @@ def safety(function):
     def run(lend, options):
         for side, plugin in SIDES.items():
             with lend() as host:
-                host.start(plugin, settings=QUIET, embedder="local" if function == "models" else "http")
+                host.start(plugin, settings=FORKABLE, embedder="local" if function == "models" else "http")
                 count = options.kills if plugin else options.stock_kills
                 print(
                     f"{function}, {side}:", inside(host, "store_safety", function, plugin, count), flush=True

@@ -24,13 +24,19 @@ def fork(work, plugin):
     reading, writing = os.pipe()
     with ExitStack() as held:
         if plugin:  # So that no thread, which the copy will not have, owns them.
+            live = kvp.get_runtime("memory_hardening.plugin")
             for lock in (
-                kvp.get_runtime("memory_hardening.plugin")._lifecycle._switch_lock,
+                live._lifecycle._switch_lock,
+                live._lifecycle._tick_lock,
                 kit.area().handover._lock,
                 kit.area().stores._maintenance_lock,
+                live.runtime.bulkhead._lock,
             ):
                 held.enter_context(lock)
         pid = os.fork()
+        if plugin and not pid:  # Work handed to the threads that it lacks would never be done.
+            live.runtime.bulkhead._idle.clear()
+            live.runtime.bulkhead._lanes.clear()
     if pid:
         os.close(writing)
         return pid, os.fdopen(reading)
