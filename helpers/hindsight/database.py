@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..core.disk import require_readable
 from ..core.events import EventStream, Problem
+from ..core.sqlite import connect
 
 FILE_NAME = "hindsight.sqlite3"
 UNWRITABLE = "hindsight_outbox_unwritable"
@@ -88,9 +89,9 @@ def contained(events: EventStream, where: str) -> Iterator[None]:
 
 def _open(path: Path) -> sqlite3.Connection:
     path.touch(mode=0o600)
-    database = sqlite3.connect(path)
+    database = connect(path, writable=True, setup=_SCHEMA)
+    database.isolation_level = "DEFERRED"
     try:
-        database.executescript(_SCHEMA)
         if database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
             damage = sqlite3.DatabaseError("the file fails SQLite's own check")
             damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT

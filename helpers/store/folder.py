@@ -1,5 +1,6 @@
 """The files of one store, and writes that survive a kill."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -22,6 +23,7 @@ HOME = ".hardening"
 TRANSIENT_FILES = ("ledger.db-wal", "ledger.db-shm", "head", "lock")
 # After each piece the hashing thread queues for the interpreter, so `file_digest`'s small ones slow a load.
 _HASHED_AT_ONCE = 1 << 20
+_UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
 Stamp = tuple[int, int, int] | None
 
@@ -124,13 +126,18 @@ def write_synced(path: Path, chunks: Iterable[bytes]) -> str:
     return written.hexdigest()
 
 
-def sync(path: Path) -> None:
-    """Flush a file, or the names in a directory, to the disk."""
+def sync(path: Path) -> bool:
+    """Flush a file, or the names in a directory, to the disk. False where a directory cannot be."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED or not path.is_dir():
+            raise
+        return False
     finally:
         os.close(descriptor)
+    return True
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ...core.events import EventStream
 from ...core.outcomes import PlainError
+from ...core.sqlite import connect
 from ...store.records import Record
 from ..api.client import Client
 from ..banks import Banks
@@ -64,8 +65,8 @@ def _copy_settled(source: Path, database: sqlite3.Connection) -> None:
     if not source.exists():
         return
     try:
-        with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)) as live, database:
+        with closing(connect(source, writable=False)) as live, database:
             rows = live.execute("SELECT topic, server, name, value FROM settled")
             database.executemany("INSERT INTO settled (topic, server, name, value) VALUES (?, ?, ?, ?)", rows)
-    except sqlite3.Error as error:
+    except (OSError, sqlite3.Error) as error:
         raise PlainError(f"{source} cannot be read ({error}), so the project's bank is not known.") from None

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from ...core.sqlite import connect
 from ..errors import Damaged, NewerFormat
-from ..folder import stamp
 from ..records import Columns, Entry, to_bytes, to_text, well_formed_json
 from .state import FORMAT, State
 
@@ -75,14 +75,6 @@ def columns_of(rows: Sequence[Sequence[Any]]) -> Columns:
 def version_of(row: Sequence[Any]) -> Version:
     _, *fields = columns_of([row])
     return Version(row[0], row[1], row[2], Entry._make(field[0] for field in fields))
-
-
-def connect(path: Path, *, writable: bool) -> sqlite3.Connection:
-    # With no log beside it nobody is writing, and a reader need not create files to find that out.
-    logged = writable or stamp(path.with_name(path.name + "-wal"))
-    mode = "mode=rw" if writable else "mode=ro" if logged else "immutable=1"
-    uri = f"{path.absolute().as_uri()}?{mode}"
-    return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=2)
 
 
 def read_state(db: sqlite3.Connection) -> State:

@@ -80,5 +80,5 @@ def copies(folder: Folder, env: Environment, ids: Collection[str], texts: dict[s
 
 def _holds(path: Path, needles: Collection[bytes]) -> bool:
     """Searches raw bytes, since a damaged file can hold text that no parser reaches."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as data:
         return any(data.find(needle) >= 0 for needle in needles)

@@ -6,11 +6,12 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...core.sqlite import connect
 from ..errors import Damaged, is_damage
 from ..faiss_files.outside import MASS_LOSS_SHARE
 from ..faiss_files.stock_files import StockStore
 from ..folder import INDEX, PICKLE, Folder, stamp, sync
-from ..ledger.database import VERSION_COLUMNS, Ledger, Reason, Version, connect, read_state, version_of
+from ..ledger.database import VERSION_COLUMNS, Ledger, Reason, Version, read_state, version_of
 from ..ledger.state import Saved, Space, State
 from ..records import Entry
 
