@@ -77,6 +77,8 @@ class Environment:
     now: Callable[[], float] = time.time
     # Cleared while the host's Restore overwrites files.
     may_load: threading.Event = field(default_factory=_set_event)
+    # Cleared while the host's Backup reads files. Writes then go into the ledgers' logs alone.
+    may_rewrite: threading.Event = field(default_factory=_set_event)
 
     def count(self, name: str, amount: int = 1) -> None:
         self.events.emit(Counted("ledger", name, amount))

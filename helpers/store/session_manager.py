@@ -19,6 +19,7 @@ from .vectors.reindex import Reindex
 
 _ATTEMPTS = 3
 _RESTORE_WAIT_SECONDS = 30
+_BACKUP_WAIT_SECONDS = 300
 
 
 class SessionManager:
@@ -94,6 +95,16 @@ class SessionManager:
         if self.session is None:
             self.env.may_load.wait(_RESTORE_WAIT_SECONDS)
 
+    def follow_backup(self, *, fold: bool = False) -> None:
+        """Keep SQLite from moving the log into the ledger's file during a Backup, and let it afterwards."""
+        with self.locked_as_is() as session:
+            if session and not (session.refusal or session.ledger_disturbed()):
+                with session.touching_ledger():
+                    pages = 1000 if self.env.may_rewrite.is_set() else 0
+                    session.ledger.db.execute(f"PRAGMA wal_autocheckpoint={pages}")
+                    if fold:
+                        session.ledger.fold_log()
+
     def _can_become_writer(self, session: Session) -> bool:
         """Whether a read-only session could take the folder's lock now. Creates the folder if needed."""
         try:
@@ -111,6 +122,8 @@ class SessionManager:
             self._survivor = None
         self.session, self.backfill = session, Backfill(session, self.reindex)
         self._lingering = None
+        if not self.env.may_rewrite.is_set():
+            self.follow_backup()
         self.env.count("loads")
         self.reindex.retarget(session)
         self.reindex.announce(session)
@@ -141,6 +154,7 @@ class SessionManager:
 
     def checkpoint(self) -> None:
         """Bring the host's files up to date, if the store is loaded."""
+        self.env.may_rewrite.wait(_BACKUP_WAIT_SECONDS)
         for attempt in range(_ATTEMPTS):
             self.refresh()
             session = self.session

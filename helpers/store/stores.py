@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core.events import Problem
 from .environment import Environment
 from .errors import StoreError
-from .folder import CHECKSUM, INDEX, stamp
+from .folder import CHECKSUM, INDEX, MODEL, stamp
 from .store import Store
 
 
@@ -23,6 +23,7 @@ class Stores:
         # Guards `_pauses`, and is held through each background task. Taken before any store's locks.
         self._maintenance_lock = threading.Lock()
         self._pauses = 0
+        self._copy_lock = threading.RLock()  # One Backup or Restore at a time. Taken before all others.
         self.restores = 0
         """How many have ended. What was read from any store before one is out of date."""
 
@@ -79,39 +80,36 @@ class Stores:
     @contextmanager
     def for_backup(self) -> Iterator[None]:
         """For a Backup. Writes go on, but only into the logs, which it leaves out."""
-
-        def fold(store: Store, pages: int) -> None:
-            with store._sessions.locked_as_is() as session:
-                if session and not (session.refusal or session.ledger_disturbed()):
-                    with session.touching_ledger():
-                        session.ledger.db.execute(f"PRAGMA wal_autocheckpoint={pages}")
-                        if not pages:
-                            session.ledger.fold_log()
-
-        with self._pause():
+        with self._copy_lock, self._pause():
+            if not self.env.may_rewrite.is_set():  # Inside another Backup of this thread.
+                yield
+                return
             self._for_each(self._everything(), lambda store: store._sessions.flush())
-            self._for_each(self.loaded(), lambda store: fold(store, 0))
+            self.env.may_rewrite.clear()
             try:
+                # Not only the loaded ones: also those in the middle of a load.
+                self._for_each(self.known(), lambda store: store._sessions.follow_backup(fold=True))
                 yield
             finally:
-                self._for_each(self.loaded(), lambda store: fold(store, 1000))
+                self.env.may_rewrite.set()
+                self._for_each(self.known(), lambda store: store._sessions.follow_backup())
 
     @contextmanager
     def for_restore(self) -> Iterator[None]:
         """For a Restore. Stores load again afterwards, and writes wait until then."""
-        with self._pause():
+        with self._copy_lock, self._pause():
             stores = self._everything()
             self._for_each(stores, lambda store: store._sessions.flush())
             self.env.may_load.clear()
             try:
                 self._for_each(self.known(), Store.close)  # Also those in the middle of a load.
-                paths = [store.path for store in stores]
-                before = [(path, stamp(path / INDEX), stamp(path / CHECKSUM)) for path in paths]
+                companions = [store.path / name for store in stores for name in (CHECKSUM, MODEL)]
+                before = [(path, stamp(path), stamp(path.with_name(INDEX))) for path in companions]
                 yield
-                # A backup from before the checksum existed leaves ours beside its index.
-                for path, index, checksum in before:
-                    if stamp(path / INDEX) != index and stamp(path / CHECKSUM) == checksum:
-                        (path / CHECKSUM).unlink(missing_ok=True)
+                # A backup that lacks one of these leaves ours beside its index.
+                for path, own, index in before:
+                    if stamp(path.with_name(INDEX)) != index and stamp(path) == own:
+                        path.unlink(missing_ok=True)
             finally:
                 self.env.may_load.set()
                 self.restores += 1

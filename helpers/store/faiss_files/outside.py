@@ -32,6 +32,10 @@ def judge(session: Session) -> Verdict:
         changed -= {CHECKSUM, MODEL} - set(files)
     if not changed:
         return Verdict()
+    # A checkpoint has no model file while a memory waits for its vector.
+    gained_model = MODEL in files and all(MODEL not in ours for ours in known)
+    if gained_model and changed == {MODEL}:  # A later one's, under files that were copied over it.
+        return Verdict(changed=True)
     stock = stock_files.read(session.folder, files)
     if PICKLE in changed & set(files) and stock_pickle.holds_changes_after(
         session.folder.path / PICKLE, session.ledger.last_change
@@ -39,8 +43,9 @@ def judge(session: Session) -> Verdict:
         if INDEX not in changed:  # It is as old as the ledger, so its rows need not be this pickle's.
             stock.dimension = 0
         return Verdict(stock.faults, stock, changed=True, ahead=True)
-    # A re-index by stock can leave the pickle as it was.
-    rewritten = {INDEX, PICKLE} <= changed or ({INDEX, MODEL} <= changed and not stock.faults)
+    # Stock's re-index can leave the pickle as it was; or the index, if what waited was then deleted.
+    reindexed = {INDEX, MODEL} <= changed or (gained_model and PICKLE in changed)
+    rewritten = {INDEX, PICKLE} <= changed or (reindexed and not stock.faults)
     if rewritten and (PICKLE in files or INDEX in files):
         return Verdict(stock.faults, stock, changed=True)
     if changed <= {PICKLE, CHECKSUM, MODEL} and PICKLE in changed and not stock.faults:

@@ -43,6 +43,7 @@ def check_files(folder: Folder, fingerprints: dict[str, str] | None = None) -> F
     saved = ledger.state.saved if ledger else Saved()
     model = stock_files.read_model(folder.path / MODEL) if MODEL in files else None
     changed = [name for name in (INDEX, PICKLE) if files.get(name) != saved.files.get(name)]
+    reindexed = MODEL in files and MODEL not in saved.files
     damage = None
     if hash_ok is False:
         damage = f"{INDEX} does not match its checksum"
@@ -54,7 +55,7 @@ def check_files(folder: Folder, fingerprints: dict[str, str] | None = None) -> F
         damage = f"{MODEL} cannot be read"
     elif not ledger and (stamp(folder.ledger) or stamp(folder.used)):
         damage = "the ledger is damaged or missing"
-    elif ledger and not ledger.state.staged and len(changed) == 1:
+    elif ledger and not ledger.state.staged and len(changed) == 1 and not reindexed:
         damage = f"{changed[0]} differs from the last checkpoint"
     elif knowledge.read(folder) is None:
         damage = f"{MANIFEST} cannot be read"
