@@ -95,3 +95,21 @@ def test_a_chat_that_only_says_continue_hands_on_its_own_conclusion(rig):
     rig.chat().say("continue", CONCLUSION)
 
     assert f"Last request: Fix the CSV importer\n- Conclusion: {CONCLUSION}" in rig.chat().ask("continue")
+
+
+def test_an_old_handoff_that_is_retried_does_not_replace_a_newer_one(rig, server, proxy):
+    chat = rig.chat()
+    proxy.answer(b"Half done.", {"detail": "refused"}, status=422)
+    chat.say("Fix the CSV importer", "Half done.")
+    rig.items()
+    rig.hurry(lambda: rig.items("parked"), step=601)
+    chat.say("Now handle blank rows", CONCLUSION)
+    rig.hurry(lambda: "stored" in rig.outcomes("retain"), step=601)
+    server.seed(rig.bank("shop"), *(f"Later fact {number}." for number in range(6)))
+    proxy.heal()
+
+    rig.act("retry", state="parked")
+    rig.drain()
+
+    (text,) = [text for text in server.texts(rig.bank("shop")) if "Conclusion" in text]
+    assert text.endswith(CONCLUSION) and not rig.items()

@@ -159,6 +159,12 @@ class Client:
             if not page.items or offset >= page.total:
                 return found
 
+    async def revision(self, server: Server, bank: str, document_id: str, limit: float) -> str:
+        """Of one document. Empty if the bank has none with that id."""
+        path = f"{_in(bank, 'documents')}?{httpx.QueryParams(q=document_id, limit=5)}"
+        page = await self._get(server, path, DocumentPage(items=[], total=0), limit)
+        return "".join(document.noted("revision") for document in page.items if document.id == document_id)
+
     async def document(self, server: Server, bank: str, document_id: str, limit: float) -> Document:
         return await self._call(server, "GET", _in(bank, "documents", document_id), Document, limit)
 

@@ -44,15 +44,27 @@ class Delivery:
 
     async def _send(self, entry: Entry, server: Server, workspace: Workspace, limit: float) -> None:
         document = entry.item.document
+        if entry.item.kind == "handoff" and await self._is_outdated(entry, server, limit):
+            self.outbox.stored(entry)
+            return
         if entry.item.tag_repos:
             repositories = await self.repositories.tags(workspace, document["content"])
             document = document | {"tags": [*document["tags"], *repositories]}
-            if self.outbox.get(entry.id) != entry:  # Dropped or moved during the search.
-                return
+        if self.outbox.get(entry.id) != entry:  # Dropped or moved while we waited.
+            return
         await self.client.retain(server, entry.target.bank, [document], entry.operation_id, limit)
         # It will wait about as long as those before it, and asking sooner only slows a busy server.
         wait = min(max(0.75 * self.outbox.longest_wait(entry.target), SHORTEST_POLL), LONGEST_FIRST_POLL)
         self.outbox.update(entry, state="sent", sent_at=self.now(), wait=wait)
+
+    async def _is_outdated(self, entry: Entry, server: Server, limit: float) -> bool:
+        """A chat's handoffs share one document, in which the server keeps whichever it gets last."""
+        document = entry.item.document
+        name, revision = document["document_id"], int(document["metadata"].get("revision", 0))
+        if self.outbox.newest_revision(entry.target, name) > revision:
+            return True
+        held = await self.client.revision(server, entry.target.bank, name, limit)
+        return held.isdecimal() and int(held) > revision
 
     async def _follow(self, entry: Entry, server: Server, workspace: Workspace, limit: float) -> None:
         operation = await self.client.operation(server, entry.target.bank, entry.operation_id, limit)

@@ -159,6 +159,15 @@ class Outbox:
         documents = (entry.item.document for entry in entries)
         return {document["document_id"]: document["metadata"]["revision"] for document in documents}
 
+    def newest_revision(self, target: Target, document: str) -> int:
+        """Of the document's items that are on their way."""
+        query = (
+            "SELECT max(CAST(json_extract(item, '$.document.metadata.revision') AS INTEGER)) FROM items"
+            " WHERE state IN ('queued', 'sent') AND route = ?"
+            " AND json_extract(item, '$.document.document_id') = ?"
+        )
+        return self._database.execute(query, (_text(target), document)).fetchone()[0] or 0
+
     def forget_backoff(self) -> None:
         self._change(
             "UPDATE items SET due_at = ?1 WHERE state IN ('queued', 'sent') AND due_at > ?1", self._now()

@@ -132,7 +132,8 @@ class Handoffs:
         return Snapshot(row[0], row[1], json.loads(row[2]), row[3]) if row else None
 
     def _keep(self, workspace: Workspace, chat: str, snapshot: Snapshot) -> None:
-        settings, parts, place, now = workspace.settings, self._services.parts, _place(workspace), time.time()
+        settings, parts, place = workspace.settings, self._services.parts, _place(workspace)
+        now = max(time.time(), snapshot.at + 0.002)  # Revisions must grow, also when the clock is set back.
         with self._database:
             self._database.execute(
                 "DELETE FROM handoffs WHERE place = ? AND (chat = '' OR at < ?)", (place, now - KEPT_SECONDS)
