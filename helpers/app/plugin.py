@@ -27,6 +27,7 @@ from ..host.scopes import Scopes
 from ..host.stores import StoresArea
 from ..host.stores.loader import StoreLoader
 from ..host.write.area import WriteArea
+from ..purge.data import Site
 from ..report.notices import Notices
 from ..report.telemetry import Telemetry
 from ..runtime import Runtime
@@ -60,7 +61,11 @@ class Plugin:
         )
         loader = StoreLoader(runtime.memory, runtime.bulkhead)
         self.stores = StoresArea(
-            runtime, embedders.guard, loader.under_way, lambda: self.registry.is_applied("ledger")
+            runtime,
+            embedders.guard,
+            loader.under_way,
+            lambda: self.registry.is_applied("ledger"),
+            lambda: site,
         )
         self.pins = PinsArea(runtime, scopes, self.stores)
         patches = HotPatches(runtime, scopes, reranker.score, self.pins.board.shown_texts)
@@ -72,6 +77,8 @@ class Plugin:
         )
         self.hindsight = HindsightArea(runtime, scopes, self.notices)
         self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
+        writes = WriteArea(runtime, scopes, patches, knowledge)
+        site = Site(runtime.root, writes.retry_queue, self.hindsight.backend.workspace_of)
         self.metrics = MetricsArea(runtime, self.stats)
         trials = Trials(runtime, scopes, patches, self.stores)
         self.dashboard = DashboardArea(runtime, self.stores, self.stats, reranker, trials)
@@ -85,7 +92,7 @@ class Plugin:
             GuardsArea(runtime, patches, embedders, loading),
             reranker,
             RecallArea(runtime, scopes, self.notices, patches, loading),
-            WriteArea(runtime, scopes, patches, knowledge),
+            writes,
             self.hindsight,
             self.project_memory,
             self.metrics,

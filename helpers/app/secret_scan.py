@@ -1,4 +1,4 @@
-"""What the `secret_scan` route can do. docs/patches.md lists the requests and answers."""
+"""What the `secret_scan` route can do. docs/forgetting.md lists the requests and answers."""
 
 from typing import Any, Literal
 
@@ -6,10 +6,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..core.outcomes import PlainError
 from ..core.text import head_and_tail
+from ..core.traces import Traces
 from ..guards.bulkhead import Bulkhead
 from ..host.answers import answering
 from ..host.secrets import secrets_of
 from ..host.stores import StoresArea
+from ..purge import places
+from ..purge.data import Purge, Site
 from ..store import secret_scan
 from ..store.store import Store
 
@@ -21,6 +24,7 @@ class _Request(BaseModel):
     action: Literal["scan", "clean"]
     store: str | None = None
     ids: list[str] | None = None
+    leave_out: list[str] = []
 
 
 @answering
@@ -34,18 +38,18 @@ async def answer(area: StoresArea, bulkhead: Bulkhead, body: object) -> dict[str
         if not area.handover.follow_settings():
             raise PlainError("The scan reads the ledger. Switch on the plugin and ledger_enabled.")
         stores = area.stores.on_disk() if request.store is None else {request.store: area.find(request.store)}
-        return {name: _run(request, store) for name, store in stores.items()}
+        return {name: _run(request, store, area.site()) for name, store in stores.items()}
 
     return {"stores": await bulkhead.run("secret scan", "", run)}
 
 
-def _run(request: _Request, store: Store) -> dict[str, Any]:
+def _run(request: _Request, store: Store, site: Site) -> dict[str, Any]:
     try:
         secrets = secrets_of(store.name)
-        findings, copies = (
-            secret_scan.clean(store, secrets, request.ids)
+        findings, texts = (
+            secret_scan.clean(store, secrets, request.ids, request.leave_out)
             if request.action == "clean"
-            else (secret_scan.scan(store, secrets), [])
+            else (secret_scan.scan(store, secrets), set())
         )
     except PlainError as error:
         return {"error": str(error)}
@@ -58,4 +62,5 @@ def _run(request: _Request, store: Store) -> dict[str, Any]:
         }
         for each in findings[:SHOWN]
     ]
-    return {"count": len(findings), "found": found, "copies": [*map(str, copies)]}
+    holders = places.sweep(Purge(Traces(texts), store, site))
+    return {"count": len(findings), "found": found, **places.described(holders)}

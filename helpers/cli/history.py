@@ -9,14 +9,20 @@ from datetime import datetime
 
 import click
 
+from ..core.traces import Traces
+from ..purge import places
+from ..purge.data import Holder, Purge, Site
+from ..purge.holders import copy
 from ..store.environment import Environment
 from ..store.ledger.history import HistoryEntry
 from ..store.ledger.purge import copies as find_copies
 from ..store.records import Record
 from ..store.store import Store
+from ..write.retry_queue import FOLDER as QUEUE_FOLDER
+from ..write.retry_queue import RetryQueue
 from .command import DRY_RUN, STORE, Result, command, memories, preview, printable
 from .installation import Installation
-from .opening import changing, reading
+from .opening import Opened, changing, reading
 
 SHOWN = 5
 CHANGE = click.IntRange(1, 2**63 - 1)
@@ -131,34 +137,41 @@ def purge(
         raise click.UsageError("A purge cannot be undone. Look with --dry-run, then confirm with --yes.")
     folder = installation.store(name)
     with (reading if dry_run else changing)(installation, folder) as opened:
-        whole, outdated = _matching(opened.store, set(ids), containing)
-        listed = [f"    - {key}  {preview(record.text)}" for key, record in whole.items()]
-        listed += [
-            f"    - {key}  (earlier versions only) {preview(old.text)}" for key, old in outdated.items()
-        ]
+        doomed = opened.store.to_purge(ids, containing or "")
+        erased = {version.id for version in doomed if version.live}
+        spared = {live.id for live in opened.store.get({version.id for version in doomed} - erased)}
+        texts = {version.id: version.text for version in doomed}
+        whole, outdated = [key for key in texts if key not in spared], [key for key in texts if key in spared]
+        listed = [f"    - {key}  {preview(texts[key])}" for key in whole]
+        listed += [f"    - {key}  (earlier versions only) {preview(texts[key])}" for key in outdated]
         if listed and not (yes or dry_run):
             for line in listed:
                 click.echo(printable(line), err=True)
             click.confirm("Erase these for good?", abort=True, err=True)
+        unknown = sorted(set(ids) - set(whole))
+        gone = () if dry_run else opened.store.purge(ids, containing=containing or "").texts
         # What was typed is searched for too: quarantine can hold what the ledger no longer knows.
-        typed = [*ids, containing] if containing else ids
-        copies = set(find_copies(folder, Environment(lambda: installation.policy), typed, {}))
-        for doomed, history_only in ((whole, False), (outdated, True)):
-            if doomed and not dry_run:
-                copies.update(opened.store.purge(doomed, history_only=history_only).copies)
-    unknown, paths = sorted(set(ids) - set(whole)), sorted(map(str, copies))
+        traces = Traces([*gone, *(version.text for version in doomed), containing or ""])
+        holders = _sweep(installation, opened, traces, dry_run)
+        lost = (
+            find_copies(folder, Environment(lambda: installation.policy), Traces(unknown)) if unknown else []
+        )
+        holders += [copy(str(path)) for path in lost]
     also = f", and earlier versions of {len(outdated):,}" if outdated else ""
     lines = [f"{'Would erase' if dry_run else 'Erased'} {memories(len(whole))}{also}.", *listed * dry_run]
     lines += [f"The store and its history hold no memory with the id {key}." for key in unknown]
-    lines += [f"This copy still holds it, and is yours to delete: {path}" for path in paths]
-    data = {"purged": list(whole), "history_only": list(outdated), "unknown": unknown, "copies": paths}
+    lines += [holder.advice for holder in holders]
+    data = {"purged": whole, "history_only": outdated, "unknown": unknown, **places.described(holders)}
     return opened.result(lines, {"dry_run": dry_run, **data}, ok=bool(listed) and not unknown)
 
 
-def _matching(store: Store, ids: set[str], text: str | None) -> tuple[dict[str, Record], dict[str, Record]]:
-    """The memories to erase whole, and those that live on because they no longer hold the text."""
-    held = (record for record, _ in store.everything_held())
-    found = {record.id: record for record in held if record.id in ids or (text and text in record.text)}
-    spared = [live.id for live in store.get(found) if live.id not in ids and text and text not in live.text]
-    outdated = {key: found.pop(key) for key in spared}
-    return found, outdated
+def _sweep(installation: Installation, opened: Opened, traces: Traces, dry_run: bool) -> list[Holder]:
+    store = opened.store
+    queue = RetryQueue(installation.data_dir / QUEUE_FOLDER, time.monotonic, store.env.events)
+    site = Site(installation.root, queue, installation.workspace)
+    if not dry_run:
+        return places.sweep(Purge(traces, store, site))
+    # What was opened may be a copy, and the store itself holds the text until the purge.
+    folder, env = installation.store(store.name), Environment(lambda: installation.policy)
+    found = places.sweep(Purge(traces, Store(folder.name, folder.path, env), site), places.ELSEWHERE)
+    return [holder for holder in found if (holder.kind, holder.name) != ("store", folder.name)]

@@ -1,8 +1,7 @@
-"""Finding secrets that a store already holds, and erasing them."""
+"""Finding secrets that a store already holds, and masking them."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..core.origin import caused_by
 from ..core.redaction import redact_memory
@@ -28,11 +27,23 @@ def scan(store: Store, secrets: Mapping[str, str]) -> list[Finding]:
 
 
 def clean(
-    store: Store, secrets: Mapping[str, str], only: Collection[str] | None = None
-) -> tuple[list[Finding], list[Path]]:
-    """Mask the live memories, then purge every version that held a secret. Also returns copies elsewhere."""
-    with store.in_use(), store.exclusive(), caused_by("dashboard"):
-        findings = [found for found in scan(store, secrets) if only is None or found.masked.id in only]
-        store.commit([finding.masked for finding in findings if finding.live], existing=True)
-    ids = {finding.masked.id for finding in findings}
-    return findings, store.purge(ids, history_only=True).copies if ids else []
+    store: Store,
+    secrets: Mapping[str, str],
+    only: Collection[str] | None = None,
+    spared: Collection[str] = (),
+) -> tuple[list[Finding], set[str]]:
+    """Mask every version that holds a secret. Also returns the texts as they were."""
+    findings = [
+        found
+        for found in scan(store, secrets)
+        if (only is None or found.masked.id in only) and found.masked.id not in spared
+    ]
+    ids = {found.masked.id for found in findings}
+
+    def masked(record: Record) -> Record:
+        if record.id not in ids:
+            return record
+        return Record(record.id, *redact_memory(record.text, record.metadata, secrets)[:2])
+
+    with caused_by("dashboard"):
+        return findings, store.mask(masked) if ids else set()

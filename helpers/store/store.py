@@ -5,7 +5,7 @@ The store loads itself when it is first used, and again after an eviction. Prope
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 from ..core.events import Recovered
 from ..core.outcomes import Outcome, Unavailable
 from ..core.text import well_formed
+from ..core.traces import Traces
 from .environment import Environment
 from .errors import InvalidMemory, StoreError, plain_errors
 from .faiss_files import knowledge, outside
@@ -22,7 +23,7 @@ from .folder import Folder
 from .index import Areas, Predicate, Snapshot
 from .ledger import history, purge
 from .ledger.history import HistoryEntry, Plan
-from .ledger.purge import Purged
+from .ledger.purge import Doomed, Purged
 from .ledger.session import Session, View
 from .protocol import Ranking, RankRequest
 from .records import MAX_MEMORIES, Change, Embedded, Entry, Hit, Model, Record, Vectors, checked
@@ -381,17 +382,36 @@ class Store:
             self.env.events.emit(Recovered("store_mass_loss", self.name))
         return Reverted(change, [entry.record() for entry in plan.add], removed, plan.skipped)
 
-    def purge(self, ids: Collection[str], *, history_only: bool = False) -> Purged:
-        """Erase memories and their history for good. With `history_only`, the live version stays."""
+    def to_purge(self, ids: Collection[str], containing: str = "") -> list[Doomed]:
+        """The versions that `purge` would erase."""
+        with self._sessions.locked() as session:
+            return purge.select(session, set(ids), containing, history_only=False)
+
+    def purge(self, ids: Collection[str], *, history_only: bool = False, containing: str = "") -> Purged:
+        """Erase memories and every version with their text. `history_only` spares the live ones."""
+        with self._erasing() as session:
+            doomed = purge.select(session, set(ids), containing, history_only)
+            texts = purge.erase(session, doomed)
+        erased = list(dict.fromkeys(one.id for one in doomed))
+        # An id that the ledger no longer knows is searched for as itself.
+        traces = Traces([*texts, containing, *set(ids).difference(erased)])
+        with plain_errors(self.name):
+            return Purged(erased, purge.copies(self._sessions.folder, self.env, traces), frozenset(texts))
+
+    def mask(self, masked: Callable[[Record], Record]) -> set[str]:
+        """Put `masked` of each version in its place for good. Returns the texts that are gone."""
+        with self._erasing() as session:
+            return purge.mask(session, masked)
+
+    @contextmanager
+    def _erasing(self) -> Iterator[Session]:
         with self.in_use():
-            self._sessions.refresh()  # Or an outside change could bring the memories back.
+            self._sessions.refresh()  # Or an outside change could bring the text back.
             with self._sessions.locked(to_write=True) as session:
-                texts = purge.erase(session, ids, history_only=history_only)
+                yield session
             self.checkpoint()
             with self._sessions.locked(to_write=True) as session:
                 purge.scrub(session)
-        with plain_errors(self.name):
-            return Purged(list(texts), purge.copies(self._sessions.folder, self.env, ids, texts))
 
     def answer_swap(self, *, accept: bool) -> None:
         with self._sessions.locked(to_write=True) as session:

@@ -1,7 +1,7 @@
 """Memorize jobs that have to run again: one JSON file each, so that damage to one spares the rest."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import inf
 from pathlib import Path
 from threading import Lock
@@ -14,6 +14,7 @@ from ..core.clock import Clock
 from ..core.events import Counted, EventStream, Noted, Problem, Recovered
 from ..core.redaction import redact
 
+FOLDER = "memorize_queue"
 LONGEST_HISTORY = 80_000
 """Characters. The host memorizes no more than this either."""
 CONTEXT_CHARS = 1000
@@ -85,6 +86,14 @@ class RetryQueue:
         """`done` holds what the model really read, which often includes an earlier job's history."""
         with self._lock:
             self._remove(self._covered_by(_fit_to_store(done, secrets)))
+        self._save()
+
+    def rewrite(self, change: Callable[[str], str]) -> None:
+        """Put `change` of each job's history in its place."""
+        with self._lock:
+            for path, job in (jobs := self._loaded()).items():
+                if (history := change(job.history)) != job.history:
+                    jobs[path] = self._unwritten[path] = job.model_copy(update={"history": history})
         self._save()
 
     def claim(self, scope: str, kind: str) -> tuple[Path, QueuedJob] | None:

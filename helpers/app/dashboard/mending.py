@@ -24,13 +24,13 @@ def repair(stores: StoresArea, name: str) -> str:
 
 def held(stores: StoresArea, name: str, ids: set[str]) -> dict[str, Any]:
     """Blocks. What a purge of `ids` would erase: the texts in use, and those that only the history holds."""
-    found = [(record, live) for record, live in stores.find(name).everything_held() if record.id in ids]
-    now = [record.text for record, live in found if live]
-    earlier = sorted({record.text for record, _ in found}.difference(now))
+    found = stores.find(name).to_purge(ids)
+    now = [version.text for version in found if version.live]
+    earlier = sorted({version.text for version in found}.difference(now))
     return {
         "live": {"count": len(now), "texts": now[:SHOWN]},
         "earlier": {"count": len(earlier), "texts": earlier[:SHOWN]},
-        "unknown": sorted(ids - {record.id for record, _ in found}),
+        "unknown": sorted(ids - {version.id for version in found}),
     }
 
 

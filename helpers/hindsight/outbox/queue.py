@@ -13,6 +13,7 @@ from uuid import uuid4
 
 from ...core.outcomes import PlainError
 from ..banks import Target
+from . import wipe
 
 STATES = ("draft", "queued", "sent", "parked")
 # On disk, an item's target is the column `route`.
@@ -195,7 +196,10 @@ class Outbox:
         )
 
     def drop(self, ids: Sequence[int]) -> int:
-        return self._change(f"DELETE FROM items WHERE {_CHOSEN}", json.dumps(ids))
+        documents = [entry.item.document for entry in self._select(_CHOSEN, json.dumps(ids))]
+        count = self._change(f"DELETE FROM items WHERE {_CHOSEN}", json.dumps(ids))
+        wipe.after_drop(self._database, documents)
+        return count
 
     def move(self, ids: Sequence[int], destination: Callable[[Target], Target]) -> int:
         """Each moved item gets a new operation id, because a server ties one to its first bank."""

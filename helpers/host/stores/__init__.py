@@ -9,6 +9,7 @@ from typing import Any
 
 from ...core.outcomes import PlainError
 from ...guards.work import Work, current_work
+from ...purge.data import Site
 from ...runtime import Runtime
 from ...store.environment import Environment
 from ...store.maintenance.archiver import Archiver
@@ -35,9 +36,10 @@ class StoresArea(Area):
         guard: Guard,
         is_loading: Callable[[str], object],
         is_patched: Callable[[], bool],
+        site: Callable[[], Site],
     ) -> None:
         """`is_loading`: whether the host is loading a subdir. `is_patched`: whether `ledger` is applied."""
-        self.runtime = runtime
+        self.runtime, self.site = runtime, site
         env = Environment(settings.CurrentPolicy(runtime), runtime.events, runtime.clock)
         self.stores = stores = Stores(env, places.listing)
         self._handles = handles = Handles(runtime, stores, guard, is_loading)
@@ -133,7 +135,7 @@ class StoresArea(Area):
         return self._handles.of(self.stores.get(name, places.path_of(name))) if serving else None
 
     async def answer(self, request: object) -> dict[str, Any]:
-        return await actions.answer(request, self.find, self.runtime.bulkhead)
+        return await actions.answer(request, self.find, self.runtime.bulkhead, self.site())
 
     def stats(self) -> dict[str, Any]:
         return stats.sections(self.stores.known(), self._health.health, self._maintenance.lag) | {

@@ -8,7 +8,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, Ty
 
 from ...core.events import Recovered
 from ...core.outcomes import PlainError
+from ...core.traces import Traces
 from ...guards.bulkhead import Bulkhead
+from ...purge import places
+from ...purge.data import Purge, Site
 from ...store.store import Reverted, Store
 
 # Memories shown in an answer. The counts are always complete.
@@ -65,10 +68,12 @@ class _Purge(_Request):
     action: Literal["purge"]
     ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
 
-    def run(self, store: Store) -> dict[str, Any]:
+    def run(self, store: Store, site: Site) -> dict[str, Any]:
         purged = store.purge(self.ids)
         unknown = sorted(set(self.ids) - set(purged.ids))
-        return {"purged": purged.ids, "unknown": unknown, "copies": [*map(str, purged.copies)]}
+        named = places.described(places.sweep(Purge(Traces(purged.texts), store, site)))
+        copies = sorted({*named["copies"], *map(str, purged.copies)})
+        return {"purged": purged.ids, "unknown": unknown, **named, "copies": copies}
 
 
 class _MassLoss(_Request):
@@ -111,15 +116,21 @@ def _shown(reverted: Reverted) -> dict[str, Any]:
     }
 
 
-async def answer(body: object, find: Callable[[str], Store], bulkhead: Bulkhead) -> dict[str, Any]:
+async def answer(
+    body: object, find: Callable[[str], Store], bulkhead: Bulkhead, site: Site
+) -> dict[str, Any]:
     try:
         request = _REQUEST.validate_python(body)
     except ValidationError as error:
         first = error.errors()[0]
         return {"ok": False, "error": f"{'.'.join(map(str, first['loc'][1:])) or 'request'}: {first['msg']}"}
 
+    def run() -> dict[str, Any]:
+        store = find(request.store)
+        return request.run(store, site) if isinstance(request, _Purge) else request.run(store)
+
     try:
-        done = await bulkhead.run("store route", request.store, lambda: request.run(find(request.store)))
+        done = await bulkhead.run("store route", request.store, run)
     except PlainError as error:
         return {"ok": False, "error": str(error)}
     return {"ok": True, **done}

@@ -21,6 +21,7 @@ class WriteArea(Area):
     def __init__(self, runtime: Runtime, scopes: Scopes, patches: HotPatches, knowledge: Knowledge) -> None:
         self._patches, self._knowledge = patches, knowledge
         self._jobs = MemorizeJobs(runtime, scopes)
+        self.retry_queue = self._jobs.queue
 
     def patches(self) -> Sequence[Patch]:
         def quality() -> Any:

@@ -12,7 +12,7 @@ from ...core.events import Counted
 from ...core.outcomes import Outcome, Unavailable
 from ...runtime import Runtime
 from ...write.jobs import Job, MemorizeWatchdog, current_job
-from ...write.retry_queue import QueuedJob, RetryQueue
+from ...write.retry_queue import FOLDER, QueuedJob, RetryQueue
 from .. import a0
 from ..live_extensions import subclass
 from ..recall.turn import current_turn
@@ -32,7 +32,7 @@ class MemorizeJobs:
     def __init__(self, runtime: Runtime, scopes: Scopes) -> None:
         self._runtime, self._scopes, self._events = runtime, scopes, runtime.events
         self.watchdog = MemorizeWatchdog(runtime.clock, runtime.events)
-        self._queue = RetryQueue(runtime.data_dir / "memorize_queue", runtime.clock, runtime.events)
+        self._queue = self.queue = RetryQueue(runtime.data_dir / FOLDER, runtime.clock, runtime.events)
         self._opening: Future[None] | None = None
         self._switch_offs = 0
 

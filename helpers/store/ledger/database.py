@@ -214,6 +214,17 @@ class Ledger:
             self.put_vector(self.state.vectors_table, number, entry.vector, text)
         return number
 
+    def rewrite(self, version: int, entry: Entry) -> None:
+        """Other content for a version that is no longer live. It loses its vector."""
+        text = to_bytes(entry.text)
+        fields = to_bytes(entry.id), to_bytes(entry.area), entry.metadata.encode()
+        self.db.execute(
+            "UPDATE versions SET crc = ?, id = ?, area = ?, metadata = ?, text = ? WHERE number = ?",
+            (crc32(text, crc32(b"\0".join(fields))), *fields, text, version),
+        )
+        for table in ("vectors0", "vectors1"):
+            self.db.execute(f"DELETE FROM {table} WHERE version = ?", (version,))
+
     def put_vector(self, table: str, version: int, vector: bytes, stored_text: bytes) -> None:
         row = (version, vector_crc(stored_text, vector), vector)
         self.db.execute(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", row)

@@ -90,7 +90,8 @@ def _reverse(session: Session, newest_first: Iterable[int], note: str) -> Plan:
     for change in newest_first:
         left = {v.entry.id: v.entry for v in session.ledger.versions("v.added = ?", change)}
         found = {v.entry.id: v.entry for v in session.ledger.versions("v.removed = ?", change)}
-        for key in left | found:
+        staying = _without_past(session, change, change)
+        for key in (key for key in left | found if key not in staying):
             now = wanted[key] if key in wanted else session.index.find(key)
             if _content(now) == _content(left.get(key)):
                 wanted[key] = found.get(key)
@@ -108,13 +109,26 @@ def plan_restore(session: Session, moment: float) -> Plan:
         raise StoreError(f"The history of store '{session.folder.name}' starts at {_spell(start)}.")
     imports = {key for (key,) in ledger.db.execute("SELECT id FROM changes WHERE cause = 'knowledge'")}
     wanted: dict[str, Entry | None] = {}
+    staying = _without_past(session, change + 1, ledger.head)
     for version in ledger.versions("v.added > ? AND v.removed IS NULL", change):
-        if version.added not in imports:
+        if version.added not in imports and version.entry.id not in staying:
             wanted[version.entry.id] = None
     for version in ledger.versions("v.removed > ?1 AND v.added <= ?1", change):
         if version.removed not in imports:
             wanted[version.entry.id] = version.entry
     return _plan(session, wanted, f"restore to change {change}", [])
+
+
+def _without_past(session: Session, first: int, last: int) -> set[str]:
+    """The ids that these changes edited from a version that was purged. Going back leaves them be."""
+    rows = session.ledger.db.execute(
+        "SELECT v.id FROM changes c JOIN versions v ON v.added = c.id"
+        " WHERE c.id BETWEEN ?1 AND ?2 AND c.added = c.removed"
+        " AND c.removed > (SELECT count(*) FROM versions WHERE removed = c.id)"
+        " AND (c.id, v.id) NOT IN (SELECT removed, id FROM versions WHERE removed BETWEEN ?1 AND ?2)",
+        (first, last),
+    )
+    return {to_text(key) for (key,) in rows}
 
 
 def _plan(session: Session, wanted: dict[str, Entry | None], note: str, skipped: list[str]) -> Plan:
@@ -166,9 +180,3 @@ def expire(session: Session) -> None:
         ledger.db.execute("DELETE FROM changes WHERE id < ?", (floor,))
         ledger.set_state(floor=floor)
     session.env.count("versions_expired", len(old))
-
-
-def versions_of(session: Session, ids: set[str]) -> list[tuple[int, str, bool]]:
-    """(number, id, live) for every version of these ids."""
-    rows = session.ledger.db.execute("SELECT number, id, removed IS NULL FROM versions")
-    return [(number, key, bool(live)) for number, raw, live in rows if (key := to_text(raw)) in ids]

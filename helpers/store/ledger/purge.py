@@ -1,52 +1,105 @@
-"""Erasing memories for good."""
+"""Erasing text from the ledger for good. The caller holds the lock, then writes a checkpoint and scrubs."""
 
-import mmap
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from ...core.traces import Traces
 from .. import embedding_cache
 from ..environment import Environment
 from ..errors import StoreBusy
 from ..folder import STOCK_FILES, Folder
-from ..records import to_bytes, to_text
-from . import history
+from ..records import Entry, Record, to_text
 from .session import Session
 
-# SQLite splits a long text over pages, so copies are searched for its two ends.
-_END_BYTES = 120
+_TELLING_WORDS = 3
+"""A shorter text is inside other memories by chance."""
+
+
+class Doomed(NamedTuple):
+    """A version that a purge erases."""
+
+    number: int
+    id: str
+    text: str
+    live: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Purged:
-    """`copies` are other files that still hold one of the texts. They are the user's to delete."""
+    """`copies` are the store's set-aside files that still hold one of the `texts`."""
 
     ids: list[str]
     copies: list[Path]
+    texts: frozenset[str] = frozenset()
 
 
-def erase(session: Session, ids: Collection[str], *, history_only: bool) -> dict[str, list[str]]:
-    """Returns the erased texts by id. The caller holds the lock, then scrubs and writes a checkpoint."""
-    doomed = [row for row in history.versions_of(session, set(ids)) if not (history_only and row[2])]
-    texts: dict[str, list[str]] = {}
-    for number, key, _ in doomed:
-        stored = session.ledger.stored_text(number)  # An old copy holds a surrogate as it was written.
-        texts.setdefault(key, []).extend({to_text(stored), stored.decode("utf-8", "surrogatepass")})
-    if not doomed:
-        if ids:  # Their history may have expired, which frees its pages and does not wipe them.
-            session.set_state(scrub=True)
-        return texts
-    # First, because afterwards nothing could name these files again.
-    everything = [text for found in texts.values() for text in found]
-    embedding_cache.forget_texts(session.env.policy().embedding_cache_dir, everything)
+def select(session: Session, ids: Collection[str], containing: str, history_only: bool) -> list[Doomed]:
+    """The versions that were named, every other with the same text, and past ones that quote it."""
+    rows = session.ledger.db.execute("SELECT number, id, CAST(text AS BLOB), removed IS NULL FROM versions")
+    held = [Doomed(number, to_text(key), to_text(text), bool(live)) for number, key, text, live in rows]
+    if history_only:
+        return [one for one in held if one.id in ids and not one.live]
+    found = {one for one in held if containing and containing in one.text}
+    whole = {*ids, *(one.id for one in found if one.live)}
+    found.update(one for one in held if one.id in whole)
+    texts = {one.text.strip() for one in found}
+    quoted = Traces(text for text in texts if len(text.split()) >= _TELLING_WORDS)
+    return [one for one in held if one.text.strip() in texts or (not one.live and quoted.within(one.text))]
+
+
+def erase(session: Session, doomed: list[Doomed]) -> set[str]:
+    """Returns the erased texts."""
+    if not doomed:  # Their history may have expired, which frees its pages and does not wipe them.
+        session.set_state(scrub=True)
+        return set()
+    texts = _forget_vectors(session, [one.number for one in doomed])
     with session.transaction() as ledger:
-        ledger.append(session.why("purge"), (), [(number, False) for number, _, live in doomed if live])
-        ledger.erase(number for number, _, _ in doomed)
-        ledger.set_state(scrub=True, purged=ledger.state.purged | dict.fromkeys(texts, ledger.head))
+        ledger.append(session.why("purge"), (), [(one.number, False) for one in doomed if one.live])
+        ledger.erase(one.number for one in doomed)
+        _note(session, {one.id for one in doomed})
+    _settle(session, {one.id for one in doomed})
+    return texts
+
+
+def mask(session: Session, masked: Callable[[Record], Record]) -> set[str]:
+    """Past versions are rewritten, not erased, so that going back finds each memory there, masked."""
+    changed: dict[int, Entry] = {}
+    live = []
+    for version in session.ledger.versions("1"):
+        if (after := masked(before := version.entry.record())) != before:
+            changed[version.number] = Entry.of(after)
+            live += [changed[version.number]] if version.removed is None else []
+    if not changed:
+        return set()
+    texts, ids = _forget_vectors(session, changed), {entry.id for entry in changed.values()}
+    session.commit(session.why(note="secrets masked"), live)
+    with session.transaction() as ledger:
+        for number, entry in changed.items():
+            ledger.rewrite(number, entry)
+        _note(session, ids)
+    _settle(session, ids)
+    return texts - {entry.text for entry in changed.values()}
+
+
+def _forget_vectors(session: Session, numbers: Collection[int]) -> set[str]:
+    """Comes first, because afterwards nothing could name the cache's files."""
+    stored = [*map(session.ledger.stored_text, numbers)]  # An old copy holds a surrogate as it was written.
+    texts = {text for raw in stored for text in (to_text(raw), raw.decode("utf-8", "surrogatepass"))}
+    embedding_cache.forget_texts(session.env.policy().embedding_cache_dir, texts)
+    return texts
+
+
+def _note(session: Session, ids: set[str]) -> None:
+    ledger = session.ledger
+    ledger.set_state(scrub=True, purged=ledger.state.purged | dict.fromkeys(ids, ledger.head))
+
+
+def _settle(session: Session, ids: set[str]) -> None:
     session.unsaved |= session.ledger.state.purged
     session.rebuild_index()
-    session.env.count("purged", len(texts))
-    return texts
+    session.env.count("purged", len(ids))
 
 
 def scrub(session: Session) -> None:
@@ -64,21 +117,10 @@ def scrub(session: Session) -> None:
     session.set_state(scrub=False)
 
 
-def copies(folder: Folder, env: Environment, ids: Collection[str], texts: dict[str, list[str]]) -> list[Path]:
-    """An id that the ledger no longer knows is searched for as itself."""
-    encoded = [to_bytes(text) for key in ids for text in texts.get(key, [key]) if text]
-    needles = {end for text in encoded for end in (text[:_END_BYTES], text[-_END_BYTES:])}
+def copies(folder: Folder, env: Environment, traces: Traces) -> list[Path]:
     policy = env.policy()
     files = {path for place in (policy.quarantine_dir, policy.archive_dir) for path in place.rglob("*")}
     # The host's Restore can keep the files that it replaces.
     for place, names in ((folder.path, STOCK_FILES), (folder.home, ("ledger.db",))):
         files.update(path for name in names for path in place.glob(f"{name}.backup.*"))
-    return [
-        path for path in sorted(files) if path.is_file() and path.stat().st_size and _holds(path, needles)
-    ]
-
-
-def _holds(path: Path, needles: Collection[bytes]) -> bool:
-    """Searches raw bytes, since a damaged file can hold text that no parser reaches."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as data:
-        return any(data.find(needle) >= 0 for needle in needles)
+    return [path for path in sorted(files) if path.is_file() and traces.in_file(path)]

@@ -208,7 +208,7 @@ def test_a_purge_of_history_keeps_the_cleaned_memory(world):
 def test_a_purge_that_was_killed_is_finished_later_even_if_stock_ran(world):
     world.filled(facts(3) | {"s": SECRET})
     with world.open()._sessions.locked() as session:
-        purge.erase(session, ["s"], history_only=False)
+        purge.erase(session, purge.select(session, ["s"], "", False))
     path = world.image()
     assert holding(path)
     world.stock(path).put(facts(4))

@@ -1,0 +1,52 @@
+"""What each place of a purge is handed, and what it answers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.traces import Traces
+from ..hindsight.workspace import Workspace
+from ..store.store import Store
+from ..write.retry_queue import RetryQueue
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """An Agent Zero. One that runs lends the parts that it keeps in RAM; the command line opens its own."""
+
+    root: Path
+    retry_queue: RetryQueue
+    workspace_of: Callable[[str, str], Workspace]
+    """Given a project and a profile."""
+
+    @property
+    def usr(self) -> Path:
+        return self.root / "usr"
+
+    @property
+    def data_dir(self) -> Path:
+        return self.usr / "memory_hardening"
+
+
+@dataclass(frozen=True, slots=True)
+class Purge:
+    traces: Traces
+    store: Store
+    """Its ledger, checkpoint and embedding cache are clean already."""
+    site: Site
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """Something that still holds a purged text."""
+
+    kind: str
+    """memory, store, chat, bank, file, or `unchecked` for a place that could not be searched."""
+    name: str
+    advice: str
+    """A sentence for the user that names it, and says what to do."""
+    files: Sequence[str] = ()
+
+
+Place = Callable[[Purge], Iterable[Holder]]
+"""Wipes the texts where it can, and gives what still holds them. It may block."""
