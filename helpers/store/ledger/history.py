@@ -120,10 +120,10 @@ def plan_restore(session: Session, moment: float) -> Plan:
 
 
 def _without_past(session: Session, first: int, last: int) -> set[str]:
-    """The ids that these changes edited from a version that was purged. Going back leaves them be."""
+    """Release 1.0.0 erased the past of the memories that it masked. Going back leaves those be."""
     rows = session.ledger.db.execute(
         "SELECT v.id FROM changes c JOIN versions v ON v.added = c.id"
-        " WHERE c.id BETWEEN ?1 AND ?2 AND c.added = c.removed"
+        " WHERE c.id BETWEEN ?1 AND ?2 AND c.cause = 'dashboard' AND c.added = c.removed"
         " AND c.removed > (SELECT count(*) FROM versions WHERE removed = c.id)"
         " AND (c.id, v.id) NOT IN (SELECT removed, id FROM versions WHERE removed BETWEEN ?1 AND ?2)",
         (first, last),

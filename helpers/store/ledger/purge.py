@@ -37,7 +37,9 @@ class Purged:
 
 def select(session: Session, ids: Collection[str], containing: str, history_only: bool) -> list[Doomed]:
     """The versions that were named, every other with the same text, and past ones that quote it."""
-    rows = session.ledger.db.execute("SELECT number, id, CAST(text AS BLOB), removed IS NULL FROM versions")
+    rows = session.ledger.db.execute(
+        "SELECT number, id, CAST(text AS BLOB), removed IS NULL FROM versions ORDER BY number"
+    )
     held = [Doomed(number, to_text(key), to_text(text), bool(live)) for number, key, text, live in rows]
     if history_only:
         return [one for one in held if one.id in ids and not one.live]
@@ -57,6 +59,12 @@ def erase(session: Session, doomed: list[Doomed]) -> set[str]:
     texts = _forget_vectors(session, [one.number for one in doomed])
     with session.transaction() as ledger:
         ledger.append(session.why("purge"), (), [(one.number, False) for one in doomed if one.live])
+        # A memory that lives on takes its erased version's time, or undoing that edit would delete it.
+        ledger.db.executemany(
+            "UPDATE versions SET added = (SELECT added FROM versions WHERE number = ?1)"
+            " WHERE (added, id) = (SELECT removed, id FROM versions WHERE number = ?1)",
+            [(one.number,) for one in doomed if not one.live],
+        )
         ledger.erase(one.number for one in doomed)
         _note(session, {one.id for one in doomed})
     _settle(session, {one.id for one in doomed})
