@@ -110,7 +110,7 @@ class Loading:
             # Whoever uses a store asks for it first, so this names the caller for the calls that follow.
             calling_agent.set(agent)
             if not caller_settings(self._scopes):
-                await self._handover.before_load(partial(a0.memory().get_agent_memory_subdir, agent))
+                await self._handover.before_load(lambda: a0.memory().get_agent_memory_subdir(agent))
                 return await original(agent, *args, **kwargs)
             scope = a0.memory().get_agent_memory_subdir(agent)
             memory = await self._opened(agent, scope, partial(original, agent, *args, **kwargs))

@@ -120,9 +120,10 @@ class Handover:
 
     async def before_load(self, subdir: Callable[[], str]) -> None:
         """Await this before the host opens a store, so that `initialize` meets no handover on its loop."""
-        unsettled = self._lock.locked() or self.serving != self._is_wanted()
-        if unsettled and a0.memory_class().index.get(name := subdir()) is None:
-            with suppress(Saturated):  # With no thread to spare, waiting is better than failing the turn.
+        # With no thread to spare, waiting is better than failing the turn.
+        with self._runtime.events.contained("handover"), suppress(Saturated):
+            unsettled = self._lock.locked() or self.serving != self._is_wanted()
+            if unsettled and a0.memory_class().index.get(name := subdir()) is None:
                 await self._runtime.bulkhead.run("store handover", name, self.follow_settings)
 
     def wrap_initialize(self, original: Function) -> Function:

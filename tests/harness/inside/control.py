@@ -7,6 +7,8 @@ import socketserver
 import threading
 import traceback
 
+_starting = threading.Lock()  # Two calls that start one of the host's loops at once can lose it.
+
 
 class Call(socketserver.StreamRequestHandler):
     def handle(self):
@@ -32,7 +34,9 @@ def run(request):
     if request["loop"]:
         from helpers.defer import EventLoopThread
 
-        return EventLoopThread(request["loop"]).run_coroutine(result).result()
+        with _starting:
+            thread = EventLoopThread(request["loop"])
+        return thread.run_coroutine(result).result()
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     try:

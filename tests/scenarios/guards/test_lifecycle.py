@@ -165,7 +165,11 @@ def test_switching_off_frees_a_turn_that_waits_for_a_recall(host):
 def test_an_exception_in_the_plugins_own_code_is_counted_and_the_turn_goes_on(host):
     def sabotage(name):
         from helpers import kvp
+        from usr.plugins.memory_hardening.helpers.app.lifecycle import Lifecycle
         from usr.plugins.memory_hardening.helpers.host import a0
+
+        # These would take off the patches that fail, and leave it to chance whether the turn meets them.
+        Lifecycle.reconcile = Lifecycle.start_for_turn = lambda self: None
 
         def broken(*args, **kwargs):
             raise RuntimeError("a bug")
@@ -176,12 +180,13 @@ def test_an_exception_in_the_plugins_own_code_is_counted_and_the_turn_goes_on(ho
         setattr(a0, name, broken)
 
     start_memorizing(host)
+    ask(host)
 
     for name in ("memory", "plugins", "project_of", "module"):
         host.call(sabotage, name)
         turn = ask(host)
         host.wait_for_memorize()
         host.call(sabotage, "root")
-        assert turn.clean, name
+        assert turn.clean, (name, turn.log)
 
     assert host.stats()["telemetry"]["counters"]["internal_errors"] >= 4
