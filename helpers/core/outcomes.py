@@ -22,6 +22,8 @@ class FaultKind(StrEnum):
     UNREACHABLE = "unreachable"
     OVERLOADED = "overloaded"
     AUTH = "auth"
+    PAYMENT = "payment"
+    REGION = "region"
     CONFIGURATION = "configuration"
     SERVER = "server"
     TOO_LONG = "too_long"
@@ -36,6 +38,8 @@ class Fault:
     kind: FaultKind
     reason: str
     hint: str = ""
+    retry_after: float = 0.0
+    """Seconds for which the backend asked to be left alone."""
 
     @property
     def blames_input(self) -> bool:

@@ -9,6 +9,7 @@ from ..core.outcomes import Fault, FaultKind
 from ..core.settings import Settings
 from ..core.text import head_and_tail, well_formed
 from ..guards.faults import Faulted, classify
+from ..store.records import HARMLESS_TEXT
 
 REMEMBER_SECONDS = 600
 """Users mend their servers, so a refusal or a learned limit is tried again after this long."""
@@ -47,7 +48,9 @@ class EmbedderLimits:
         texts = [*map(well_formed, texts)]
         try:
             vectors = (
-                self._fitted(texts, send, is_query) if settings.query_fit_enabled else self._once(texts, send)
+                self._fitted(texts, send, is_query)
+                if settings.query_fit_enabled
+                else self._once(texts, send, is_query)
             )
         except Faulted as refusal:
             if refusal.fault.blames_input:
@@ -69,7 +72,7 @@ class EmbedderLimits:
         attempt = texts
         while True:
             try:
-                vectors = self._once(attempt, send)
+                vectors = self._once(attempt, send, is_query)
                 break
             except Faulted as refusal:
                 if refusal.fault.kind is not FaultKind.TOO_LONG:
@@ -84,7 +87,7 @@ class EmbedderLimits:
             self._accepted, self._too_long, self._learned_at = attempt[0], too_long, self._clock()
         return vectors
 
-    def _once(self, texts: list[str], send: Send) -> list[list[float]]:
+    def _once(self, texts: list[str], send: Send, is_query: bool) -> list[list[float]]:
         request = hash(tuple(texts))
         earlier = self._refused.get(request)
         if earlier and self._clock() - earlier[1] < REMEMBER_SECONDS:
@@ -93,10 +96,26 @@ class EmbedderLimits:
             return _sent(texts, send)
         except Exception as error:
             fault = classify(error, "embedding model", [*texts, *self._secrets()])
+            # Or one such text would open the breaker again and again. A query is never sent again.
+            if (
+                fault.kind is FaultKind.SERVER
+                and not (is_query or fault.retry_after)
+                and _answers([HARMLESS_TEXT], send)
+            ):
+                if vectors := _answers(texts, send):
+                    return vectors
+                fault = Fault(FaultKind.BAD_INPUT, fault.reason, "The embedding model answers other texts.")
             if fault.blames_input:
                 newest = list(self._refused.copy().items())[-MOST_REFUSALS:]
                 self._refused = dict([*newest, (request, (fault, self._clock()))])
             raise Faulted(fault) from error
+
+
+def _answers(texts: list[str], send: Send) -> list[list[float]] | None:
+    try:
+        return _sent(texts, send)
+    except Exception:  # The caller reports the failure that led here.
+        return None
 
 
 def _sent(texts: list[str], send: Send) -> list[list[float]]:

@@ -11,7 +11,7 @@ from ..core.origin import caused_by
 from ..core.outcomes import Outcome, PlainError, Unavailable
 from ..guards.work import Work, current_work
 from ..store import embedding_cache
-from ..store.records import Embedded, Model, Vectors
+from ..store.records import Embedded, Model, Vectors, unusable_answer
 from ..store.store import Store
 
 PAUSE_SECONDS = 60
@@ -74,7 +74,7 @@ class Preparation:
         if missing := [text for text, vector in found.items() if vector is None]:
             fresh = Embedded.of(model, self._embed(model, missing), len(missing))
             if fresh.dimension != dimension:
-                raise PlainError("its vectors have changed their length")
+                raise unusable_answer("its vectors have changed their length")
             found.update(zip(missing, fresh.vectors.tolist(), strict=True))
             try:
                 for text in missing:

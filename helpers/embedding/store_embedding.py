@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from ..core.origin import origin
 from ..core.outcomes import Outcome, Unavailable
 from ..store import embedding_cache
-from ..store.records import Embedded, Model
+from ..store.records import Embedded, Model, unusable_answer
 from ..store.store import Store
 from .guarded import BATCH
 from .models import StoreModels
@@ -54,6 +54,8 @@ class StoreEmbedding:
         try:
             model = self.model()
             embedded = Embedded.of(model, await embed(model, texts), len(texts))
+            if self._store.dimension_of(model) not in (0, embedded.dimension):
+                raise unusable_answer("another length")  # The backfill asks if it is the text or the model.
         except Exception:
             self._store.env.count("writes_without_vectors")
             return None

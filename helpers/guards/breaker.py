@@ -110,8 +110,14 @@ class Breaker:
                 self._failed_probes += 1
             elif len(failures) < policy.threshold or len({by for _, by in failures}) < policy.min_sources:
                 return False
-            self._open(now, policy.cooldown)
+            self._open(now, self._grown(policy.cooldown))
             return True
+
+    def pause(self, seconds: float) -> None:
+        """Be open for at least this long, whatever the count of failures."""
+        with self._lock:
+            if self.cooldown_remaining < seconds:
+                self._open(self._clock(), seconds)
 
     def forgive(self, source: str) -> None:
         """`source` works again, so its failures no longer speak for a common cause."""
@@ -135,10 +141,13 @@ class Breaker:
                 "failure_count": sum(at > since for at, _ in self._failures),
             }
 
-    def _open(self, now: float, cooldown: float) -> None:
+    def _grown(self, cooldown: float) -> float:
         if self._failed_probes:
             # Jitter keeps stores that failed together from probing together.
             cooldown *= min(2**self._failed_probes, LONGEST_COOLDOWN) * self._random.uniform(0.75, 1)
+        return cooldown
+
+    def _open(self, now: float, cooldown: float) -> None:
         self._opened_at, self._retry_at = now, now + cooldown
         self._generation += 1
         self._closed_ticket = None

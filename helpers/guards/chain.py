@@ -157,6 +157,9 @@ class GuardChain:
             return Unavailable(error.outcome, str(error), error.fault)
         fault = error.fault if isinstance(error, Faulted) else self.backend.classify(error)
         permit.fail(fault)
+        # Also when the permit has ended: the provider's client may have waited past our deadline.
+        if fault.retry_after and not fault.blames_input and permit.settings.per_subdir_breaker_enabled:
+            self._breaker(permit.scope).pause(fault.retry_after)
         return Unavailable(Outcome.REJECTED if fault.blames_input else Outcome.FAILED, fault.reason, fault)
 
     def record_failure(self, scope: str, settings: Settings, fault: Fault) -> None:
@@ -227,8 +230,9 @@ class GuardChain:
     def _paused(self, scope: str, breaker: Breaker) -> Unavailable:
         fault = self._faults.get(scope)
         which = "global breaker" if breaker is self._global else "breaker"
+        why = "as the server asked" if fault and fault.retry_after else "after repeated failures"
         retry = f"next try in {breaker.cooldown_remaining:.0f} s"
-        message = f"the {which} is open after repeated failures ({retry})"
+        message = f"the {which} is open {why} ({retry})"
         return Unavailable(Outcome.BREAKER_OPEN, f"{message}: {fault.reason}" if fault else message, fault)
 
     def _missed(self, permit: Permit, deadline: float) -> Fault:

@@ -1,13 +1,20 @@
 """Turns a model provider's exception into a cause and a hint."""
 
 import re
+import time
 from collections.abc import Iterable
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
+
+import httpx
 
 from ..core.outcomes import Fault, FaultKind
 from ..core.redaction import redact
 
 LONGEST_REASON = 240
 ECHO_LENGTH = 16
+LONGEST_PAUSE = 3600.0
+_DEEPEST_CAUSE = 8
 
 # Local servers report an overflow as a 500, so these words count whatever the status.
 _OVERFLOW = re.compile(
@@ -17,20 +24,38 @@ _OVERFLOW = re.compile(
 )
 _TOO_LONG = re.compile(
     r"context.?(?:length|window|size)|too (?:long|large)|token limit"
-    r"|max(?:imum)? (?:\w+ ){0,3}(?:length|tokens)|less than \d+ tokens",
+    r"|max(?:imum)? (?:\w+ ){0,3}(?:length|tokens?)|less than \d+ tokens|payload size exceeds",
     re.IGNORECASE,
 )
-_MISCONFIGURED = re.compile(r"provider not provided|encoding_format|(?:invalid|unknown) model", re.IGNORECASE)
+_MISCONFIGURED = re.compile(
+    r"provider not provided|encoding_format|input_type|(?:invalid|unknown) model|not support embeddings",
+    re.IGNORECASE,
+)
+_WHATEVER_THE_STATUS = {
+    FaultKind.AUTH: re.compile(r"api.key.(?:not valid|invalid|expired)", re.IGNORECASE),
+    FaultKind.REGION: re.compile(r"location is not supported|unsupported_country", re.IGNORECASE),
+    FaultKind.PAYMENT: re.compile(r"insufficient.(?:quota|credit|balance)|credit balance", re.IGNORECASE),
+    FaultKind.BAD_INPUT: re.compile(r"unsupported value: NaN"),
+}
+_STATUSES = {
+    401: FaultKind.AUTH,
+    402: FaultKind.PAYMENT,
+    403: FaultKind.AUTH,
+    413: FaultKind.TOO_LONG,
+    429: FaultKind.OVERLOADED,
+    451: FaultKind.REGION,
+}
 _UNREACHABLE = re.compile(r"connect|name or service not known|unreachable", re.IGNORECASE)
 _WRAPPERS = re.compile(r"^(?:(?:litellm\.)?\w*(?:Error|Exception)(?::| -) |Error code: \d+ - )+")
-_QUOTED_MESSAGE = re.compile(r"""\{['"]error['"]: ?\{['"]message['"]: ?(['"])(.*?)\1[,}]""")
 _WINDOW = re.compile(r"(?:context (?:length|window|size)|limit|maximum)\D{0,20}?(\d[\d,]{2,})", re.IGNORECASE)
 
 _HINTS = {
     FaultKind.TIMEOUT: "Check that the {role} is running and not overloaded.",
     FaultKind.UNREACHABLE: "Check that the {role}'s server is running, and its API base URL in the settings.",
-    FaultKind.OVERLOADED: "The provider is limiting requests. Check the quota of the {role}.",
+    FaultKind.OVERLOADED: "The provider is busy, or is limiting requests. Check the quota of the {role}.",
     FaultKind.AUTH: "Check the API key of the {role}'s provider.",
+    FaultKind.PAYMENT: "The account at the {role}'s provider is out of credit. Check its billing.",
+    FaultKind.REGION: "The {role}'s provider does not serve this machine's location. Choose another one.",
     FaultKind.CONFIGURATION: "Check the {role}'s provider, model name and parameters in the model settings.",
     FaultKind.SERVER: "Check the logs or status page of the {role}'s server.",
     FaultKind.TOO_LONG: "Check that the {role}'s context length in the settings matches the server's.",
@@ -40,6 +65,7 @@ _HINTS = {
 _KNOWN_MISTAKES = {
     "provider not provided": " LiteLLM cannot route this model name: put `openai/` in front of it.",
     "encoding_format": " Add `encoding_format=float` to its additional parameters.",
+    "input_type": " Add `input_type=query` to its additional parameters.",
 }
 
 
@@ -55,34 +81,64 @@ def classify(error: BaseException, role: str, private: Iterable[str] = ()) -> Fa
     """`private` is what the request held (input, keys): servers echo it, and a reason is shown widely."""
     if isinstance(error, Faulted):
         return error.fault
-    message = " ".join(str(error)[:4000].split())
-    kind = _kind(error, message)
+    reply, message = _reply(error), _message(error)
+    kind = _kind(error, reply, message)
     hint = _HINTS[kind].format(role=role)
     hint += "".join(advice for sign, advice in _KNOWN_MISTAKES.items() if sign in message.lower())
-    reason = safe_reason(_unwrapped(message), private)
-    return Fault(kind, f"{type(error).__name__}: {reason}" if reason else type(error).__name__, hint)
+    reason = safe_reason(_servers_words(reply) or _WRAPPERS.sub("", message), private)
+    name = f"HTTP {reply.status_code}" if reply else type(error).__name__
+    pause = retry_after(reply) if reply else 0.0
+    return Fault(kind, f"{name}: {reason}" if reason else name, hint, pause)
+
+
+def retry_after(reply: httpx.Response) -> float:
+    header = reply.headers.get("Retry-After", "")
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
+        return min(float(header), LONGEST_PAUSE)
+    date = parsedate_tz(header)
+    return max(0.0, min(mktime_tz(date) - time.time(), LONGEST_PAUSE)) if date else 0.0
 
 
 def stated_window(error: BaseException) -> int | None:
     """The limit in tokens that an overflow error names, if it names one."""
-    match = _WINDOW.search(str(error)[:4000])
+    match = _WINDOW.search(_message(error))
     return int(match[1].replace(",", "")) if match else None
 
 
-def _unwrapped(message: str) -> str:
-    """LiteLLM and the OpenAI client each put their names, and the reply's JSON, around the server's words."""
-    inner = _WRAPPERS.sub("", message)
-    quoted = _QUOTED_MESSAGE.match(inner)
-    return quoted[2] if quoted else inner
+def _reply(error: BaseException | None) -> httpx.Response | None:
+    """The server's own answer. LiteLLM's error may have another status, and neither body nor headers."""
+    for _ in range(_DEEPEST_CAUSE):
+        if isinstance(error, httpx.HTTPStatusError):
+            return error.response
+        if error is None or isinstance(error, Faulted):  # What lies beyond it was an earlier request.
+            break
+        error = error.__cause__ or error.__context__
+    return None
 
 
-def _kind(error: BaseException, message: str) -> FaultKind:
-    status = getattr(error, "status_code", None)
-    if status in (401, 403):
-        return FaultKind.AUTH
-    if status == 429:
-        return FaultKind.OVERLOADED
-    if status == 413 or _OVERFLOW.search(message) or (status in (400, 422) and _TOO_LONG.search(message)):
+def _message(error: BaseException) -> str:
+    with suppress(httpx.ResponseNotRead):  # Of a stream.
+        if reply := _reply(error):
+            return " ".join(reply.text[:4000].split())
+    return " ".join(str(error)[:4000].split())
+
+
+def _servers_words(reply: httpx.Response | None) -> str:
+    with suppress(ValueError, LookupError, TypeError, httpx.ResponseNotRead):
+        if reply:
+            said = reply.json()["error"]
+            return said if isinstance(said, str) else str(said["message"])
+    return ""
+
+
+def _kind(error: BaseException, reply: httpx.Response | None, message: str) -> FaultKind:
+    status = reply.status_code if reply else getattr(error, "status_code", 0)
+    for kind, sign in _WHATEVER_THE_STATUS.items():
+        if sign.search(message):
+            return kind
+    if status in _STATUSES:
+        return _STATUSES[status]
+    if _OVERFLOW.search(message) or (status in (400, 422) and _TOO_LONG.search(message)):
         return FaultKind.TOO_LONG
     if status in (404, 422) or _MISCONFIGURED.search(message):
         return FaultKind.CONFIGURATION
@@ -90,8 +146,10 @@ def _kind(error: BaseException, message: str) -> FaultKind:
         return FaultKind.BAD_INPUT
     if status in (408, 504) or isinstance(error, TimeoutError):
         return FaultKind.TIMEOUT
+    if status in (503, 529):
+        return FaultKind.OVERLOADED
     # LiteLLM gives a refused connection the status 500.
-    if isinstance(error, ConnectionError) or _UNREACHABLE.search(message):
+    if not reply and (isinstance(error, ConnectionError) or _UNREACHABLE.search(message)):
         return FaultKind.UNREACHABLE
     return FaultKind.SERVER if status else FaultKind.OTHER
 

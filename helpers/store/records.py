@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.outcomes import Fault, FaultKind, Outcome, Unavailable
 from ..core.text import well_formed
 from .errors import InvalidMemory
 from .unit_length import normalised
@@ -20,6 +21,8 @@ MAX_METADATA_CHARS = 100_000
 MAX_METADATA_DEPTH = 32
 MAX_ID_CHARS = 256
 MAX_MEMORIES = 1_000_000
+HARMLESS_TEXT = "Hello."
+"""Tells a model that fails on one text from one that fails on all, as when none is loaded."""
 # The host's consolidation notes a score under this key on search results. It is no part of a memory.
 SCRATCH_KEY = "_consolidation_similarity"
 EDITED_AT, IMPORTED_AT = "edited_at", "imported_at"
@@ -77,8 +80,10 @@ class Embedded:
             vectors = np.array(rows, dtype=np.float32)
         except (TypeError, ValueError):
             vectors = np.empty(0, np.float32)
-        if vectors.ndim != 2 or len(vectors) != expected or not (vectors.size and np.isfinite(vectors).all()):
-            raise InvalidMemory(f"The embedding model {model} did not answer with one vector for each text.")
+        if vectors.ndim != 2 or len(vectors) != expected:
+            raise unusable_answer("its answer is not one vector for each text")
+        if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
+            raise unusable_answer("its vector holds NaN, or only zeros")
         return cls(model, normalised(vectors), vectors)
 
     @property
@@ -143,6 +148,13 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, versions: Sequence[int], entries: Sequence[Entry]) -> "Columns":
         return cls(versions, *(zip(*entries, strict=True) if entries else [()] * len(Entry._fields)))
+
+
+def unusable_answer(what: str) -> Unavailable:
+    """It counts as a refusal of these texts, since the model is up and may do well with others."""
+    return Unavailable(
+        Outcome.REJECTED, f"the embedding model failed: {what}", Fault(FaultKind.BAD_INPUT, what)
+    )
 
 
 def recalled_area(typed: str) -> str | None:

@@ -27,10 +27,15 @@ class Exchange(BaseHTTPRequestHandler):
         error = {"message": message, "type": "invalid_request_error", "param": None, "code": code}
         self._send(status, json.dumps({"error": error}))
 
+    def send_reply(self, status, body, headers):
+        self._send(status, json.dumps(body), headers=headers)
+
     def send_vectors(self, model, vectors):
+        if self.path.endswith("/api/embed"):  # Ollama's own route.
+            return self._send(200, json.dumps({"embeddings": vectors, "prompt_eval_count": 1}))
         data = [{"object": "embedding", "index": n, "embedding": v} for n, v in enumerate(vectors)]
         usage = {"prompt_tokens": 1, "total_tokens": 1}
-        self._send(200, json.dumps({"object": "list", "model": model, "data": data, "usage": usage}))
+        return self._send(200, json.dumps({"object": "list", "model": model, "data": data, "usage": usage}))
 
     def send_completion(self, model, content, *, stream):
         message = {"role": "assistant", "content": content}
@@ -43,12 +48,14 @@ class Exchange(BaseHTTPRequestHandler):
             usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
             self._send(200, json.dumps({**reply, "object": "chat.completion", "usage": usage}))
 
-    def _send(self, status, text, content_type="application/json"):
+    def _send(self, status, text, content_type="application/json", headers=None):
         payload = text.encode()
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(payload)))
-        self.send_header("Retry-After-Ms", "1")  # The client still retries, without its pauses.
+        # By default the client still retries, without its pauses.
+        for name, value in (headers or {"Retry-After-Ms": "1"}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(payload)
 

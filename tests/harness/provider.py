@@ -75,6 +75,8 @@ class Fault:
     seconds: float
     tokens: int
     message: str | None
+    body: dict | None
+    headers: dict | None
 
     def covers(self, role, model):
         return self.role == role and self.model in (None, model)
@@ -119,12 +121,18 @@ class Provider:
         seconds=1,
         tokens=0,
         message=None,
+        body=None,
+        headers=None,
     ):
-        """`how` is "hang", "slow" (`seconds`), "refuse", "window" (`tokens`) or an HTTP status."""
-        if role not in ROLES or how not in ("hang", "slow", "refuse", "window", *ERRORS):
+        """`how` is "hang", "slow" (`seconds`), "refuse", "window" (`tokens`) or an HTTP status.
+
+        With a `body`, any status goes, and the reply is that and `headers`.
+        """
+        if role not in ROLES or not (body or how in ("hang", "slow", "refuse", "window", *ERRORS)):
             raise ValueError(f"No such fault: {role} {how}")
         with self._lock:
-            self._faults.insert(0, Fault(role, how, model, kind, when, times, seconds, tokens, message))
+            fault = Fault(role, how, model, kind, when, times, seconds, tokens, message, body, headers)
+            self._faults.insert(0, fault)
         self._apply_refusals()
 
     def heal(self, role=None, *, model=None):
@@ -190,7 +198,10 @@ class Provider:
             time.sleep(fault.seconds)
         if request.abandoned:
             return
-        if fault and fault.how in ERRORS:
+        if fault and fault.body:
+            request.status = fault.how
+            exchange.send_reply(fault.how, fault.body, fault.headers)
+        elif fault and fault.how in ERRORS:
             request.status = fault.how
             message, code = ERRORS[fault.how]
             exchange.send_error_reply(fault.how, fault.message or message, code)
@@ -227,6 +238,8 @@ class Provider:
 
 
 def _texts(body):
+    if "requests" in body:  # Gemini's.
+        return [part["text"] for request in body["requests"] for part in request["content"]["parts"]]
     if "input" in body:
         return [str(text) for text in (body["input"] if isinstance(body["input"], list) else [body["input"]])]
     contents = [message["content"] for message in body["messages"]]

@@ -3,11 +3,9 @@
 import asyncio
 import json
 import re
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -19,6 +17,7 @@ from ...core.clock import Clock
 from ...core.outcomes import FaultKind
 from ...core.redaction import REDACTED, redact
 from ...core.text import well_formed
+from ...guards.faults import retry_after
 from .connections import Connections
 from .faults import HindsightError, NoBank, not_hindsight, refusal
 from .replies import (
@@ -42,7 +41,6 @@ Reply = TypeVar("Reply", bound=BaseModel)
 BANKS = "/v1/default/banks"
 LARGEST_REPLY = 4_000_000
 LONGEST_ID_BYTES = 192
-LONGEST_PAUSE = 3600.0
 BANKS_PER_PAGE = 500
 NEVER_PROXIED = ("localhost", "127.0.0.1", "[::1]", "host.docker.internal")
 DOCUMENTS_PER_PAGE = 500
@@ -203,7 +201,7 @@ class Client:
             reason = f"{type(error).__name__}: cannot reach {server.url}"
             raise HindsightError(FaultKind.UNREACHABLE, reason) from None
         if not response.is_success:
-            if pause := _retry_after(response.headers.get("Retry-After", "")):
+            if pause := retry_after(response):
                 self._paused_until[server.url] = self._clock() + pause
             raise refusal(response.status_code, received, (server.key, sent))
         try:
@@ -250,10 +248,3 @@ async def _read(response: httpx.Response) -> bytes:
         with suppress(ValueError, RecursionError):
             return well_formed(json.dumps(json.loads(received), ensure_ascii=False)).encode()
     return bytes(received)
-
-
-def _retry_after(header: str) -> float:
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
-        return min(float(header), LONGEST_PAUSE)
-    date = parsedate_tz(header)
-    return min(mktime_tz(date) - time.time(), LONGEST_PAUSE) if date else 0.0

@@ -8,7 +8,7 @@ from ..errors import Overtaken, StoreError, plain_errors
 from ..index import READY, WAITING
 from ..ledger.session import Session
 from ..ledger.state import Target
-from ..records import Embedded, Entry, Model, to_text
+from ..records import HARMLESS_TEXT, Embedded, Entry, Model, to_text
 from ..unit_length import normalised
 from .reindex import Reindex
 
@@ -18,9 +18,8 @@ SHADOW_TOP = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 # Two embeddings of one text differ by less than this share of their length: a cosine above 0.95.
 _SAME_VECTOR = 0.3
-# Some servers answer "bad request" to everything, as when no model is loaded. This text tells that apart.
-_HARMLESS_TEXT = "Hello."
 ASK_AGAIN_SECONDS = 600
+_MOST_NAMED = 20
 
 
 class _Failed(Exception):
@@ -37,6 +36,7 @@ class Backfill:
         self._refused: dict[tuple[Model, str], tuple[str, float]] = {}
         self._cursor: tuple[object, int] = (None, 0)
         self._told = False
+        self._last_refusal = ""
         # A re-index that is whole, or declined, and waits for queries or for the user.
         self._parked: Target | None = None
 
@@ -109,6 +109,7 @@ class Backfill:
             return Embedded.of(model, self._reindex.embedders.embed(model, texts), len(texts))
         except Unavailable as error:
             if error.fault and error.fault.blames_input:
+                self._last_refusal = error.fault.reason
                 return None
             raise _Failed(str(error)) from error
         except Exception as error:  # Its text could quote a memory or a key.
@@ -116,6 +117,12 @@ class Backfill:
 
     def _embed_and_store(self, model: Model, entries: list[Entry]) -> None:
         embedded = self._embed(model, [entry.text for entry in entries])
+        if embedded and self._dimension_of(model) not in (0, embedded.dimension):
+            if self._usual_dimension(model) != embedded.dimension:
+                embedded, self._last_refusal = None, "its vector has another length than other texts'"
+            elif self.session.view.space.model == model:
+                with self.session.locked():
+                    self._reindex.distrust_vectors(self.session)
         if embedded is None and len(entries) > 1:
             for entry in entries:
                 self._embed_and_store(model, [entry])
@@ -127,14 +134,29 @@ class Backfill:
                     self.session.fill(embedded.attach_to(entries), target=place == "target")
                     self._reindex.done += len(entries) * (place == "target")
 
+    def _dimension_of(self, model: Model) -> int:
+        """Of the vectors that the store has from `model`, or 0."""
+        state = self.session.ledger.state
+        return next((of.dimension for of in (state.space, state.target) if of and of.model == model), 0)
+
+    def _usual_dimension(self, model: Model) -> int:
+        if usual := self._embed(model, [HARMLESS_TEXT]):
+            return usual.dimension
+        raise _Failed("it refuses every text. Check its name, and that its server has it loaded.")
+
     def _note_refusal(self, model: Model, entry: Entry) -> None:
-        if self._embed(model, [_HARMLESS_TEXT]) is None:
-            raise _Failed("it refuses every text. Check its name, and that its server has it loaded.")
-        is_news = (model, entry.id) not in self._refused
+        reason = self._last_refusal.rstrip(".")
+        self._usual_dimension(model)
         self._refused[model, entry.id] = (entry.text, self.session.env.clock())
         self._share_refused()
-        if is_news or not self._told:
-            self._tell(f"The embedding model refuses the text of memory {entry.id}; edit or delete it.")
+        named = [
+            key
+            for (by, key), (text, _) in self._refused.items()
+            if by == model and (found := self.session.index.find(key)) and found.text == text
+        ]
+        more = f" and {len(named) - _MOST_NAMED:,} more" if len(named) > _MOST_NAMED else ""
+        which = f"{'memory' if len(named) == 1 else 'memories'} {', '.join(named[:_MOST_NAMED])}{more}"
+        self._tell(f"The embedding model fails on the text of {which} ({reason}). Reword or delete each.")
 
     def _was_just_refused(self, model: Model, entry: Entry) -> bool:
         text, at = self._refused.get((model, entry.id), (None, 0.0))

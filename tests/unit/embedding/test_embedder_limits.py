@@ -66,3 +66,22 @@ def test_a_client_that_trips_over_another_thread_is_asked_again():
         return server.send(texts)
 
     assert server.limits.embed(["text"], send, settings()) == [[4]]
+
+
+@pytest.mark.parametrize(
+    ("answers", "outcome"),
+    [([500, 500], "server"), ([500, 200, 500], "bad_input"), ([500, 200, 200], "embedded")],
+)
+def test_a_server_error_is_blamed_on_a_text_only_if_it_repeats_while_another_text_passes(answers, outcome):
+    statuses = list(answers)
+
+    def send(texts):
+        if statuses.pop(0) == 500:
+            raise ProviderError(500, "internal error")
+        return [[1.0]]
+
+    try:
+        found = Server().limits.embed(["A memory."], send, settings()) and "embedded"
+    except Faulted as failure:
+        found = failure.fault.kind
+    assert (found, statuses) == (outcome, [])

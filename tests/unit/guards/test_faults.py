@@ -1,6 +1,7 @@
+import httpx
 import pytest
 
-from helpers.guards.faults import classify, stated_window
+from helpers.guards.faults import Faulted, classify, stated_window
 from tests.unit.fakes import ProviderError
 
 
@@ -38,10 +39,26 @@ def test_an_echo_in_escapes_is_cut_too():
     assert classify(ProviderError(400, f"bad input {sent!a}"), "model", [sent]).reason.endswith("input '...")
 
 
-def test_the_reason_opens_with_the_servers_own_words():
-    body = "{'error': {'message': 'No.', 'code': 1}}"
-    wrapped = f"litellm.BadRequestError: OpenAIException - Error code: 400 - {body}"
-    assert classify(ProviderError(400, wrapped), "model").reason == "ProviderError: No."
+def wrapped(status, body, **headers):
+    """As LiteLLM raises for Ollama: the reply is only on the error's cause."""
+    error = ProviderError(500, "litellm.APIConnectionError: OllamaException - Client error")
+    request = httpx.Request("POST", "http://127.0.0.1/api/embed")
+    reply = httpx.Response(status, json=body, headers=headers)
+    error.__context__ = httpx.HTTPStatusError("", request=request, response=reply)
+    return error
+
+
+@pytest.mark.parametrize("said", ["No.", {"code": 1, "message": "No."}])
+def test_the_status_and_the_words_are_the_servers_own(said):
+    fault = classify(wrapped(404, {"error": said}), "model")
+    assert (fault.kind, fault.reason) == ("configuration", "HTTP 404: No.")
+
+
+def test_the_reply_to_an_earlier_request_is_not_this_ones():
+    earlier = Faulted(classify(cause := wrapped(400, {"error": "too long"}), "model"))
+    error = ConnectionError("refused")
+    error.__context__, earlier.__cause__ = earlier, cause
+    assert classify(error, "model").kind == "unreachable"
 
 
 def test_the_window_is_read_from_the_error():

@@ -56,6 +56,32 @@ def test_a_text_that_the_embedder_refuses_holds_up_no_other(world):
     assert world.verified(store)["id1"] == "Reworded."
 
 
+ODD = {"NaN": [float("nan")] * 24, "zeros": [0.0] * 24, "another length": [1.0] * 5}
+
+
+@pytest.mark.parametrize("fault", ODD)
+@pytest.mark.parametrize("bad", [0, 39])
+@pytest.mark.parametrize("job", ["backfill", "re-index", "first memories"])
+def test_a_text_with_an_unusable_vector_is_named_and_holds_up_no_other(world, fault, bad, job):
+    world.embedders.odd_answers[f"Fact number {bad}."] = ODD[fault]
+    if job == "re-index":
+        world.filled(facts(40))
+    store = world.open(model=NEW)
+    if job == "backfill":
+        world.put(store, {"good": "Good."})
+    if job != "re-index":
+        store.commit([record(key, text) for key, text in facts(40).items()])
+
+    world.drain(store)
+
+    assert (store.vectors_model, store.dimension, store.waiting) == (NEW, 24, 1)
+    assert world.find(store, "Fact number 7.")[0].record.id == "id7"
+    assert store.search_words(f"number {bad}", 1)[0].record.id == f"id{bad}"
+    message = world.problems("store_waiting")[-1].message
+    assert f"memory id{bad} (" in message and fault in message
+    assert len(world.embedders.requests) < 100
+
+
 def test_a_refused_text_is_offered_again_later(world):
     store = world.open()
     world.embedders.refused.add("Fact number 0.")

@@ -13,6 +13,7 @@ from enum import Enum
 import numpy as np
 import pytest
 
+from helpers.core.outcomes import Unavailable
 from helpers.store import store as store_module
 from helpers.store.errors import DiskFault, InvalidMemory, NewerFormat, StoreBusy, StoreError
 from helpers.store.folder import Folder
@@ -110,9 +111,9 @@ def test_bad_input_is_refused_whole(world, bad, says):
     assert texts(store) == facts(1)
 
 
-@pytest.mark.parametrize("answer", [[], [[]], [[1.0], [2.0]], [[float("nan")]], [None], [["x"]]])
+@pytest.mark.parametrize("answer", [[], [[]], [[1.0], [2.0]], [[float("nan")]], [None], [["x"]], [[0.0]]])
 def test_a_malformed_answer_of_the_embedder_is_refused(answer):
-    with pytest.raises(InvalidMemory, match="one vector for each text"):
+    with pytest.raises(Unavailable, match=r"one vector for each text|NaN, or only zeros"):
         Embedded.of(OLD, answer, 1)
 
 

@@ -27,7 +27,7 @@ class FakeEmbedders:
     def __init__(self):
         self.dimensions = {OLD: 16, NEW: 24}
         self.down, self.missing, self.refused = set(), set(), set()
-        self.aliases = {}
+        self.aliases, self.odd_answers = {}, {}
         self.length = 1
         self.requests = []
 
@@ -45,7 +45,7 @@ class FakeEmbedders:
             raise Unavailable(Outcome.FAILED, "connection refused", Fault(FaultKind.UNREACHABLE, "refused"))
         if model in self.refused or self.refused & set(texts):
             raise Unavailable(Outcome.REJECTED, "bad input", Fault(FaultKind.BAD_INPUT, "bad input"))
-        return [self.vector(model, text) for text in texts]
+        return [self.odd_answers.get(text) or self.vector(model, text) for text in texts]
 
     def embedded(self, model, texts):
         return Embedded.of(model, [self.vector(model, text) for text in texts], len(texts))
