@@ -46,6 +46,9 @@ bench-guards bench-store bench-patches: bench-%: $(VENV)/.ready
 bench-recall: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.recall --data "$(DATA)" $(ARGS)
 
+bench-review: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.review --data "$(DATA)" $(ARGS)
+
 A0_PYTHON ?= /opt/venv-a0/bin/python
 
 bench-reranker:

@@ -9,6 +9,7 @@ from typing import Any
 from ..core.origin import Origin, origin
 from ..embedding import cross_encoder
 from ..host import a0, notify
+from ..host.browsing import BrowsingArea
 from ..host.config import SettingsCache
 from ..host.embedders import Embedders
 from ..host.guards.area import GuardsArea
@@ -68,6 +69,7 @@ class Plugin:
             lambda: site,
         )
         self.pins = PinsArea(runtime, scopes, self.stores)
+        self.browsing = BrowsingArea(runtime, self.stores, self.pins.board, self.notices)
         patches = HotPatches(runtime, scopes, reranker.score, self.pins.board.shown_texts)
         knowledge = Knowledge(patches, events)
         loading = Loading(scopes, loader, embedders, knowledge, self.stores.handover)
@@ -89,6 +91,7 @@ class Plugin:
             FileLog(runtime.root, runtime.settings, runtime.bulkhead, events),
             self.stores,
             self.pins,
+            self.browsing,
             GuardsArea(runtime, patches, embedders, loading),
             reranker,
             RecallArea(runtime, scopes, self.notices, patches, loading),

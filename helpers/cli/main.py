@@ -2,6 +2,7 @@
 
 import click
 
+from .browse import list_, search
 from .demo import demo
 from .doctor import doctor
 from .explain import explain
@@ -13,7 +14,21 @@ from .transfer import export, import_
 
 main = click.Group(
     "memory-hardening",
-    [install, doctor, repair, explain, history, restore, purge, export, import_, migrate, demo],
+    [
+        install,
+        doctor,
+        repair,
+        explain,
+        list_,
+        search,
+        history,
+        restore,
+        purge,
+        export,
+        import_,
+        migrate,
+        demo,
+    ],
     help="Look after Agent Zero's memory, also when Agent Zero will not start.",
     epilog="Exit codes: 0 healthy or done, 1 problems found or refused, 2 wrong usage.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

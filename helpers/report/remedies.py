@@ -43,7 +43,7 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
     if kind == "reranker":
         return [_post("Install", "dashboard", action="install_reranker"), _card(kind)]
     if kind == "pins_over_budget":
-        return [{"label": "Show the pins", "tab": "pins"}, _card("pins")]
+        return [{"label": "Show the pins", "tab": "memories", "view": "pins"}, _card("pins")]
     if kind == "settings":
         return [{"label": "Show the settings", "invalid_settings": True}]
     return [_card(kind), dismiss] if kind == "file_log" else [dismiss]

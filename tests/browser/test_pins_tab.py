@@ -12,11 +12,12 @@ def test_pins_are_made_widened_undone_and_refused(host, visit):
     host.seed(NUTS, KILN)
     use(host, "memory_manage", action="pin", text=MARKUP)
     board = visit(host)
-    board.tab("Pins")
-    pins, suggested, found = (
-        board.root.get_by_role("list", name=name, exact=True) for name in ("Pins", "Suggested", "Found")
+    board.tab("Memories")
+    board.press("Pins")
+    pins, suggested = (
+        board.root.get_by_role("list", name=name, exact=True) for name in ("Pins", "Suggested")
     )
-    words = board.root.get_by_label("Words to find, or a new fact")
+    words = board.root.get_by_label("A fact to pin")
 
     expect(pins).to_contain_text(MARKUP)
     expect(pins.get_by_text("pinned by the agent")).to_be_visible()
@@ -29,9 +30,9 @@ def test_pins_are_made_widened_undone_and_refused(host, visit):
     expect(pins.get_by_text("all projects", exact=True)).to_be_visible()
     assert NUTS in prompt(host, "home")
 
-    words.fill("fridays KILN")
-    board.press("Find")
-    board.press("Pin", found)
+    board.press("Browse")
+    board.press("Pin", board.root.get_by_role("listitem").filter(has_text=KILN))
+    board.press("Pins")
     expect(pins).to_contain_text(KILN)
     words.fill("x" * 50)
     board.press("Pin this text")

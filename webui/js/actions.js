@@ -24,9 +24,9 @@ export const actions = createStore("mhActions", {
   ofCard: (feature) => CARD_ACTIONS[feature] ?? [],
 
   /** A button as helpers/report/remedies.py describes it. Gives the route's answer, if one was asked. */
-  async press({ label, route, body, confirm, lists, card, tab, store, invalid_settings, quiet }) {
+  async press({ label, route, body, confirm, lists, card, tab, view, store, invalid_settings, quiet }) {
     if (card) return form.reveal(card);
-    if (tab) return page.show(tab);
+    if (tab) return page.show(tab, view);
     if (store) {
       page.show("stores");
       return stores.select(store);

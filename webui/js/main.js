@@ -1,7 +1,7 @@
 // Each module registers its Alpine store.
 import "./actions.js";
+import "./browser.js";
 import "./explain.js";
 import "./format.js";
 import "./outbox.js";
-import "./pins.js";
 import "./transfer.js";

@@ -7,7 +7,7 @@ const POLL_MS = 3000;
 const TABS = [
   { id: "features", title: "Features", icon: "tune" },
   { id: "stores", title: "Stores", icon: "database" },
-  { id: "pins", title: "Pins", icon: "push_pin" },
+  { id: "memories", title: "Memories", icon: "psychology" },
   { id: "recalls", title: "Last recalls", icon: "history" },
   { id: "tools", title: "Troubleshoot", icon: "build" },
 ];
@@ -26,6 +26,7 @@ let shown = 0;
 export const page = createStore("mhPage", {
   tabs: TABS,
   tab: "features",
+  view: "browse", // Of the Memories tab.
   now: null,
   chart: chart([]),
   recalls: null,
@@ -55,7 +56,7 @@ export const page = createStore("mhPage", {
     clearInterval(timer);
     root = null;
     shown = ++asked;
-    Object.assign(this, { tab: "features", now: null, recalls: null, error: "" });
+    Object.assign(this, { tab: "features", view: "browse", now: null, recalls: null, error: "" });
   },
 
   poll() {
@@ -85,8 +86,8 @@ export const page = createStore("mhPage", {
     }
   },
 
-  show(tab) {
-    this.tab = tab;
+  show(tab, view = this.view) {
+    Object.assign(this, { tab, view });
     this.refresh();
   },
 

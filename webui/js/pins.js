@@ -1,15 +1,15 @@
-// The Pins tab: what is in every prompt of one store, and memories that could be.
+// What is in every prompt of the Memories tab's store, and memories that could be.
 import { createStore } from "/js/AlpineStore.js";
 import { post } from "./api.js";
 import { page } from "./page.js";
 import { loadFailed, work } from "./work.js";
 
-const EMPTY = { store: "default", now: null, suggested: [], found: null, text: "", failed: false };
+const EMPTY = { store: "default", now: null, suggested: [], text: "", failed: false };
 const MAKERS = { agent: "pinned by the agent", merge: "rewritten by Agent Zero" };
 
 let asked = 0;
 
-createStore("mhPins", {
+export const pins = createStore("mhPins", {
   ...EMPTY,
 
   maker: (pin) => MAKERS[pin.by],
@@ -17,11 +17,6 @@ createStore("mhPins", {
   close() {
     asked++;
     Object.assign(this, EMPTY);
-  },
-
-  select(store) {
-    Object.assign(this, { store, found: null, suggested: [] });
-    return this.open();
   },
 
   async open() {
@@ -46,11 +41,6 @@ createStore("mhPins", {
     }
   },
 
-  async find() {
-    const answer = await work.run("Searching", () => post("pins", { action: "find", store: this.store, text: this.text }));
-    if (answer.ok) this.found = answer;
-  },
-
   async pinText() {
     const text = this.text;
     const ok = await this.change("Pinning", { action: "pin", store: this.store, text });
@@ -67,7 +57,6 @@ createStore("mhPins", {
 
   async change(label, request) {
     const { ok } = await work.run(label, () => post("pins", request));
-    if (ok) this.found = null;
     await Promise.all([this.open(), page.refresh()]);
     return ok;
   },

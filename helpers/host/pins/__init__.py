@@ -1,12 +1,11 @@
-"""The pins' area: their block in each prompt, the agent's tool and the page's route."""
+"""The pins' area: their block in each prompt, and the page's route."""
 
 from typing import Any
 
 from ...core.events import Problem, Recovered
-from ...core.outcomes import PlainError
 from ...recall import pins
 from ...runtime import Runtime
-from .. import a0, tools
+from .. import a0
 from ..answers import answering
 from ..area import Area
 from ..recall.turn import turn_of
@@ -15,7 +14,6 @@ from ..stores import StoresArea
 from .announce import PLACE, announce
 from .board import PinBoard
 from .route import PinsRoute
-from .tool import ManageTool
 
 EXTRA = "pinned_memories"
 OVER_BUDGET = "pins_over_budget"
@@ -25,7 +23,6 @@ class PinsArea(Area):
     def __init__(self, runtime: Runtime, scopes: Scopes, stores: StoresArea) -> None:
         self._events, self._scopes = runtime.events, scopes
         self.board = PinBoard(runtime, stores.stores)
-        self._tool = ManageTool(self.board)
         self.answer = answering(PinsRoute(self.board, stores, runtime.bulkhead, self._report_again).answer)
         self._left_out: dict[str, int] = {}
         self._announced: set[str] = set()
@@ -57,16 +54,6 @@ class PinsArea(Area):
                     "Agent Zero wrote this in place of a pinned memory while the plugin was off. Check it"
                 )
                 announce("A pinned memory was rewritten", name, each.record, advice)
-
-    def on_manage_prompt(self, agent: a0.Agent, variables: dict[str, Any]) -> None:
-        variables["offered"] = self._is_on(agent)
-
-    async def on_manage_tool(self, agent: a0.Agent, arguments: dict[str, Any], response: Any) -> None:
-        if self._is_on(agent):
-            try:
-                response.message = await self._tool.run(agent, arguments)
-            except PlainError as error:
-                response.message = tools.failure_message(error)
 
     def _is_on(self, agent: a0.Agent) -> bool:
         return bool(self.board.budget) and "_memory" in a0.plugins().get_enabled_plugins(agent)

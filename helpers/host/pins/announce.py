@@ -1,14 +1,14 @@
-"""Tells the user of a change to the pins that they did not make on the page."""
+"""Tells the user of a change that they did not make on the page."""
 
 from ...core.events import Problem
 from ...core.text import head_and_tail
 from ...store.records import Record
 from .. import notify
 
-PLACE = "Memory health → Pins"
+PLACE = "Memory health → Memories → Pins"
 
 
-def announce(title: str, store: str, record: Record, advice: str) -> None:
+def announce(title: str, store: str, record: Record, advice: str, place: str = PLACE) -> None:
     """Not an event: it quotes the memory, and no quiet time may swallow it."""
-    message = f"Store {store}: “{head_and_tail(' '.join(record.text.split()), 200)}” {advice} under {PLACE}."
+    message = f"Store {store}: “{head_and_tail(' '.join(record.text.split()), 200)}” {advice} under {place}."
     notify.notify(Problem("pin", f"{store}_{record.id}", title, message, "warning", passing=True))

@@ -6,19 +6,19 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from ...core.origin import caused_by
 from ...core.outcomes import PlainError
 from ...core.text import head_and_tail, well_formed
 from ...guards.bulkhead import Bulkhead
-from ...recall.pin_suggestions import newest, suggest
+from ...recall.pin_suggestions import suggest
 from ...recall.pins import size
 from ...store import unloaded
 from ...store.pins import pin_of
 from ...store.records import Record
 from .. import a0
-from ..answers import Answer
+from ..answers import Answer, parsed
 from ..recall.trial import visitor_of
 from ..stores import StoresArea, places
 from ..stores.documents import as_record
@@ -26,13 +26,12 @@ from .board import PinBoard, stock_db
 from .pinning import Pinning
 
 T = TypeVar("T")
-MOST_FOUND = 20
 LONGEST_SHOWN = 2000
 
 
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    action: Literal["list", "suggest", "find", "pin", "unpin", "undo"]
+    action: Literal["list", "suggest", "pin", "unpin", "undo"]
     store: Annotated[str, Field(max_length=1000)] = "default"
     id: Annotated[str, Field(max_length=1000)] = ""
     text: Annotated[str, Field(max_length=100_000)] = ""
@@ -46,11 +45,7 @@ class PinsRoute:
         self._board, self._stores, self._bulkhead, self._report = board, stores, bulkhead, report
 
     async def answer(self, body: object) -> Answer:
-        try:
-            request = _Request.model_validate(body)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise PlainError(f"{'.'.join(map(str, first['loc'])) or 'request'}: {first['msg']}") from None
+        request = parsed(_Request, body)
         if not self._stores.handover.plugin_running:
             raise PlainError("Memory Hardening is off, and so are pins.")
         names = list(dict.fromkeys(["default", *await self._off_loop(places.listing)]))
@@ -58,12 +53,11 @@ class PinsRoute:
             raise PlainError(f"There is no memory store named {request.store!r:.100}.")
         if request.action == "suggest":
             return await self._off_loop(partial(self._suggest, request.store))
-        if request.action == "find":
-            return await self._off_loop(partial(self._find, request.store, request.text))
         done = {} if request.action == "list" else await self._change(request)
         await self._off_loop(self._board.survey)
         self._report()
-        return done | self._list(request.store, names)
+        places_for_one = await self._off_loop(partial(places.listing, unused=True))
+        return done | self._list(request.store, names) | {"destinations": list(places_for_one)}
 
     async def _change(self, request: _Request) -> Answer:
         await self._off_loop(self._board.survey)
@@ -122,16 +116,6 @@ class PinsRoute:
         pinned = self._board.shown_texts(name)
         found = suggest(record for record in self._memories(name) if record.text not in pinned)
         return {"memories": [_shown(record) | {"kind": kind} for kind, record in found]}
-
-    def _find(self, name: str, text: str) -> Answer:
-        if not (words := well_formed(text).casefold().split()):
-            raise PlainError("Type some words to look for.")
-        found = [
-            record
-            for record in self._memories(name)
-            if all(word in record.text.casefold() for word in words) and not pin_of(record)
-        ]
-        return {"count": len(found), "memories": [*map(_shown, newest(found)[:MOST_FOUND])]}
 
     def _memories(self, name: str) -> list[Record]:
         if (db := stock_db(name)) is not None:

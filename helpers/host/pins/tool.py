@@ -1,4 +1,4 @@
-"""The agent's `memory_manage`. A web page can talk an agent into anything, so each change is announced."""
+"""The agent's pin and unpin. A web page can talk an agent into anything, so each change is announced."""
 
 from typing import Any
 
@@ -6,26 +6,21 @@ from ...core.outcomes import PlainError
 from ...core.text import well_formed
 from ...recall.pins import Pinned
 from ...store.pins import pin_of
-from .. import a0
 from .announce import announce
 from .board import PinBoard
 from .pinning import Pinning
 
 
-class ManageTool:
+class PinTool:
     def __init__(self, board: PinBoard) -> None:
         self._board = board
         self._actions = {"pin": self._pin, "unpin": self._unpin}
 
-    async def run(self, agent: a0.Agent, arguments: dict[str, Any]) -> str:
-        action, key, text = (str(arguments.get(name) or "").strip() for name in ("action", "id", "text"))
-        if not (act := self._actions.get(action.lower())):
-            raise PlainError(f"`action` must be one of {', '.join(self._actions)}")
+    async def run(self, memory: Any, action: str, key: str, text: str) -> str:
         if not (key or text):
             raise PlainError("the argument `id` or `text` is needed")
-        memory = await a0.memory_class().get(agent)
         await self._board.refresh(memory.memory_subdir)
-        return well_formed(await act(Pinning(memory, self._board), memory.memory_subdir, key, text))
+        return await self._actions[action](Pinning(memory, self._board), memory.memory_subdir, key, text)
 
     async def _pin(self, pinning: Pinning, store: str, key: str, text: str) -> str:
         record = await (pinning.by_id(key) if key else pinning.by_text(text))

@@ -10,5 +10,5 @@ def path_of(subdir: str) -> Path:
     return Path(a0.memory().abs_db_dir(subdir))
 
 
-def listing() -> dict[str, Path]:
-    return store_paths(path_of(""), path_of("projects/any").parents[2])
+def listing(*, unused: bool = False) -> dict[str, Path]:
+    return store_paths(path_of(""), path_of("projects/any").parents[2], unused=unused)

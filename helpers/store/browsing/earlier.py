@@ -95,7 +95,9 @@ def _told(session: Session, change: int, only: int | None = None) -> Told:
     row = db.execute("SELECT id, at, cause, chat, added, removed FROM changes WHERE id = ?", (change,))
 
     def sample(column: str, value: int) -> list[Quoted]:
-        rows = db.execute(f"SELECT number, id, text FROM versions WHERE {column} = ? LIMIT ?", (value, SAMPLE))
+        rows = db.execute(
+            f"SELECT number, id, text FROM versions WHERE {column} = ? LIMIT ?", (value, SAMPLE)
+        )
         return [
             Quoted(to_text(key), to_text(text) if _may_quote(session, number) else None)
             for number, key, text in rows.fetchall()
@@ -118,7 +120,7 @@ def _may_quote(session: Session, number: int) -> bool:
 
 
 def _heirs(session: Session, number: int) -> set[int] | None:
-    """The versions that took its place: none for a live one, and None for one that was deleted."""
+    """The versions that took its place: none for a live one, and None for one that was taken back."""
     db, index = session.ledger.db, session.index
     key, text, change, replaced, cause, note, added = db.execute(
         "SELECT v.id, v.text, v.removed, v.replaced, c.cause, c.note, c.added"
@@ -126,7 +128,11 @@ def _heirs(session: Session, number: int) -> set[int] | None:
         (number,),
     ).fetchone()
     live = index.find(to_text(key))
-    if live and (replaced or live.text == to_text(text)):
+    if live and live.text == to_text(text):
+        return set()
+    if cause in ("undo", "restore"):
+        return None
+    if live and replaced:
         return set()
     if replaced or cause == REVIEW:
         heir = key if replaced else to_bytes(note.removeprefix("kept "))

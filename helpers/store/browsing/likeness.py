@@ -1,28 +1,30 @@
 """Whether two memories that are near in meaning say the same, or cannot both be true.
 
 Vectors cannot tell: "is in Oslo" is as near to "is in Dublin" as to a rewording. The words can, in part. The
-lists are English, with the commonest negations of five more languages.
+lists are English, with the commonest negations of four more languages.
 """
 
 import re
 from dataclasses import dataclass
 from enum import Enum
-from os.path import commonprefix
+from itertools import takewhile
 
 from ..hybrid import identifiers
 from ..words import FILLER, words_of
 
-LEAST_NEARNESS = 0.5
+LEAST_NEARNESS = 0.4
 """A cosine, on a scale where unrelated texts have 0."""
 LONGEST_READ = 2000
 _NEGATION = re.compile(
-    r"n['’]t\b|\b(?:not|no|never|cannot|none|stopped|nicht|kein\w*|nie|niemals|pas|jamais|nunca|non|não)\b",
+    r"n['’]t\b|\b(?:not|no|never|cannot|none|stopped|refuses?|avoids?"
+    r"|nicht|kein\w*|nie|niemals|pas|jamais|nunca|não)\b",
     re.IGNORECASE,
 )
 _IDLE = re.compile(
     "(?:do|does|did|is|are|was|were|has|have|had|ca|wo|could|should|would)n|won|longer|anymore|currently|"
-    "still|also|der|die|das|mehr"
+    "still|also|moved|switched|changed|der|die|das|mehr"
 )
+_UNFRAMED = ("a", "an", "the", "now", "currently", "still")
 _NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
 _SPELT = "zero one two three four five six seven eight nine ten eleven twelve"
 _DIGITS = {word: str(number) for number, word in enumerate(_SPELT.split())}
@@ -67,7 +69,7 @@ class Reading:
         terms = [stem(word) for word in words if _is_term(word)]
         named = " ".join([*(word for word in text.split() if word != word.lower()), *identifiers(text)])
         return cls(
-            [word for word in words if word not in ("a", "an", "the")],
+            [word for word in words if word not in _UNFRAMED],
             frozenset(terms),
             frozenset(map(stem, words_of(named))).intersection(terms),
             frozenset([*_NUMBER.findall(text), *filter(None, map(_DIGITS.get, words))]),
@@ -91,20 +93,19 @@ def compare(one: Reading, other: Reading, nearness: float) -> Likeness | None:
         return None
     fewer, more = sorted((len(one.terms - shared), len(other.terms - shared)))
     overlap = len(shared) / len(one.terms | other.terms)
+    # One says what the other does, give or take a word in five, and perhaps more.
     is_alike = overlap >= 0.5 and fewer <= len(shared) // 5
-    """One says what the other does, give or take a word in five, and perhaps more."""
     if one.negations % 2 != other.negations % 2 and is_alike and (more <= 2 or nearness < 0.9):
         return Likeness.NEGATED
     if _differ(one.numbers, other.numbers):
         return Likeness.NUMBER if is_alike and not _has_other_subject(one, other) else None
     if _differ(one.names - other.terms, other.names - one.terms):
-        same_subject = {one.subject, other.subject} & shared - one.names & other.names
-        is_close = more <= 2 and (one.subject == other.subject or same_subject)
+        is_close = more <= 2 and one.subject == other.subject
         return Likeness.DETAIL if is_close and _is_rival(one, other) else None
     if fewer == more == 1 and _one_word_apart(one, other) and not _is_typo(one, other):
         return Likeness.DETAIL if nearness >= 0.7 and _is_rival(one, other) else None
-    is_similar = nearness >= 0.93 or (nearness >= 0.75 and is_alike) or (nearness >= 0.87 and overlap >= 0.5)
-    return Likeness.SIMILAR if is_similar else None
+    least = 0.75 if is_alike and len(shared) >= 3 else 0.87 if overlap >= 0.5 else 0.93
+    return Likeness.SIMILAR if nearness >= least else None
 
 
 def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
@@ -114,10 +115,11 @@ def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
 
 def _frame(one: Reading, other: Reading) -> tuple[list[str], list[str]]:
     """The words that both begin with, and those that both end with."""
-    return (
-        list(commonprefix([one.words, other.words])),
-        list(commonprefix([one.words[::-1], other.words[::-1]])),
-    )
+    return _start(one.words, other.words), _start(one.words[::-1], other.words[::-1])
+
+
+def _start(one: list[str], other: list[str]) -> list[str]:
+    return [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))]
 
 
 def _one_word_apart(one: Reading, other: Reading) -> bool:

@@ -36,8 +36,6 @@ class Listed:
     id: str
     text: str
     area: str
-    version: int
-    """Changes whenever the memory does."""
     pinned: bool
     saved: str | None
     edited: str | None
@@ -83,13 +81,10 @@ def described(store: Store, ids: Iterable[str]) -> list[Listed]:
         index, db = session.index, session.ledger.db
         slots = {key: slot for key in ids if (slot := index.slot(key)) is not None}
         sources, recalled = notes.sources(db, slots), notes.recalled(db, slots)
-    return [
-        _listed(index.record(slot), index.versions[slot], sources.get(key), recalled.get(key))
-        for key, slot in slots.items()
-    ]
+    return [_listed(index.record(slot), sources.get(key), recalled.get(key)) for key, slot in slots.items()]
 
 
-def _listed(record: Record, version: int, source: notes.Source | None, recalled: float | None) -> Listed:
+def _listed(record: Record, source: notes.Source | None, recalled: float | None) -> Listed:
     metadata = record.metadata
     saved, edited = (str(metadata[key]) if metadata.get(key) else None for key in ("timestamp", EDITED_AT))
     words = _SOURCES.get(source.cause, _UNRECORDED) if source else _UNRECORDED
@@ -98,7 +93,7 @@ def _listed(record: Record, version: int, source: notes.Source | None, recalled:
     elif source and source.cause == "move":
         words = f"{words} {source.note}"
     return Listed(
-        *(record.id, record.text, str(metadata.get("area") or ""), version, bool(pin_of(record))),
+        *(record.id, record.text, str(metadata.get("area") or ""), bool(pin_of(record))),
         *(saved, edited, words, source.chat if source else "", recalled),
     )
 

@@ -19,6 +19,8 @@ from .likeness import LEAST_NEARNESS, Likeness, Reading, compare
 from .pages import knowledge_file
 
 NEIGHBOURS = 6
+REPEATS = 2
+"""Of the older memories that one repeats, so many are proposed."""
 SERIES = 4
 """A memory that conflicts with so many others is one of a series, such as a daily report, and with none."""
 # A step takes a few milliseconds, and between any two the caller can make way.
@@ -119,7 +121,13 @@ def _judged(
         if likeness := compare(read(newer), read(older), nearness):
             found.append((likeness, nearness, [newer, older]))
     rivals = Counter(slot for likeness, _, pair in found if likeness.is_conflict for slot in pair)
-    return [each for each in found if not each[0].is_conflict or max(rivals[at] for at in each[2]) < SERIES]
+    repeats: Counter[int] = Counter()
+    chosen = []
+    for likeness, nearness, pair in sorted(found, key=lambda each: -each[1]):
+        repeats[pair[0]] += not likeness.is_conflict
+        if max(rivals[at] for at in pair) < SERIES if likeness.is_conflict else repeats[pair[0]] <= REPEATS:
+            chosen.append((likeness, nearness, pair))
+    return chosen
 
 
 def _key(records: Sequence[Record]) -> str:

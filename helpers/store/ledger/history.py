@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from ..errors import StoreError
 from ..records import Entry, Record, to_text
+from . import notes
 from .session import Session
 
 DAY = 86_400
@@ -175,6 +176,7 @@ def expire(session: Session) -> None:
     if floor is None or floor <= state.floor:
         return
     with session.transaction():
+        notes.outlive_history(ledger.db, floor)
         old = ledger.db.execute("SELECT number FROM versions WHERE removed <= ?", (floor,)).fetchall()
         ledger.erase(number for (number,) in old)
         ledger.db.execute("DELETE FROM changes WHERE id < ?", (floor,))

@@ -33,7 +33,8 @@ class Source(NamedTuple):
 
 def note_recalled(db: sqlite3.Connection, times: Mapping[str, float]) -> None:
     _create(db, "recalled")
-    db.executemany("INSERT OR REPLACE INTO recalled VALUES (?, ?)", zip(map(to_bytes, times), times.values()))
+    rows = ((to_bytes(key), at) for key, at in times.items())
+    db.executemany("INSERT OR REPLACE INTO recalled VALUES (?, ?)", rows)
 
 
 def recalled(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, float]:

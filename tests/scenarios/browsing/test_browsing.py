@@ -1,0 +1,69 @@
+"""The browser's route and the agent's tool, by what reaches a prompt."""
+
+import re
+
+from tests.harness import eventually
+from tests.scenarios.guards.support import PATIENT
+from tests.scenarios.patches.support import start, use
+from tests.scenarios.pins.test_pins import told
+
+OSLO, DUBLIN = "The staging database lives in Oslo.", "The staging database lives in Dublin."
+KILN, QUESTION = "The kiln fires on Fridays.", "Where does the staging database live?"
+
+
+def ask(host, action, **fields):
+    return host.post("memories", {"action": action, **fields}).json()
+
+
+def test_a_memory_is_traced_edited_and_moved_to_a_store_with_another_model(host):
+    start(host, settings=PATIENT)
+    host.ensure_project("home")
+    host.provider.dimensions["of-the-home"] = 64
+    host.use_models(project="home", embedder="of-the-home")
+    use(host, "memory_save", text=OSLO)
+    host.seed(KILN)
+    assert OSLO in host.chat().say(QUESTION).prompt
+    host.toggle(False)
+    host.toggle(True)
+    host.restart()
+
+    kiln, oslo = ask(host, "list")["memories"]
+    assert (oslo["source"], bool(oslo["chat"])) == ("saved by the agent", True)
+    assert oslo["recalled_at"] and not kiln["recalled_at"]
+
+    key = oslo["id"]
+    assert "has changed" in ask(host, "edit", id=key, text=DUBLIN, was=KILN)["error"]
+    for action, fields in (("edit", {"text": " "}), ("move", {"to": "../x"}), ("list", {"offset": -1})):
+        assert ask(host, action, id=key, **fields)["error"]
+    assert ask(host, "edit", id=key, text=DUBLIN, was=OSLO)["ok"]
+    moved = ask(host, "move", id=key, to="projects/home")
+    assert DUBLIN in host.chat("home").say(QUESTION).prompt
+    assert eventually(lambda: host.stats()["stores"]["projects/home"]["waiting_for_vectors"] == 0)
+    assert host.texts() == [KILN]
+
+    assert all(host.post(route, body).json()["ok"] for route, body in moved["undo"])
+    assert (host.texts(), host.texts("home")) == (sorted([DUBLIN, KILN]), [])
+
+
+def test_the_agent_looks_after_its_own_store_and_sees_no_other(host):
+    def manage(action, chat=None, **arguments):
+        return use(host, "memory_manage", chat or host.chat("work"), action=action, **arguments)
+
+    start(host, settings=PATIENT | {"pins_budget_chars": 0})
+    [key] = host.seed(OSLO, project="work")
+    host.seed(KILN, project="home")
+    ask(host, "edit", store="projects/work", id=key, text=DUBLIN)
+
+    assert "Memories: 1," in (status := manage(" Status "))
+    assert DUBLIN in (listed := manage("list"))
+    assert OSLO in (before := manage("history", query="Where was staging before? And the kiln?"))
+    assert not re.search("kiln|home", status + listed + before)
+    assert "only the user" in manage("undo", change=re.search(r"Change (\d+)", before)[1])
+
+    use(host, "memory_delete", chat := host.chat("work"), ids=key)
+    forgotten = manage("history", query="staging")
+    assert "withheld" in forgotten and not re.search("Oslo|Dublin", forgotten)
+    assert "changed nothing" in manage("undo", host.chat("home"))
+    assert "1 brought back" in manage("undo", chat)
+    assert DUBLIN in told(host, "The agent undid a change to memory")[0]
+    assert host.texts("work") == [DUBLIN]
