@@ -64,7 +64,8 @@ class MemoriesRoute:
         store = await self._off_loop(partial(self._stores.find, request.store))
         if request.action in ("edit", "delete"):
             return await self._change(store, request)
-        return await self._off_loop(partial(getattr(self, f"_{request.action}"), store, request))
+        act: Callable[[Store, _Request], Answer] = getattr(self, f"_{request.action}")
+        return await self._off_loop(partial(act, store, request))
 
     async def _change(self, store: Store, request: _Request) -> Answer:
         """Through the host's own functions, and so through the write pipeline."""

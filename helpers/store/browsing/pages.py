@@ -92,10 +92,8 @@ def _listed(record: Record, source: notes.Source | None, recalled: float | None)
         words = f"{_SOURCES['knowledge']}, {file}"
     elif source and source.cause == "move":
         words = f"{words} {source.note}"
-    return Listed(
-        *(record.id, record.text, str(metadata.get("area") or ""), bool(pin_of(record))),
-        *(saved, edited, words, source.chat if source else "", recalled),
-    )
+    area, chat = str(metadata.get("area") or ""), source.chat if source else ""
+    return Listed(record.id, record.text, area, bool(pin_of(record)), saved, edited, words, chat, recalled)
 
 
 def knowledge_file(metadata: Mapping[str, Any]) -> str:
