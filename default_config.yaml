@@ -109,6 +109,12 @@ embedding_swap_enabled: false
 embedding_swap_shadow_requests: 10
 embedding_swap_consensus_min: 0.8
 
+# Backups
+backup_enabled: true
+backup_dir: "usr/memory_hardening/backups"
+backup_interval_sec: 3600
+backup_max_mb: 2000
+
 # Filter before ranking
 exact_filter_enabled: true
 

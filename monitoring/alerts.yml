@@ -71,6 +71,19 @@ groups:
         annotations:
           summary: Agent Zero's own index files lack recent changes. The ledger has them. Check the disk.
 
+      - alert: MemoryBackupFailing
+        expr: memory_hardening_backup_failing > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Snapshots fail. Check that the backup folder is mounted and has room.
+
+      - alert: MemoryBackupOverdue
+        expr: memory_hardening_backup_overdue > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The last good snapshot is over two intervals old, so a lost disk would lose more.
+
       - alert: MemoryOutboxStuck
         expr: memory_hardening_outbox_oldest_age_seconds > 1800
         for: 5m

@@ -166,3 +166,27 @@ tests:
           - exp_labels: {instance: ill, severity: critical}
             exp_annotations:
               summary: Agent Zero is running out of file descriptors. Restart it or raise its limit.
+
+  - interval: 1m
+    input_series:
+      - {series: 'memory_hardening_backup_failing{instance="ill"}', values: '1x40'}
+      - {series: 'memory_hardening_backup_failing{instance="well"}', values: '1x5 0x35'}
+    alert_rule_test:
+      - alertname: MemoryBackupFailing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {instance: ill, severity: warning}
+            exp_annotations:
+              summary: Snapshots fail. Check that the backup folder is mounted and has room.
+
+  - interval: 1m
+    input_series:
+      - {series: 'memory_hardening_backup_overdue{instance="ill"}', values: '1x40'}
+      - {series: 'memory_hardening_backup_overdue{instance="well"}', values: '0x40'}
+    alert_rule_test:
+      - alertname: MemoryBackupOverdue
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {instance: ill, severity: critical}
+            exp_annotations:
+              summary: The last good snapshot is over two intervals old, so a lost disk would lose more.

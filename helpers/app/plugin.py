@@ -9,6 +9,7 @@ from typing import Any
 from ..core.origin import Origin, origin
 from ..embedding import cross_encoder
 from ..host import a0, notify
+from ..host.backup import BackupArea
 from ..host.browsing import BrowsingArea
 from ..host.config import SettingsCache
 from ..host.embedders import Embedders
@@ -81,6 +82,7 @@ class Plugin:
         self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
         writes = WriteArea(runtime, scopes, patches, knowledge)
         site = Site(runtime.root, writes.retry_queue, self.hindsight.backend.workspace_of)
+        self.backups = BackupArea(runtime, self.stores, self.hindsight.backend)
         self.metrics = MetricsArea(runtime, self.stats)
         trials = Trials(runtime, scopes, patches, self.stores)
         self.dashboard = DashboardArea(runtime, self.stores, self.stats, reranker, trials)
@@ -98,6 +100,7 @@ class Plugin:
             writes,
             self.hindsight,
             self.project_memory,
+            self.backups,
             self.metrics,
             self.dashboard,
             self.updates,

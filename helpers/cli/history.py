@@ -6,8 +6,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
+from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from ..core.traces import Traces
 from ..purge import places
@@ -20,6 +22,7 @@ from ..store.records import Record
 from ..store.store import Store
 from ..write.retry_queue import FOLDER as QUEUE_FOLDER
 from ..write.retry_queue import RetryQueue
+from .backup import restore_from
 from .command import DRY_RUN, STORE, Result, command, memories, preview, printable
 from .installation import Installation
 from .opening import Opened, changing, reading
@@ -83,6 +86,7 @@ def _moment(typed: str) -> float:
 @click.option("--to", metavar="TIME", help="Back to the state at an ISO 8601 time, or 30m, 2h or 3d ago.")
 @click.option("--undo", type=CHANGE, metavar="CHANGE", help="Undo one change, and keep the later ones.")
 @click.option("--undo-chat", metavar="ID", help="Undo what one chat added.")
+@click.option("--from", "source", metavar="DIR", help="From a snapshot: every store, or only --store.")
 @DRY_RUN
 def restore(
     installation: Installation,
@@ -90,11 +94,16 @@ def restore(
     to: str | None,
     undo: int | None,
     undo_chat: str | None,
+    source: str | None,
     dry_run: bool,
 ) -> Result:
-    """Go back to a time, or undo a change. A restore can itself be undone."""
-    if sum(map(bool, (to, undo, undo_chat))) != 1:
-        raise click.UsageError("Give one of --to, --undo and --undo-chat. `history` lists the changes.")
+    """Go back to a time or a snapshot, or undo a change. A restore can itself be undone."""
+    if sum(map(bool, (to, undo, undo_chat, source))) != 1:
+        raise click.UsageError("Give one of --to, --undo, --undo-chat and --from. `history` lists changes.")
+    if source:
+        every = click.get_current_context().get_parameter_source("name") is ParameterSource.DEFAULT
+        path, store = Path(source).expanduser().absolute(), None if every else name.rstrip("/")
+        return restore_from(installation, path, store, dry_run=dry_run)
     folder, moment = installation.store(name), _moment(to) if to else None
     if not (folder.ledger.exists() or folder.archived.exists()):
         raise click.ClickException(f"Store '{folder.name}' has no history: the plugin has never loaded it.")

@@ -2,6 +2,7 @@
 
 import click
 
+from .backup import backup
 from .browse import list_, search
 from .demo import demo
 from .doctor import doctor
@@ -22,6 +23,7 @@ main = click.Group(
         list_,
         search,
         history,
+        backup,
         restore,
         purge,
         export,

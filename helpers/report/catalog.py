@@ -16,6 +16,7 @@ _GROUP_OF = {
     "reranker": "Recall",
     "history_clamp": "Memorize",
     "pins": "Recall",
+    "backup": "Storage",
     "master": "General",
 }
 _CONTROLS = {bool: "switch", int: "number", float: "number", list: "list", dict: "mapping"}

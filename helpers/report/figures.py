@@ -66,6 +66,12 @@ _PICKED = {
         "memories": "stores.*.memories",
         "waiting": "stores.*.waiting_for_vectors",
     },
+    "backup": {
+        "last good": "backup.last_good_at",
+        "snapshots": "backup.snapshots",
+        "size": "backup.size_bytes",
+        "on the stores' disk": "backup.same_disk",
+    },
     "auto_recover": {"stores repaired": "auto_recover.*.rebuild_success"},
     "index_gc": {"in RAM": "index_gc.current_size", "freed": "index_gc.evicted_total"},
     "faiss_health": {

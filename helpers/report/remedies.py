@@ -40,6 +40,8 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
             return [_post("End the drill", "dashboard", action="end_drill")]
     if kind.startswith("hindsight_"):
         return _for_hindsight(kind, scope, stats) or [_card("hindsight"), dismiss]
+    if kind.startswith("backup_"):
+        return [_post("Back up now", "backups", action="backup"), _card("backup")]
     if kind == "reranker":
         return [_post("Install", "dashboard", action="install_reranker"), _card(kind)]
     if kind == "pins_over_budget":

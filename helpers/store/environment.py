@@ -28,12 +28,16 @@ class StorePolicy:
     swap_consensus_min: float = 0.8
     # A host that does not keep the checksum up to date would leave ours behind, stale.
     write_checksum: bool = True
+    # Not resolved: a volume that hangs must hold up only those who use it.
+    backup_dir: Path | None = None
+    backups_note: Path | None = None
 
     @classmethod
     def under(cls, root: Path) -> "StorePolicy":
         """The defaults for an Agent Zero folder."""
         home = root / "usr" / "memory_hardening"
-        return cls(home / "quarantine", home / "archive", root / "tmp" / "memory" / "embeddings")
+        places = home / "quarantine", home / "archive", root / "tmp" / "memory" / "embeddings"
+        return cls(*places, backup_dir=home / "backups", backups_note=home / "backups.json")
 
     @classmethod
     def of(cls, root: Path, settings: Settings, *, write_checksum: bool) -> "StorePolicy":
@@ -48,6 +52,8 @@ class StorePolicy:
             swap_shadow_requests=settings.embedding_swap_shadow_requests,
             swap_consensus_min=settings.embedding_swap_consensus_min,
             write_checksum=write_checksum,
+            backup_dir=root / (settings.backup_dir.replace("\0", "") or SETTINGS["backup_dir"].default),
+            backups_note=cls.under(root).backups_note,
         )
 
 

@@ -88,6 +88,11 @@ class Folder:
         paths = [*(self.path / name for name in (*STOCK_FILES, MANIFEST)), self.ledger, self.wal]
         return [path for path in paths if stamp(path)]
 
+    def begun(self) -> float | None:
+        """When it was first prepared. A store that is deleted and made again has a later time."""
+        found = stamp(self.home / ".gitignore")
+        return found[2] / 1e9 if found else None
+
     def last_used(self) -> float | None:
         stamps = (stamp(path) for path in (self.used, self.path / INDEX, self.path / PICKLE))
         return max((found[2] / 1e9 for found in stamps if found), default=None)

@@ -25,6 +25,10 @@ export const CARD_ACTIONS = {
     { label: "Stop", route: "project_memory", body: { action: "local_stop" } },
     { label: "Show the log", route: "project_memory", body: { action: "local_logs" } },
   ],
+  backup: [
+    { label: "Back up now", route: "backups", body: { action: "backup" } },
+    { label: "Show the snapshots", card: "backup" },
+  ],
   reranker: [{ label: "Install (92 MB)", route: "dashboard", body: { action: "install_reranker" } }],
   metrics: [{ label: "Install prometheus-client", route: "install_metrics", body: {} }],
 };

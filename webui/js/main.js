@@ -1,5 +1,6 @@
 // Each module registers its Alpine store.
 import "./actions.js";
+import "./backups.js";
 import "./browser.js";
 import "./explain.js";
 import "./format.js";

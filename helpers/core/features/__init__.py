@@ -1,12 +1,13 @@
 """Every feature and setting of the plugin."""
 
-from . import guards, hindsight, monitoring, patches, pins, project_memory, reranker, store
+from . import backup, guards, hindsight, monitoring, patches, pins, project_memory, reranker, store
 
 FEATURES = (
     *guards.FEATURES,
     *pins.FEATURES,
     *reranker.FEATURES,
     *store.FEATURES,
+    *backup.FEATURES,
     *patches.FEATURES,
     *hindsight.FEATURES,
     *project_memory.FEATURES,

@@ -18,6 +18,7 @@ from ..folder import MANIFEST, PICKLE, Folder, stamp
 from ..ledger.database import Ledger, Reason
 from ..ledger.session import Session
 from ..ledger.state import Saved
+from ..snapshots.rescue import rescue
 from . import archive, salvage
 from .copies import copy_aside
 
@@ -61,6 +62,11 @@ class Recovery:
     quarantined: Path | None = None
     text_lost: bool = False
     reimport: bool = False
+    # When the plugin first loaded a store in this folder, if that is still known.
+    begun: float | None = None
+    # Set when neither ledger nor checkpoint is whole: the ids that are known to be deleted.
+    needs_snapshot: set[str] | None = None
+    snapshot: Path | None = None
 
     def load(self, *, read_only: bool = False) -> Session:
         name = self.folder.name
@@ -104,6 +110,7 @@ class Recovery:
 
     def _load_owned(self, lock: BaseFileLock) -> Session:
         folder = self.folder
+        self.begun = folder.begun()
         folder.prepare()
         archive.bring_back(folder, self.env)
         stamps, acknowledged = folder.stamps(), self._acknowledged()
@@ -119,6 +126,7 @@ class Recovery:
                 self._check_log(session, acknowledged)
                 self._reconcile_files(session)
             self._carry_over(session)
+            self._fall_back_on_snapshot(session)
             if knowledge.read(folder) is None:
                 self._quarantine([f"{MANIFEST} cannot be read"], [folder.path / MANIFEST])
             knowledge.reconcile(session, after_loss=self.reimport)
@@ -175,6 +183,8 @@ class Recovery:
             self.losses.append("any memories in the parts that cannot be read")
         elif remains.total is None and had_ledger:
             self.losses.append("any change made in the seconds after the last checkpoint")
+        if self.text_lost and (remains.total is None or len(entries) < remains.total):
+            self.needs_snapshot = {*remains.deleted, *(remains.state.purged if remains.state else ())}
         listed = {key for entry in (knowledge.read(folder) or {}).values() for key in entry.get("ids", ())}
         self.reimport = bool(self.faults) or listed.isdisjoint(stock.entries)
         vectors = sum(entry.vector is not None for entry in entries)
@@ -246,6 +256,13 @@ class Recovery:
         session.commit(session.why("recovery"), add, deleted)
         self.losses = [loss for loss in self.losses if "history" in loss]
 
+    def _fall_back_on_snapshot(self, session: Session) -> None:
+        if self.needs_snapshot is None or self.survivor:
+            return
+        self.snapshot = rescue(session, since=self.begun, gone=self.needs_snapshot)
+        if self.snapshot:
+            self.losses = ["any changes since that snapshot"]
+
     def _quarantine(self, faults: list[str], files: list[Path]) -> None:
         self.faults += faults
         policy, name = self.env.policy(), self.folder.name
@@ -272,7 +289,8 @@ class Recovery:
         if empty:
             parts.append("No memory could be read, so the store starts empty. Restore it from a backup.")
         else:
-            parts.append(f"It was rebuilt with {len(index):,} memories.")
+            source = f", with the help of the snapshot {self.snapshot}" if self.snapshot else ""
+            parts.append(f"It was rebuilt with {len(index):,} memories{source}.")
             parts.append(
                 f"Not recovered: {', and '.join(self.losses)}." if self.losses else "Nothing was lost."
             )

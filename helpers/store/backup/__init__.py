@@ -1,0 +1,1 @@
+"""Taking snapshots of every store, and restoring them. Everything here blocks."""

@@ -1,0 +1,1 @@
+"""A folder of snapshots, and what a store needs of it. `store/backup/` takes and restores them."""

@@ -1,0 +1,94 @@
+"""Bringing a snapshot's memories and history into a loaded store. The caller holds the session's lock."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from ..ledger.database import Ledger
+from ..ledger.session import Session
+from ..ledger.state import Space
+from ..records import Entry
+
+
+@dataclass(slots=True)
+class Merge:
+    """Nothing is removed: what the store has gained since the snapshot stays."""
+
+    space: Space
+    missing: list[Entry] = field(default_factory=list)
+    edited: list[Entry] = field(default_factory=list)
+    # The store's ledger was begun after the snapshot, so the history before that is the snapshot's alone.
+    history_lost: bool = False
+
+
+def entries_of(copy: Ledger) -> list[Entry]:
+    """Raises Damaged unless every memory matches its checksum, those of the history too."""
+    copy.check_history(after=0)
+    return [Entry(*fields) for batch in copy.live() for _, *fields in zip(*batch, strict=True)]
+
+
+def plan(session: Session, copy: Ledger, entries: list[Entry], *, gone: Collection[str] = ()) -> Merge:
+    """`gone` are ids that must not come back."""
+    index, ledger = session.index, session.ledger
+    first, began = ledger.db.execute("SELECT id, at FROM changes ORDER BY id LIMIT 1").fetchone()
+    merge = Merge(copy.state.space, history_lost=first == 1 and copy.last_change[0] < began)
+    for entry in entries:
+        if entry.id in gone or entry.id in ledger.state.purged:
+            continue
+        if now := index.find(entry.id):
+            merge.edited += [entry] * (now.content != entry.content)
+        elif not _imported_again(session, entry):
+            merge.missing.append(entry)
+    return merge
+
+
+def _imported_again(session: Session, entry: Entry) -> bool:
+    imported = '"knowledge_source":true' in entry.metadata
+    return imported and session.index.with_text(entry.text, entry.area) is not None
+
+
+def apply(session: Session, copy: Ledger, merge: Merge, cause: str, note: str) -> int | None:
+    """Returns the one change that undoes it."""
+    if merge.history_lost and copy.head > 1:
+        _prepend_history(session, copy)
+    entries, ours, theirs = merge.missing + merge.edited, session.view.space, merge.space
+    if entries and theirs.dimension and not session.index.ready:
+        session.clear_target(target=None)
+        session.cut_over(theirs)
+    elif (ours.model, ours.dimension) != (theirs.model, theirs.dimension):
+        entries = [entry._replace(vector=None) for entry in entries]
+    elif entries and not theirs.checked:
+        session.set_state(space=ours.but(checked=False))
+    return session.commit(session.why(cause, note), entries).id
+
+
+def _prepend_history(session: Session, copy: Ledger) -> None:
+    """The snapshot's changes, then one that loses all its memories, then the store's own.
+
+    No live memory changes. The earlier versions come without vectors, and an undo embeds them again.
+    """
+    loss = copy.head + 1
+    with session.transaction() as ledger:
+        db, state = ledger.db, ledger.state
+        (began,) = db.execute("SELECT at FROM changes WHERE id = 1").fetchone()
+        (offset,) = db.execute("SELECT coalesce(max(number), 0) FROM versions").fetchone()
+        db.execute("UPDATE changes SET id = -id")  # In one step, the new ids would meet the old.
+        db.execute("UPDATE changes SET id = ? - id", (loss,))
+        db.execute("UPDATE versions SET added = added + ?1, removed = removed + ?1", (loss,))
+        lost = (loss, began, "recovery", "", "the ledger was lost", 0, copy.total, 0)
+        changes = [*copy.db.execute("SELECT * FROM changes"), lost]
+        db.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", changes)
+        versions = copy.db.execute(
+            "SELECT number + ?, added, coalesce(removed, ?), coalesce(replaced, 0), crc, id, area, metadata,"
+            " text FROM versions",
+            (offset, loss),
+        )
+        db.executemany("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", versions)
+        ledger.head += loss
+        ledger.set_state(
+            floor=copy.state.floor,
+            saved=state.saved.but(change=state.saved.change + loss),
+            staged=state.staged and state.staged.but(change=state.staged.change + loss),
+            mass_losses=tuple(change + loss for change in state.mass_losses),
+            purged={key: change + loss for key, change in state.purged.items()},
+        )
+    session.unsaved = {key: change + loss for key, change in session.unsaved.items()}

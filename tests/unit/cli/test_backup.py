@@ -1,0 +1,84 @@
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+from helpers.core.events import EventStream
+from helpers.hindsight.banks import Target
+from helpers.hindsight.database import Settled, open_database
+from helpers.hindsight.outbox.queue import Item, Outbox
+from helpers.store.records import Record
+
+PROJECT = "usr/projects/kiln/.a0proj"
+
+
+def outbox_of(a0, add=None):
+    with closing(open_database(a0.root / "usr/memory_hardening", EventStream())) as database:
+        outbox, settled = Outbox(database, lambda: 1.0, lambda: 2**20), Settled(database, "bank")
+        if add:
+            outbox.add(Target("http://127.0.0.1:9", "bank"), [Item("turn", "chat", {"content": add})])
+            settled.keep("server", "project", "bank")
+        return [entry.item.document["content"] for entry in outbox.page(None, 0, 10)], settled.values
+
+
+def test_everything_comes_back_into_an_empty_agent_zero(stocked, tmp_path):
+    a0, volume = stocked, tmp_path / "volume"
+    with a0.plugin_store() as store:
+        store.commit([Record("cat", "Has a cat.")], ["oslo"])
+    a0.save_as_stock(a0.root / PROJECT / "memory", kiln="Fires on Fridays.")
+    a0.save_as_stock(a0.root / "odd", odd="Odd.")
+    (a0.root / "odd").rename(a0.root / "usr/memory/odd \udcff name")
+    files = [
+        a0.write(f"{PROJECT}/project.json", "{}"),
+        a0.write("usr/memory/default/behaviour.md", "Be brief."),
+    ]
+    queued, history = outbox_of(a0, add="A turn."), a0.json("history")["changes"]
+
+    before = a0.files()
+    a0.json("backup", "--to", volume, "--dry-run")
+    assert a0.files() == before
+    taken = a0.json("backup", "--to", volume)
+    assert taken["stores"] == {"default": 2, "odd \udcff name": 1, "projects/kiln": 1}
+    assert a0.json("backup", "--to", volume)["unchanged"] == list(taken["stores"])
+    assert a0.run("backup", "--to", volume, "--verify").output.count("whole") == 2
+
+    shutil.rmtree(a0.root / "usr")
+    assert "Would restore" in a0.run("restore", "--from", volume, "--dry-run").output
+    assert not (a0.root / "usr").exists()
+    one = a0.json("restore", "--from", taken["snapshot"], "--store", "default")
+    assert [store["store"] for store in one["stores"]] == ["default"] and not (a0.root / PROJECT).exists()
+    a0.json("restore", "--from", volume)
+
+    assert a0.read_as_stock() == {"tea": "Prefers tea.", "cat": "Has a cat."}
+    assert a0.json("history")["changes"][-len(history) :] == history
+    assert [path.read_text() for path in files] == ["{}", "Be brief."]
+    assert a0.json("backup")["stores"] == taken["stores"]
+    assert a0.json("restore", "--from", volume)["outbox_items"] == 0 and outbox_of(a0) == queued
+
+
+def test_a_restore_after_a_loss_points_to_the_snapshot_before_it(stocked):
+    first = stocked.json("backup")["snapshot"]
+    shutil.rmtree(stocked.default)
+    stocked.json("backup")
+
+    done = stocked.json("restore", "--from", Path(first).parent)
+
+    assert first in done["notices"][0] and not stocked.default.exists()
+
+
+def test_damage_and_wrong_usage_are_told_and_change_nothing(stocked, tmp_path):
+    volume = tmp_path / "volume"
+    assert "no snapshot" in stocked.json("backup", "--verify", "--to", volume, code=1)["error"]
+    assert "no snapshot" in stocked.json("restore", "--from", volume, code=1)["error"]
+    assert "outside usr/memory" in stocked.json("backup", "--to", stocked.default, code=1)["error"]
+    stocked.json("restore", "--from", volume, "--undo", "1", code=2)
+    first, second = (Path(stocked.json("backup", "--to", volume)["snapshot"]) for _ in range(2))
+    assert "Its stores: default" in stocked.json("restore", "--from", volume, "--store", "x", code=1)["error"]
+    second.write_text(second.read_text()[:100])
+    assert stocked.json("restore", "--from", volume, "--dry-run")["snapshot"] == str(first)
+    [ledger] = volume.glob(f"*/{'?' * 64}")
+    ledger.write_bytes(ledger.read_bytes()[:-100])
+    shutil.rmtree(stocked.default)
+
+    assert stocked.run("backup", "--verify", "--to", volume).output.count("DAMAGED") == 2
+    assert "checksum" in stocked.json("restore", "--from", volume, code=1)["stores"][0]["error"]
+    assert not stocked.default.exists()
