@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..store.listing import store_paths
+from ..store.snapshots.destination import is_part_of_snapshots
 from .data import Holder, Purge
 
 _SHOWN = 20
@@ -46,7 +47,8 @@ def files(purge: Purge) -> Iterator[Holder]:
         *(site.root / "logs", *site.usr.glob("projects/*/.a0proj/knowledge")),
         *(path for path in site.data_dir.glob("*") if path.name not in _NOT_SEARCHED),
     ]
-    return map(copy, _holding(purge, {path for folder in folders for path in _under(folder)}))
+    paths = {path for folder in folders for path in _under(folder) if not is_part_of_snapshots(path)}
+    return map(copy, _holding(purge, paths))
 
 
 def copy(path: str) -> Holder:

@@ -9,6 +9,7 @@ from ..core.outcomes import PlainError
 from ..hindsight.outbox import wipe
 from . import holders
 from .data import Holder, Place, Purge
+from .snapshots import snapshots
 
 
 def retry_queue(purge: Purge) -> list[Holder]:
@@ -24,6 +25,7 @@ def outbox(purge: Purge) -> list[Holder]:
 WIPED: tuple[Place, ...] = (
     retry_queue,
     outbox,
+    snapshots,
 )
 ELSEWHERE: tuple[Place, ...] = (
     holders.stores,

@@ -28,8 +28,7 @@ def name_of(manifest: Manifest) -> str:
     return f"snapshot-{manifest.number:06d}-{datetime.fromtimestamp(manifest.at, UTC):%Y%m%dT%H%M%SZ}.json"
 
 
-def is_part_of_one(path: PurePath) -> bool:
-    """Whether a file belongs to a folder of snapshots."""
+def is_part_of_snapshots(path: PurePath) -> bool:
     ours = _FILE.fullmatch(path.name) or path.name == "lock"
     in_scratch = (_DATA, "scratch") in pairwise(path.parts)
     return bool(_MANIFEST.fullmatch(path.name) or (ours and path.parent.name == _DATA) or in_scratch)

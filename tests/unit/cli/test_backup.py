@@ -82,3 +82,25 @@ def test_damage_and_wrong_usage_are_told_and_change_nothing(stocked, tmp_path):
     assert stocked.run("backup", "--verify", "--to", volume).output.count("DAMAGED") == 2
     assert "checksum" in stocked.json("restore", "--from", volume, code=1)["stores"][0]["error"]
     assert not stocked.default.exists()
+
+
+def test_a_purge_reaches_the_snapshots_that_are_there_and_names_the_rest(a0, tmp_path):
+    secret, here, away = "The door code is 4711", tmp_path / "here", tmp_path / "away"
+    with a0.plugin_store() as store:
+        store.commit([Record("door", secret), Record("note", f"Mind: {secret}!"), Record("tea", "Tea.")])
+    outbox_of(a0, add=f"User: {secret}")
+    for folder in (here, here, away):
+        a0.json("backup", "--to", folder)
+    away.rename(tmp_path / "unplugged")
+    with a0.plugin_store() as store:
+        store.commit([], ["note"])
+
+    holders = a0.json("purge", "door", "--yes")["holders"]
+
+    assert [(holder["kind"], holder["name"]) for holder in holders] == [("unchecked", str(away))]
+    assert not any(secret.encode() in path.read_bytes() for path in here.glob("*/*"))
+    a0.json("backup", "--verify", "--to", here)
+    shutil.rmtree(a0.root / "usr")
+    a0.json("restore", "--from", here)
+    assert a0.read_as_stock() == {"tea": "Tea.", "note": "Mind: [purged]!"}
+    assert outbox_of(a0)[0] == ["User: [purged]"]
