@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ...store.folder import HOME, TRANSIENT_FILES
+from ...store.snapshots.destination import is_part_of_snapshots
 from ...store.stores import Stores
 from .. import a0
 from ..registry import Function, Patch, Wrapper
@@ -54,4 +55,6 @@ def _without_transient_files(original: Function) -> Function:
 
 def _is_transient(path: str) -> bool:
     parts = PurePath(path).parts
+    if is_part_of_snapshots(PurePath(path)):
+        return True
     return HOME in parts[:-1] and parts[parts.index(HOME) + 1] in (*TRANSIENT_FILES, "scratch")

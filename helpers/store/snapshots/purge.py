@@ -78,7 +78,9 @@ def _changes(
     """Each version that holds a text, with what it becomes. None erases it."""
     whole = {text.strip() for text in traces.texts}
     quoted = Traces(t for t in whole if len(t.split()) >= _TELLING_WORDS or len(t) >= _TELLING_CHARS)
-    rows = ((number, to_text(text)) for number, text in ledger.db.execute("SELECT number, text FROM versions"))
+    rows = (
+        (number, to_text(text)) for number, text in ledger.db.execute("SELECT number, text FROM versions")
+    )
     changes: list[tuple[Version, Entry | None]] = []
     for number in [number for number, text in rows if text.strip() in whole or quoted.within(text)]:
         [version] = ledger.versions("v.number = ?", number)

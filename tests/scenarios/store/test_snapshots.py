@@ -4,7 +4,11 @@ import zipfile
 from tests.harness import eventually
 from tests.scenarios.guards.support import PATIENT
 
-OSLO, KILN, DOOR = "The staging database lives in Oslo.", "The kiln fires on Fridays.", "The door code is 4711."
+OSLO, KILN, DOOR = (
+    "The staging database lives in Oslo.",
+    "The kiln fires on Fridays.",
+    "The door code is 4711.",
+)
 
 
 def ask(host, route="backups", **request):

@@ -93,7 +93,7 @@ def test_a_purge_reaches_the_snapshots_that_are_there_and_names_the_rest(a0, tmp
         a0.json("backup", "--to", folder)
     away.rename(tmp_path / "unplugged")
     with a0.plugin_store() as store:
-        store.commit([], ["note"])
+        store.purge(["note"])  # From the ledger alone, as when its history has expired.
 
     holders = a0.json("purge", "door", "--yes")["holders"]
 
