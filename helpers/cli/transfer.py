@@ -14,7 +14,9 @@ from ..store.errors import InvalidMemory
 from ..store.folder import write_synced
 from ..store.records import MAX_METADATA_CHARS, Record, checked
 from ..store.transfer import export_lines, import_file
-from .command import DRY_RUN, STORE, Result, command, memories
+from ..store.transfer.reader import FORMATS
+from ..store.transfer.source import DATE_ORDERS, Reading
+from .command import DRY_RUN, STORE, Result, command, memories, preview
 from .installation import Installation, project_of
 from .opening import changing, reading
 
@@ -42,7 +44,9 @@ def export(installation: Installation, file: str, name: str, force: bool) -> Res
             sys.stdout.buffer.writelines(lines)
             sys.stdout.buffer.flush()
     said = [f"Exported {memories(count)} from '{folder.name}'.", *oversized]
-    data = {"exported": count, "oversized": oversized}
+    if others := [other.name for other in installation.used_stores() if other.name != folder.name]:
+        said.append(f"Not in this file: {', '.join(others)}. `backup` saves every store, with its history.")
+    data = {"exported": count, "oversized": oversized, "other_stores": others}
     return opened.result(said, data, ok=not (losses or oversized), to_stderr=not target)
 
 
@@ -80,9 +84,27 @@ def _write_whole(target: Path, lines: Iterable[bytes]) -> None:
 @click.argument("file")
 @STORE
 @click.option("--replace", is_flag=True, help="Let the file win over a memory with the same id.")
+@click.option("--format", "kind", type=click.Choice([*FORMATS]), help="If FILE's name does not say.")
+@click.option("--encoding", default="UTF-8", help="Such as cp1252 or utf-16. [UTF-8]")
+@click.option("--dates", type=click.Choice([*DATE_ORDERS]), help="How to read 03/04/2026.")
 @DRY_RUN
-def import_(installation: Installation, file: str, name: str, replace: bool, dry_run: bool) -> Result:
-    """Add the memories in FILE, all or none: an export of ours or of Agent Zero's memory dashboard."""
+def import_(
+    installation: Installation,
+    file: str,
+    name: str,
+    replace: bool,
+    dry_run: bool,
+    *,
+    kind: str | None,
+    encoding: str,
+    dates: str | None,
+) -> Result:
+    """Add the memories in FILE, all or none: MEMORY.md, CSV, or our export, Agent Zero's or mem0's."""
+    try:
+        "text".encode(encoding)
+    except (LookupError, ValueError):
+        raise click.UsageError(f"There is no encoding {encoding}. Try cp1252 or utf-16.") from None
+    how = Reading(Path(file).name, kind, encoding, DATE_ORDERS.get(dates or ""))
     folder = installation.store(name, may_be_new=True)
     project = project_of(folder)
     secrets = installation.secrets(project) if installation.settings(project).secret_masking_enabled else None
@@ -91,9 +113,18 @@ def import_(installation: Installation, file: str, name: str, replace: bool, dry
     except OSError as error:
         raise click.UsageError(f"{file} cannot be read: {error.strerror}.") from None
     with source, (reading if dry_run else changing)(installation, folder) as opened:
-        done = import_file(opened.store, source, secrets=secrets, replace=replace, preview=dry_run)
+        done = import_file(
+            opened.store, source, secrets=secrets, reading=how, replace=replace, preview=dry_run
+        )
     counts = f"{done.added:,} added, {done.replaced:,} replaced, {done.unchanged:,} there already"
     lines = [f"Import into '{folder.name}': {counts}."]
+    if dry_run:
+        lines += _listed("+", done.texts["added"], done.added)
+        lines += _listed("~", done.texts["differing"], done.replaced + len(done.kept))
+    if done.merged:
+        lines.append(f"Repeats in the file, merged: {done.merged:,}.")
+    if done.undated:
+        lines.append(f"Without a date in the file: {memories(done.undated)}.")
     if done.kept:
         lines.append(
             f"Kept as the store has them, although the file differs: {memories(len(done.kept))}, "
@@ -105,4 +136,10 @@ def import_(installation: Installation, file: str, name: str, replace: bool, dry
         lines.append(f"Pinned, and so in every prompt of this store: {memories(done.pinned)}.")
     undo = f"This is change {done.change}. New texts get their vectors when Agent Zero next loads the store."
     lines.append(undo if done.change else "Nothing was changed.")
-    return opened.result(lines, {"dry_run": dry_run, **asdict(done)})
+    lines += [done.warning] if done.warning else []
+    return opened.result(lines, {"dry_run": dry_run, **asdict(done)}, ok=not done.warning)
+
+
+def _listed(mark: str, texts: list[str], count: int) -> list[str]:
+    more = [f"  and {count - len(texts):,} more"] if count > len(texts) else []
+    return [*(f"  {mark} {preview(text)}" for text in texts), *more]

@@ -132,9 +132,9 @@ def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_pa
     board.expect_toast("removed 1")
     assert host.texts() == [FACT]
 
-    def choose(text):
-        (tmp_path / "memories.jsonl").write_text(text)
-        board.root.locator("input[type=file]").set_input_files(tmp_path / "memories.jsonl")
+    def choose(text, name="memories.jsonl"):
+        (tmp_path / name).write_text(text)
+        board.root.locator("input[type=file]").set_input_files(tmp_path / name)
 
     choose(exported + "{broken\n")
     board.expect_toast("Line 3")
@@ -144,8 +144,14 @@ def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_pa
         + json.dumps({"id": "<b>bold</b>", "text": "Other."})
     )
     board.expect_toast("<b>bold</b>")
+    choose("Text;Date\nOwns a kiln.;03/04/2026\n", "facts.csv")
+    expect(board.dialog).to_contain_text("Line 2 has the date 03/04/2026")
+    board.confirm("Continue")
+    expect(board.dialog.locator("section p:visible")).to_have_text(["Owns a kiln."])
+    board.confirm("Cancel")
     choose(exported)
     expect(board.dialog).to_contain_text("New: 1 memory. Already here: 1.")
+    expect(board.dialog.locator("section p:visible")).to_have_text([MARKUP])
     assert host.texts() == [FACT]
     board.confirm("Import")
     board.expect_toast("Imported 1 memory")

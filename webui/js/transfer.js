@@ -33,20 +33,31 @@ createStore("mhTransfer", {
     });
   },
 
-  async load(store, file) {
+  async load(store, file, dates = "") {
     if (!file) return;
-    const plan = await work.run(`Checking ${file.name}`, () => upload(file, { store, preview: true }));
+    const plan = await work.run(`Checking ${file.name}`, () => upload(file, { store, dates, preview: true }));
     if (!plan.ok) return;
+    if (plan.ambiguous_date) {
+      const { line, written } = plan.ambiguous_date;
+      const text = `Line ${line} has the date ${written}, and nothing in the file says which number is the day. Unless you tick the box, the month comes first.`;
+      if (!(await dialog.ask({ title: "Day or month first?", text, option: "The day comes first, as in 31/12/2026", yes: "Continue" }))) return;
+      return this.load(store, file, dialog.opted ? "day-first" : "month-first");
+    }
     const text = [
+      plan.warning,
       `New: ${memories(plan.added)}. Already here: ${number(plan.unchanged)}.`,
+      plan.merged && `Repeats in the file, merged: ${number(plan.merged)}.`,
+      plan.undated && `Without a date in the file: ${memories(plan.undated)}.`,
       plan.redacted && `Secrets are masked in ${memories(plan.redacted)}.`,
       plan.pinned && `Pinned, and so in every prompt of this store: ${memories(plan.pinned)}.`,
       "An import is one change, which you can undo.",
     ].filter(Boolean).join(" ");
+    const list = (title, count, texts) => ({ title, count, memories: texts.map((text) => ({ text })) });
+    const lists = [list("New", plan.added, plan.texts.added), list("In another version in the file", plan.kept, plan.texts.differing)];
     const option = plan.kept && `Also replace ${memories(plan.kept)} that the file has in another version`;
-    if (!(await dialog.ask({ title: `Import ${file.name}?`, text, option, yes: (plan.added || plan.kept) && "Import" }))) return;
+    if (!(await dialog.ask({ title: `Import ${file.name}?`, text, lists, option, yes: (plan.added || plan.kept) && "Import" }))) return;
     await stores.change(`Importing ${file.name}`, async () => {
-      const done = await upload(file, { store, replace: dialog.opted });
+      const done = await upload(file, { store, dates, replace: dialog.opted });
       return { message: `Imported ${memories(done.added + done.replaced)}.` };
     });
   },

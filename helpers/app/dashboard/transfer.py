@@ -13,9 +13,14 @@ from ...host.secrets import secrets_of
 from ...host.stores import StoresArea
 from ...runtime import Runtime
 from ...store.transfer import export_lines, import_file
+from ...store.transfer.dates import AmbiguousDate
+from ...store.transfer.source import DATE_ORDERS, Reading
 
 LINES_PER_CHUNK = 500
-IMPORT_FORM = 'Send a form with "file" and "store". "replace" and "preview" are "true" or "false".'
+IMPORT_FORM = (
+    'Send a form with "file" and "store". "replace" and "preview" are "true" or "false", '
+    'and "dates" is "day-first" or "month-first".'
+)
 
 
 class Transfers:
@@ -43,9 +48,15 @@ class Transfers:
 
     def _import(self, request: Any) -> dict[str, Any]:
         form, upload = request.form.to_dict(), request.files.get("file")
+        dates = form.pop("dates", "")
         name, flags = form.pop("store", None), {"replace": "false", "preview": "false"} | form
         # A misspelt `preview` must not turn a look into a change.
-        if upload is None or len(flags) > 2 or not {*flags.values()} <= {"true", "false"}:
+        if (
+            upload is None
+            or len(flags) > 2
+            or not {*flags.values()} <= {"true", "false"}
+            or dates not in ("", *DATE_ORDERS)
+        ):
             raise PlainError(IMPORT_FORM)
         store, file = self._stores.find(name), upload.stream
         size = file.seek(0, SEEK_END)
@@ -56,10 +67,15 @@ class Transfers:
                 store,
                 file,
                 secrets=secrets_of(store.name) if masking else None,
+                reading=Reading(upload.filename or "", day_first=DATE_ORDERS.get(dates)),
                 replace=flags["replace"] == "true",
                 preview=flags["preview"] == "true",
                 progress=lambda _: self.imports.update({name: file.tell() / size}),
             )
+        except AmbiguousDate as error:
+            if flags["preview"] != "true":
+                raise
+            return {"ambiguous_date": {"line": error.line, "written": error.written}}
         finally:
             self.imports.pop(name, None)
         return {**asdict(imported), "kept": len(imported.kept)}

@@ -1,19 +1,28 @@
 """Export and import, for the command line and the dashboard. Both block: keep them off event loops."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 from typing import IO
 
-from ...core.redaction import redact, redact_data
 from ..errors import InvalidMemory
 from ..index import Index
 from ..pins import PIN_IN_JSON, pin_of, with_pin
-from ..records import IMPORTED_AT, MAX_MEMORIES, Entry, Record, checked
+from ..records import IMPORTED_AT, MAX_MEMORIES, Entry, Record
 from ..store import Store
-from .reader import BadRecord, read_records
+from .contents import Contents
+from .fields import derived_id
+from .json_files import MORE_FOLLOWS
+from .reader import Records
+from .source import Reading
 
+SHOWN, SHOWN_CHARS = 20, 300
+CUT_SHORT = (
+    "This export lacks its last line: it was cut short, or lines were taken out or moved. "
+    "The store that it came from may have held more."
+)
 PROGRESS_EVERY = 1000
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
@@ -32,18 +41,25 @@ class Imported:
     """Memories that were written with a secret taken out."""
     pinned: int
     """Memories that were written with a pin, which holds in this store alone."""
+    merged: int
+    """Repeats within the file."""
+    undated: int
+    """Memories that were written without a date, since the file has none for them."""
+    warning: str | None
+    texts: dict[str, list[str]]
+    """How the first few begin: under `added`, and under `differing` those that replace or would."""
 
 
 def export_lines(store: Store) -> Iterator[bytes]:
     """One line for each memory, as of this call, built when it is asked for. It holds no lock."""
-    return map(_line, store.all().values())
+    records = store.all()
+    return (_line(record, number < len(records)) for number, record in enumerate(records.values(), 1))
 
 
-def _line(record: Record) -> bytes:
+def _line(record: Record, more_follows: bool) -> bytes:
     record.metadata.pop(IMPORTED_AT, None)  # The next import sets its own.
-    return (
-        _ENCODER.encode({"id": record.id, "text": record.text, "metadata": record.metadata}).encode() + b"\n"
-    )
+    line = _ENCODER.encode({"id": record.id, "text": record.text, "metadata": record.metadata})
+    return f"{line}{MORE_FOLLOWS * more_follows}\n".encode()
 
 
 def import_file(
@@ -51,6 +67,7 @@ def import_file(
     file: IO[bytes],
     *,
     secrets: Mapping[str, str] | None,
+    reading: Reading | None = None,
     replace: bool = False,
     preview: bool = False,
     progress: Callable[[int], object] | None = None,
@@ -60,13 +77,28 @@ def import_file(
     `secrets` are the host's; None switches redaction off. With `replace`, the file wins over a memory of
     the same id. `progress` is told how many memories have been read.
     """
-    entries, originals = _read(file, secrets, progress)
+    records, contents = Records(file, reading or Reading()), Contents(secrets)
+    for count, (line, record) in enumerate(records, 1):
+        contents.add(line, record)
+        if progress and count % PROGRESS_EVERY == 0:
+            progress(count)
+    if not (entries := contents.entries):
+        raise InvalidMemory("The file holds no memories. Nothing was imported.")
+    originals = contents.originals
     with store.in_use(), store._sessions.locked(to_write=not preview) as session:
         index = session.index
-        new = [entry for key, entry in entries.items() if not _holds(index, entry, originals.get(key))]
-        differing = [entry.id for entry in new if index.slot(entry.id) is not None]
-        write = new if replace else [entry for entry in new if index.slot(entry.id) is None]
-        added = len(new) - len(differing)
+        differing = {
+            key: entry
+            for key, entry in entries.items()
+            if (found := index.find(key)) and not _stands_for(found, entry, originals.get(key), replace)
+        }
+        going = differing if replace else {}
+        new = {
+            key: entry
+            for key, entry in entries.items()
+            if index.slot(key) is None and not _is_repeat(index, entry, originals.get(key), going)
+        }
+        write, added = [entry for key, entry in entries.items() if key in new or key in going], len(new)
         if added and len(index) + added > MAX_MEMORIES:
             raise InvalidMemory(
                 f"Store '{store.name}' would hold {len(index) + added:,} memories, and the limit is "
@@ -79,50 +111,42 @@ def import_file(
         change,
         added=added,
         replaced=len(write) - added,
-        unchanged=len(entries) - len(new),
-        kept=[] if replace else differing,
+        unchanged=len(entries) - added - len(differing),
+        kept=[] if replace else [*differing],
         redacted=sum(entry.id in originals for entry in write),
         pinned=sum(bool(PIN_IN_JSON in entry.metadata and pin_of(entry.record())) for entry in write),
+        merged=contents.merged,
+        undated=sum('"timestamp":' not in entry.metadata for entry in write),
+        warning=CUT_SHORT if records.promises_more else None,
+        texts={"added": _beginnings(new), "differing": _beginnings(differing)},
     )
 
 
-def _read(
-    file: IO[bytes], secrets: Mapping[str, str] | None, progress: Callable[[int], object] | None
-) -> tuple[dict[str, Entry], dict[str, Entry]]:
-    """The entries by id, and what those that were redacted had been before."""
-    entries: dict[str, Entry] = {}
-    originals: dict[str, Entry] = {}
-    for count, (line, record) in enumerate(read_records(file), 1):
-        try:
-            original = checked(record)
-            entry = (secrets is not None and _redacted(record, secrets)) or original
-        except InvalidMemory as error:
-            raise BadRecord(line, str(error)) from None
-        if not _same(entries.setdefault(entry.id, entry), entry):
-            raise BadRecord(line, f"the id {entry.id} was used above for another memory")
-        if entry is not original:
-            originals[entry.id] = original
-        if len(entries) > MAX_MEMORIES:
-            raise BadRecord(line, f"a store holds at most {MAX_MEMORIES:,} memories")
-        if progress and count % PROGRESS_EVERY == 0:
-            progress(count)
-    if not entries:
-        raise InvalidMemory("The file holds no memories. Nothing was imported.")
-    return entries, originals
+def _beginnings(entries: Mapping[str, Entry]) -> list[str]:
+    texts = (entry.text for entry in islice(entries.values(), SHOWN))
+    return [text if len(text) <= SHOWN_CHARS else f"{text[:SHOWN_CHARS]}..." for text in texts]
 
 
-def _redacted(record: Record, secrets: Mapping[str, str]) -> Entry | None:
-    text, in_text = redact(record.text, secrets)
-    metadata, in_metadata = redact_data(record.metadata, secrets)
-    return checked(Record(record.id, text, metadata)) if in_text or in_metadata else None
+def _stands_for(found: Entry, entry: Entry, original: Entry | None, replacing: bool) -> bool:
+    """Whether the store's memory of the same id is as good as the file's."""
+    if _same(found, entry) or (original is not None and _same(found, original)):
+        return True
+    # Two files without ids hold the same fact, each with its own date and columns.
+    has_no_id = entry.id == derived_id(entry.area, (original or entry).text)
+    return has_no_id and found.text == entry.text and not replacing
 
 
-def _holds(index: Index, entry: Entry, original: Entry | None) -> bool:
-    if found := index.find(entry.id):
-        return _same(found, entry) or (original is not None and _same(found, original))
-    # Every store imports the same knowledge files, each under ids of its own.
-    twin = index.with_text((original or entry).text, entry.area)
-    return twin is not None and entry.record().metadata.get("knowledge_source") is True
+def _is_repeat(index: Index, entry: Entry, original: Entry | None, going: Collection[str]) -> bool:
+    """Whether the store has the text under another id, and will keep it."""
+    slots = (index.with_text(each.text, entry.area) for each in (entry, original) if each)
+    if (slot := next((each for each in slots if each is not None), None)) is None:
+        return False
+    twin, record = index.record(slot), entry.record()
+    if record.metadata.get("knowledge_source") is True:
+        return True  # Every store imports the same knowledge files, each under ids of its own.
+    return not (
+        twin.id in going or twin.metadata.get("knowledge_source") or (pin_of(record) and not pin_of(twin))
+    )
 
 
 def _same(one: Entry, other: Entry) -> bool:

@@ -167,6 +167,7 @@ def test_odd_areas_of_an_export_come_back_as_they_were(a0):
     records = [{"id": "a", "text": "A", "metadata": {"id": "a", "area": [1]}}]
     records.append({"id": "b", "text": "B", "metadata": {"id": "b"}})
     a0.run("import", "-", input=json.dumps(records))
+    records[1]["metadata"]["area"] = "main"  # Without one, it would never be recalled.
     assert [*map(json.loads, a0.run("export", "-").stdout.splitlines())] == records
 
 

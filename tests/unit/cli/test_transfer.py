@@ -13,7 +13,7 @@ from helpers.store.errors import InvalidMemory
 from helpers.store.pins import Pin, pin_of, with_pin
 from helpers.store.records import Record
 from helpers.store.store import Store
-from helpers.store.transfer import export_lines, import_file, reader
+from helpers.store.transfer import export_lines, import_file, source
 
 TEA = Record("a1", "Prefers grön tea.", {"area": "main", "id": "a1", "tags": ["drink"]})
 OSLO = Record("b2", "Lives in Oslo.", {"area": "fragments", "id": "b2"})
@@ -116,7 +116,7 @@ def test_every_shape_gives_the_same_memories(store, text):
         ('{"text": "grön"}'.encode("cp1252"), "UTF-8"),
         pytest.param(b"[" * 100_000, "nested too deeply", id="deep"),
         pytest.param(json.dumps({"text": "x" * 1_000_001}).encode(), "limit is 1,000,000", id="long"),
-        pytest.param(b"x" * (reader.MAX_LINE_BYTES + 1), "longer than 16 MB", id="endless"),
+        pytest.param(b"x" * (source.MAX_LINE_CHARS + 1), "longer than 16 MB", id="endless"),
     ],
 )
 def test_a_bad_record_is_named_by_its_line_and_nothing_is_imported(store, bad, reason):

@@ -1,0 +1,119 @@
+"""A MEMORY.md: a memory for each bullet, paragraph or row of a table, with the headings above it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from textwrap import dedent
+from typing import Any
+
+from ..records import Record
+from .dates import dates_in, is_day_first, timestamp
+from .fields import record_of
+from .source import Lines, whole
+
+MAX_MEGABYTES = 4
+_FRONT_MATTER = re.compile(r"\A\s*---\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t-]).*\n)*?---\n")
+_COMMENT = re.compile(r"^ *<!--(?:(?!<!--).)*?-->", re.DOTALL | re.MULTILINE)
+_TYPED_BULLET = re.compile(r"^([ \t]*)[•◦▪‣·][ \t]*", re.MULTILINE)
+_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])")
+_LABEL = re.compile(r".{1,100}[:\uff1a][*_]*|\*\*[^*]{1,100}(?<![.!])\*\*")
+_TITLE = re.compile(r"\bmemor(y|ies)\b", re.IGNORECASE)
+
+
+@dataclass
+class _Note:
+    line: int
+    headings: list[str]
+    text: str
+
+    def dates(self) -> list[str]:
+        """Those that may say when it was noted, nearest first. One in mid-sentence is part of the fact."""
+        opening = self.text.partition("\n")[0]
+        own = [
+            found
+            for found in dates_in(opening)
+            if not opening[: found.start()].strip("[(*_` ")
+            or opening[found.end() :].strip("*_. ") in (")", "]")
+        ]
+        return [
+            found[0] for found in (*own, *(one for each in self.headings[::-1] for one in dates_in(each)))
+        ]
+
+
+def read(lines: Lines, day_first: bool | None) -> Iterator[tuple[int, Record]]:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+    text = dedent("".join(f"{line.rstrip()}\n" for line in whole(lines, MAX_MEGABYTES, "a Markdown file")))
+    for unseen in (_FRONT_MATTER, _COMMENT):
+        text = unseen.sub(lambda found: "\n" * found[0].count("\n"), text)
+    text = _TYPED_BULLET.sub(r"\1- ", text)
+    parser = MarkdownIt().enable("table").disable(["inline", "reference", "html_block", "code"])
+    notes = [*_notes(SyntaxTreeNode(parser.parse(text)).children, text.split("\n"))]
+    if day_first is None:
+        day_first = is_day_first(written for note in notes for written in note.dates())
+    # A day to come is a plan. As the memory's date, it would outrank every correction until then.
+    latest = (datetime.now().astimezone() + timedelta(days=1)).isoformat()
+    for note in notes:
+        moments = (timestamp(written, day_first, note.line) for written in note.dates())
+        moment = next((each for each in moments if each and each <= latest), None)
+        memory = {"text": f"{' / '.join(note.headings)}: {note.text}" if note.headings else note.text}
+        yield note.line, record_of(memory | ({"timestamp": moment} if moment else {}), note.line, day_first)
+
+
+def _notes(blocks: list[Any], source: list[str]) -> Iterator[_Note]:
+    levels: dict[int, str] = {}
+    last: _Note | None = None
+    """The paragraph or bullet before, which a list or a block of code may go on from."""
+    for block in blocks:
+        if block.type == "fence" and last:
+            last.text += f"\n{_written(block, source)}"
+            continue
+        above = [*filter(None, levels.values())]
+        is_list = block.type in ("bullet_list", "ordered_list", "table")
+        if last and is_list and _LABEL.fullmatch(last.text):
+            above.append(last.text.strip("*_:\uff1a "))
+        elif last:
+            yield last
+        last = None
+        if block.type == "heading" and not _is_sentence_above_a_rule(block):
+            level, title = int(block.tag[1]), block.children[0].content.strip("*_: ")
+            levels = {each: name for each, name in levels.items() if each < level}
+            levels[level] = "" if level == 1 and _TITLE.search(title) and not dates_in(title) else title
+        elif block.type != "hr":
+            found = [_Note(line + 1, above, text) for line, text in _parts(block, source) if text]
+            last = found.pop() if found else None
+            yield from found
+    if last:
+        yield last
+
+
+def _is_sentence_above_a_rule(heading: Any) -> bool:
+    return bool(heading.markup == "-" and heading.children[0].content.endswith("."))
+
+
+def _parts(block: Any, source: list[str]) -> Iterator[tuple[int, str]]:
+    if block.type == "table":
+        rows = [row for part in block.children for row in part.children]
+        names, *cells = ([cell.children[0].content for cell in row.children] for row in rows)
+        for row, values in zip(rows[1:], cells, strict=True):
+            pairs = zip(names, values, strict=True)
+            yield (
+                row.map[0],
+                "; ".join(f"{name}: {value}" if name else value for name, value in pairs if value),
+            )
+    elif block.type in ("bullet_list", "ordered_list"):
+        for item in block.children:  # What is indented under a bullet makes no sense without it.
+            opening, _, rest = _written(item, source).partition("\n")
+            yield item.map[0], f"{_MARKER.sub('', opening, count=1)}\n{dedent(rest)}".strip()
+    elif block.type == "heading":
+        yield block.map[0], block.children[0].content
+    elif block.type == "blockquote":
+        yield block.map[0], re.sub(r"(?m)^ *> ?", "", _written(block, source)).strip()
+    else:
+        yield block.map[0], _written(block, source).strip()
+
+
+def _written(block: Any, source: list[str]) -> str:
+    return "\n".join(source[slice(*block.map)]).rstrip()
