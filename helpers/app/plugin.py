@@ -18,6 +18,7 @@ from ..host.guards.loading import Loading
 from ..host.hindsight import HindsightArea
 from ..host.hot_patches import HotPatches
 from ..host.knowledge import Knowledge
+from ..host.knowledge_watch import KnowledgeWatch
 from ..host.live_extensions import guard_live_extensions
 from ..host.pins import PinsArea
 from ..host.project_memory import ProjectMemoryArea
@@ -98,6 +99,7 @@ class Plugin:
             reranker,
             RecallArea(runtime, scopes, self.notices, patches, loading),
             writes,
+            KnowledgeWatch(runtime, scopes, knowledge),
             self.hindsight,
             self.project_memory,
             self.backups,

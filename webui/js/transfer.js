@@ -39,7 +39,7 @@ createStore("mhTransfer", {
     if (!plan.ok) return;
     if (plan.ambiguous_date) {
       const { line, written } = plan.ambiguous_date;
-      const text = `Line ${line} has the date ${written}, and nothing in the file says which number is the day. Unless you tick the box, the month comes first.`;
+      const text = `Line ${line} has the date ${written}, which can be read in two ways. Unless you tick the box, the month comes first.`;
       if (!(await dialog.ask({ title: "Day or month first?", text, option: "The day comes first, as in 31/12/2026", yes: "Continue" }))) return;
       return this.load(store, file, dialog.opted ? "day-first" : "month-first");
     }

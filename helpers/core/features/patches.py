@@ -66,7 +66,7 @@ FEATURES = (
     _patch(
         "knowledge_import",
         "Knowledge import",
-        "Knowledge is imported whoever opened the store first, and a bad file stops no other.",
+        "Knowledge follows its files without a restart, and a bad file stops no other.",
     ),
     _patch(
         "tool_arguments",

@@ -69,9 +69,9 @@ class Changes:
                     with inserting():
                         write = await run(pipeline.WRITE, write, ports)
             except PlainError as error:
-                if not knowledge.skip_file(docs, error):
+                if (kept := knowledge.skip_file(docs, error)) is None:
                     raise
-                return []
+                return kept
             tools.add_notes("save", write.notes)
             for doc, stored in zip(docs, write.stored, strict=True):  # As the host's own insert leaves them.
                 doc.page_content, doc.metadata = stored.text, dict(stored.metadata)

@@ -1,7 +1,6 @@
 """The memories of one import file: checked, without secrets, and with its repeats merged."""
 
 from collections.abc import Mapping
-from unicodedata import normalize
 
 from ...core.redaction import redact, redact_data
 from ..errors import InvalidMemory
@@ -51,7 +50,7 @@ class Contents:
 
 
 def _wording(entry: Entry) -> tuple[str, str]:
-    return entry.area, normalize("NFC", " ".join(entry.text.split()))
+    return entry.area, " ".join(entry.text.split())
 
 
 def _merged(first: Entry, repeat: Entry) -> Entry:

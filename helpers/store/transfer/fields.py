@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from ..records import EDITED_AT, Record, recalled_area, to_bytes
 from .dates import timestamp
@@ -63,6 +64,8 @@ def record_of(value: Any, line: int, day_first: bool | None) -> Record:
         raise BadRecord(line, "its text is empty")
     if key in (None, ""):
         key = derived_id(metadata["area"], text)
+    if is_typed:  # As a question will be typed, whatever an editor or a web page made of it.
+        text = normalize("NFC", text).replace("\xa0", " ").strip()
     return Record(str(key) if type(key) is int else key, text, metadata)
 
 
