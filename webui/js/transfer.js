@@ -29,7 +29,7 @@ createStore("mhTransfer", {
         job.share = Math.min(1, lines / Math.max(1, total));
       }
       download(`memories-${store.replaceAll("/", "-")}.jsonl`, parts);
-      return { message: `Exported ${memories(lines)}.` };
+      return { message: `Exported ${memories(lines)} of ${store} alone. A backup saves every store.` };
     });
   },
 

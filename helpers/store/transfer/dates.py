@@ -64,7 +64,7 @@ def timestamp(value: object, day_first: bool | None, line: int) -> str | None:
         moment = _moment(written, day_first, line)
     except (ValueError, OverflowError):
         return None
-    return moment and moment.isoformat(timespec="seconds")
+    return moment.isoformat(timespec="seconds") if moment else None
 
 
 def _match(written: str) -> re.Match[str] | None:

@@ -84,12 +84,12 @@ def _fill_in_area(metadata: dict[str, Any], line: int) -> None:
     area = metadata.pop(_key(metadata, ["area"]) or "area", None) or "main"
     if not isinstance(area, str):
         raise BadRecord(line, '"area" must be a string, such as "main"')
-    metadata["area"] = recalled_area(area.strip() or "main") or area.strip()
+    metadata["area"] = recalled_area(normalize("NFKC", area).strip(" .") or "main") or area.strip()
 
 
 def _fill_in_dates(metadata: dict[str, Any], line: int, day_first: bool | None) -> None:
     """Recall goes by `edited_at`, then by `timestamp`. What is no date stays as it was written."""
-    spelled = {known_name(key): value for key, value in metadata.items() if value}
+    spelled = {known_name(key) or "": value for key, value in metadata.items() if value}
     created, updated = (
         timestamp(spelled[name], day_first, line) if (name := first_of(names, spelled)) else None
         for names in (CREATED, UPDATED)

@@ -43,7 +43,7 @@ def lines_of(file: IO[bytes], encoding: str) -> Lines:
                     number, f"it is longer than {MAX_LINE_CHARS >> 20} MB. Put one memory on a line"
                 )
             if "\0" in line:
-                raise BadRecord(number, not_text)
+                raise BadRecord(number, f"it holds a NUL, so {not_text}")
             yield number, line.lstrip("\ufeff")
             number += 1
     except UnicodeDecodeError as error:

@@ -17,6 +17,7 @@ HEADER_WITHIN = 20
 # The first is in no file. It leaves the commas of a single column to its texts.
 _DELIMITERS = "\0,;\t|"
 _DECLARED = re.compile(r'"?sep=(.)', re.IGNORECASE)
+_FENCE = "```"  # Ends a table that was copied from a chat.
 Row = tuple[int, list[str]]
 
 
@@ -53,6 +54,8 @@ def _header(text: list[str]) -> tuple[str, int, list[str]]:
             for line, cells in islice(_rows(text, delimiter), HEADER_WITHIN):
                 if first_of(TEXT, known := {*filter(None, map(known_name, cells))}):
                     found.append(((len(known), -line, len(cells)), (delimiter, line, cells)))
+                    if any(cells[1:]):  # No title, so the rest is data, whatever words it holds.
+                        break
     if not found:
         reason = (
             f"no column is called {', '.join(TEXT[:4])} or {TEXT[4]}. Name the memories' column in a header"
@@ -75,7 +78,7 @@ def _rows(text: list[str], delimiter: str) -> Iterator[Row]:
     reader, line = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := [cell.strip() for cell in row]) and cells != [_FENCE]:
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

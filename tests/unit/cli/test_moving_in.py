@@ -99,6 +99,10 @@ def test_a_sheet_gives_the_same_memories_however_it_was_saved(saved):
     assert [record.metadata["area"] for record in records] == ["fragments", "main"]
 
 
+def test_a_row_is_not_taken_for_the_header():
+    assert dated(read("a.csv", "text,kind,state\nTea,,\nCake,fact,added")) == [("Tea", ""), ("Cake", "")]
+
+
 def test_a_single_column_keeps_its_commas():
     assert dated(read("a.csv", 'Fact\nTea, then cake; no milk\n"One, two"')) == [
         ("Tea, then cake; no milk", ""),
@@ -134,7 +138,7 @@ def test_dates(written, meant):
         ("a.csv", 'text,area\n"Tea,main\nCake,main', "Line 2: this is not valid CSV"),
         ("a.csv", "Tea,main\nCake,main", "no column is called text"),
         ("a.csv", SHEET.encode("cp1252"), "Line 4: this is not UTF-8 text"),
-        ("a.md", "- Tea".encode("utf-16-le"), "Line 1: this is not UTF-8 text"),
+        ("a.md", "- Tea".encode("utf-16-le"), "Line 1: it holds a NUL, so this is not UTF-8"),
         ("a.txt", "Tea", "its name does not say"),
     ],
 )
