@@ -1,15 +1,15 @@
 import io
 import json
+from pathlib import Path
 
 import pytest
 
 from helpers.store.errors import InvalidMemory
-from helpers.store.records import Record
 from helpers.store.transfer import export_lines
 from helpers.store.transfer.dates import timestamp
 from helpers.store.transfer.reader import Records
 from helpers.store.transfer.source import Reading
-from tests.unit.cli.test_transfer import OSLO, TEA, load, opened
+from tests.unit.cli.test_transfer import TEA, load, opened
 
 NOTES = """\
 ---
@@ -195,13 +195,15 @@ def test_a_text_whose_twin_is_replaced_by_the_same_import_is_kept(store):
 
 
 def test_an_export_that_was_cut_between_lines_is_no_success(store, a0):
-    store.commit([TEA, OSLO, Record("c", "Owns a kiln.", {"area": "main"})])
-    lines = [line.decode() for line in export_lines(store)]
+    sample = (Path(__file__).parents[2] / "fixtures/1.1.0/export.jsonl").read_bytes()
+    load(store, sample)
+    lines = [*export_lines(store)]
+    assert b"".join(lines) == sample
 
-    cut = a0.run("import", "-", input="".join(lines[:2]))
+    cut = a0.run("import", "-", input=b"".join(lines[:2]))
 
     assert cut.exit_code == 1 and "2 added" in cut.output and "cut short" in cut.output
-    assert "1 added" in a0.run("import", "-", input="".join(lines)).output
+    assert "1 added" in a0.run("import", "-", input=sample).output
 
 
 def test_the_command_takes_what_a_file_cannot_say_and_previews_texts(a0):

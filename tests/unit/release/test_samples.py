@@ -24,7 +24,8 @@ from helpers.write.retry_queue import RetryQueue
 from tests.fixtures.write import write_log
 from tests.unit.store.world import NEW, OLD, World, facts
 
-RELEASES = sorted(path.name for path in ROOT.glob("tests/fixtures/[0-9]*"))
+# A release that only adds a format has samples of that alone, which the format's own tests open.
+RELEASES = sorted(path.parents[1].name for path in ROOT.glob("tests/fixtures/[0-9]*/usr/memory"))
 DEFAULT = {"tea": "Prefers green tea.", "city": "Bor i Tromsø. 東京 🙂", "note": "From a file."}
 
 
