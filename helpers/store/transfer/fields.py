@@ -14,7 +14,18 @@ from .source import BadRecord
 
 # In each, the first that a file has counts.
 TEXT = ("text", "content", "memory", "fact", "note", "memories", "facts", "notes")
-CREATED = ("created_at", "timestamp", "created", "created_on", "created_time", "date", "date_added", "added")
+CREATED = (
+    "created_at",
+    "timestamp",
+    "created",
+    "created_on",
+    "created_time",
+    "date",
+    "date_added",
+    "date_created",
+    "created_date",
+    "added",
+)
 UPDATED = ("updated_at", "updated", "last_updated", "modified")
 # The dashboard repeats these beside the metadata, filled in and in the browser's time zone.
 _SHOWN_BY_DASHBOARD = ("area", "timestamp", "tags", "knowledge_source", "source_file")

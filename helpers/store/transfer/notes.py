@@ -12,11 +12,15 @@ from .dates import dates_in, is_day_first, timestamp
 from .fields import record_of
 from .source import Lines, whole
 
-MAX_MEGABYTES = 4
+MAX_MEGABYTES = 1
+MAX_HEADING_CHARS = 200
 _FRONT_MATTER = re.compile(r"\A\s*---\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t-]).*\n)*?---\n")
 _COMMENT = re.compile(r"^ *<!--(?:(?!<!--).)*?-->", re.DOTALL | re.MULTILINE)
-_TYPED_BULLET = re.compile(r"^([ \t]*)[•◦▪‣·][ \t]*", re.MULTILINE)
-_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])")
+_SECTION_SIGN = re.compile(r"^§$", re.MULTILINE)
+_ONE_FENCE = re.compile(r"\A\s*```(?:markdown|md|text)?(\n(?:(?!```).*\n)*)```\s*\Z")
+# What people mean as a bullet and Markdown does not: another sign, no space, or the dated line of a log.
+_TYPED_BULLET = re.compile(r"^( *)(?:[•◦▪‣·]|-(?=[^\W\d])|(?=\[?\d{4}-\d\d-\d\d(?:[]:]| -)))", re.MULTILINE)
+_MARKER = re.compile(r"\A\s*(?:[-*+•◦▪‣·]|\d+[.)])")
 _LABEL = re.compile(r".{1,100}[:\uff1a][*_]*|\*\*[^*]{1,100}(?<![.!])\*\*")
 _TITLE = re.compile(r"\bmemor(y|ies)\b", re.IGNORECASE)
 
@@ -30,11 +34,11 @@ class _Note:
     def dates(self) -> list[str]:
         """Those that may say when it was noted, nearest first. One in mid-sentence is part of the fact."""
         opening = self.text.partition("\n")[0]
+        start, end = len(opening) - len(opening.lstrip("[(*_` ")), len(opening.rstrip("*_. ")) - 1
         own = [
             found
             for found in dates_in(opening)
-            if not opening[: found.start()].strip("[(*_` ")
-            or opening[found.end() :].strip("*_. ") in (")", "]")
+            if found.start() == start or (found.end() == end and opening[end] in ")]")
         ]
         return [
             found[0] for found in (*own, *(one for each in self.headings[::-1] for one in dates_in(each)))
@@ -46,11 +50,12 @@ def read(lines: Lines, day_first: bool | None) -> Iterator[tuple[int, Record]]:
     from markdown_it.tree import SyntaxTreeNode
 
     text = dedent("".join(f"{line.rstrip()}\n" for line in whole(lines, MAX_MEGABYTES, "a Markdown file")))
-    for unseen in (_FRONT_MATTER, _COMMENT):
+    text = _ONE_FENCE.sub(r"\1", text)  # As it is copied from a chat.
+    for unseen in (_FRONT_MATTER, _COMMENT, _SECTION_SIGN):
         text = unseen.sub(lambda found: "\n" * found[0].count("\n"), text)
-    text = _TYPED_BULLET.sub(r"\1- ", text)
     parser = MarkdownIt().enable("table").disable(["inline", "reference", "html_block", "code"])
-    notes = [*_notes(SyntaxTreeNode(parser.parse(text)).children, text.split("\n"))]
+    blocks = SyntaxTreeNode(parser.parse(_TYPED_BULLET.sub(r"\1- ", text))).children
+    notes = [*_notes(blocks, text.split("\n"))]
     if day_first is None:
         day_first = is_day_first(written for note in notes for written in note.dates())
     # A day to come is a plan. As the memory's date, it would outrank every correction until then.
@@ -77,7 +82,7 @@ def _notes(blocks: list[Any], source: list[str]) -> Iterator[_Note]:
         elif last:
             yield last
         last = None
-        if block.type == "heading" and not _is_sentence_above_a_rule(block):
+        if block.type == "heading" and not _is_prose(block):
             level, title = int(block.tag[1]), block.children[0].content.strip("*_: ")
             levels = {each: name for each, name in levels.items() if each < level}
             levels[level] = "" if level == 1 and _TITLE.search(title) and not dates_in(title) else title
@@ -89,8 +94,10 @@ def _notes(blocks: list[Any], source: list[str]) -> Iterator[_Note]:
         yield last
 
 
-def _is_sentence_above_a_rule(heading: Any) -> bool:
-    return bool(heading.markup == "-" and heading.children[0].content.endswith("."))
+def _is_prose(heading: Any) -> bool:
+    """Markdown makes a heading of any paragraph right above a rule."""
+    title = heading.children[0].content
+    return len(title) > MAX_HEADING_CHARS or (heading.markup == "-" and title.endswith("."))
 
 
 def _parts(block: Any, source: list[str]) -> Iterator[tuple[int, str]]:

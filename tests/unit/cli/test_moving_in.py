@@ -99,6 +99,24 @@ def test_a_sheet_gives_the_same_memories_however_it_was_saved(saved):
     assert [record.metadata["area"] for record in records] == ["fragments", "main"]
 
 
+@pytest.mark.parametrize(
+    ("saved", "texts"),
+    [
+        (
+            "```\n[2025-01-02] - Tea\n[2025-01-03] - Cake\n```\n",
+            ["[2025-01-02] - Tea", "[2025-01-03] - Cake"],
+        ),
+        ("Tea\n§\nCake", ["Tea", "Cake"]),
+        ("-Tea\n-Run\n```\nls \\\n-la\n```", ["Tea", "Run\n```\nls \\\n-la\n```"]),
+        ("Likes tea.\n---\n## Food\nCake", ["Likes tea.", "Food: Cake"]),
+        (f"## {'x' * 201}\n- Tea", ["x" * 201, "Tea"]),
+    ],
+    ids=["log from a chat", "section signs", "no space", "rule", "endless heading"],
+)
+def test_notes_that_are_not_quite_markdown(saved, texts):
+    assert [record.text for record in read("MEMORY.md", saved)] == texts
+
+
 def test_a_row_is_not_taken_for_the_header():
     assert dated(read("a.csv", "text,kind,state\nTea,,\nCake,fact,added")) == [("Tea", ""), ("Cake", "")]
 
