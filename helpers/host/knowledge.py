@@ -82,6 +82,10 @@ class Knowledge:
                 None, a0.memory().get_knowledge_subdirs_by_memory_subdir(scope, own), scope
             )
 
+    @property
+    def has_imported(self) -> bool:
+        return bool(self._imported)
+
     def sources_of(self, scope: str, db: Any) -> Sources | None:
         """What the store's last import read. None while one runs."""
         return None if scope in self._running else self._imported.get(db)

@@ -29,7 +29,8 @@ class KnowledgeWatch(Area):
         self._next_look = 0.0
 
     def tick(self) -> None:
-        if self._runtime.clock() >= self._next_look and (self._look is None or self._look.done()):
+        is_due = self._knowledge.has_imported and self._runtime.clock() >= self._next_look
+        if is_due and (self._look is None or self._look.done()):
             self._look = self._runtime.bulkhead.submit("knowledge watch", "", self._look_at_all)
 
     def _look_at_all(self) -> None:
