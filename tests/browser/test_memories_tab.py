@@ -35,6 +35,10 @@ def test_memories_are_paged_edited_moved_deleted_and_reviewed_on_a_phone(host, v
     board.press("Move", rows)
     board.press("Move it")
     expect(last).to_contain_text("Moved to projects/home.")
+    store = board.root.get_by_role("combobox", name="Store")
+    store.select_option("projects/home")
+    expect(rows).to_contain_text("moved here from default")
+    store.select_option("default")
 
     board.press("Review")
     board.press("Review this store")

@@ -19,7 +19,8 @@ createStore("mhBrowser", {
   views: VIEWS,
 
   get isUsable() {
-    return Boolean(page.now?.ledger && page.now.stores.some(({ name }) => name === pins.store));
+    // Only `default` is offered before it exists.
+    return Boolean(page.now?.ledger && (pins.store !== "default" || page.now.stores.some(({ name }) => name === "default")));
   },
 
   get destinations() {
@@ -109,6 +110,7 @@ createStore("mhBrowser", {
   },
 
   async togglePin({ id, pinned }) {
+    this.last = null; // Its Undo would be taken for this one's.
     await work.run(pinned ? "Unpinning" : "Pinning", () => post("pins", { action: pinned ? "unpin" : "pin", store: pins.store, id }));
     await Promise.all([this.load(), pins.load()]);
   },
@@ -120,7 +122,7 @@ createStore("mhBrowser", {
   async change(label, request) {
     const answer = await work.run(label, () => post("memories", { ...request, store: pins.store }), { quiet: true });
     if (answer.ok) this.last = answer;
-    await this.load();
+    await Promise.all([this.load(), pins.load()]); // A move can begin a store.
     return answer.ok;
   },
 

@@ -1,5 +1,6 @@
 """The browser's area: the page's route, the agent's tool, reviews, and when each memory was recalled."""
 
+import re
 from typing import Any
 
 from ...core.outcomes import PlainError
@@ -16,6 +17,8 @@ from .recalled import Recalled
 from .reviews import Reviews
 from .route import MemoriesRoute
 from .tool import ManageTool
+
+_LOADED_ID = re.compile(r"^id: (.+)$", re.MULTILINE)
 
 
 class BrowsingArea(Area):
@@ -39,6 +42,10 @@ class BrowsingArea(Area):
         if turn := current_turn(agent):
             shown = filter(is_in_prompt, turn.shown.candidates)
             self._recalled.note(turn.scope, [each.record.id for each in shown])
+
+    def on_tool_finished(self, agent: a0.Agent, tool: str, response: Any) -> None:
+        if tool in ("memory_load", "memory") and (turn := current_turn(agent)):
+            self._recalled.note(turn.scope, _LOADED_ID.findall(str(response.message)))
 
     def on_manage_prompt(self, agent: a0.Agent, variables: dict[str, Any]) -> None:
         variables["offered"] = _has_memory(agent)

@@ -10,7 +10,7 @@ from ...store.errors import StoreError
 from ...store.stores import Stores
 from ..stores import places
 
-SAVE_SECONDS = 20.0
+SAVE_SECONDS = 5.0
 
 
 class Recalled:

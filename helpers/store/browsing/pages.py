@@ -106,5 +106,6 @@ def note_recalled(store: Store, times: Mapping[str, float]) -> None:
     """It makes no change in the history. A store that is not loaded, or not ours to write, is left alone."""
     with store._sessions.locked_as_is() as session:
         if session and not (session.refusal or session.ledger_disturbed()):
+            live = {key: at for key, at in times.items() if session.index.slot(key) is not None}
             with session.transaction() as ledger:
-                notes.note_recalled(ledger.db, times)
+                notes.note_recalled(ledger.db, live)

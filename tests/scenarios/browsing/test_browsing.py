@@ -31,6 +31,9 @@ def test_a_memory_is_traced_edited_and_moved_to_a_store_with_another_model(host)
     assert (oslo["source"], bool(oslo["chat"])) == ("saved by the agent", True)
     assert oslo["recalled_at"] and not kiln["recalled_at"]
 
+    assert KILN in use(host, "memory_load", query=KILN)
+    assert ask(host, "list")["memories"][0]["recalled_at"]
+
     key = oslo["id"]
     assert "has changed" in ask(host, "edit", id=key, text=DUBLIN, was=KILN)["error"]
     for action, fields in (("edit", {"text": " "}), ("move", {"to": "../x"}), ("list", {"offset": -1})):

@@ -35,10 +35,11 @@ def test_the_source_and_the_last_recall_outlive_an_edit_the_history_and_a_restar
     with caused_by("tool", "chat1"):
         world.put(store, {"a": OSLO, "gone": "Soon deleted."})
     with caused_by("dashboard"):
-        world.put(store, {"a": DUBLIN}, remove=["gone"])
+        world.put(store, {"a": DUBLIN})
     before = store.history()
-    pages.note_recalled(store, {"a": 5.0, "gone": 6.0})
+    pages.note_recalled(store, {"a": 5.0, "gone": 6.0, "never there": 7.0})
     assert store.history() == before
+    store.commit(remove=["gone"])
 
     for _ in range(2):
         world.put(store, {"b": "Another."})
