@@ -13,7 +13,7 @@ from .. import a0
 
 QUIET_SECONDS = 1.0
 """After a turn has begun or built a prompt."""
-LONGEST_PAUSE = 0.5
+LONGEST_PAUSE = 3.0
 """Between two steps, so that a review ends even beside an agent that never rests."""
 
 
@@ -59,7 +59,11 @@ class Reviews:
     def _run(self, store: Store, review: Review) -> None:
         def step(share: float) -> None:
             review.share = min(share, 1.0)
-            if review.stopped.wait(min(max(self._busy_until - self._runtime.clock(), 0), LONGEST_PAUSE)):
+            clock = self._runtime.clock
+            latest = clock() + LONGEST_PAUSE
+            while (left := min(self._busy_until, latest) - clock()) > 0 and not review.stopped.wait(left):
+                pass
+            if review.stopped.is_set():
                 raise PlainError("The review was stopped.")
 
         try:
