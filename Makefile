@@ -34,7 +34,7 @@ generate: $(VENV)/.ready
 	$(BIN)/python -m scripts.generate
 
 # One after another, since each needs the machine to itself. `make bench-store` runs one.
-BENCHMARKS := guards store patches hindsight project ops
+BENCHMARKS := guards store patches hindsight project ops backup
 
 bench:
 	$(MAKE) --keep-going --jobs=1 $(BENCHMARKS:%=bench-%)
@@ -65,6 +65,10 @@ bench-hindsight: hindsight
 bench-project: hindsight
 	$(BIN)/python -m benchmarks.project
 	$(BIN)/python -m benchmarks.project_migration
+
+bench-backup: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.backup_kills
+	$(BIN)/python -m benchmarks.backup_speed
 
 bench-ops: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.ops_routes

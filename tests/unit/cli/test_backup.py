@@ -3,10 +3,13 @@ from contextlib import closing
 from pathlib import Path
 
 from helpers.core.events import EventStream
+from helpers.core.release import ROOT
 from helpers.hindsight.banks import Target
 from helpers.hindsight.database import Settled, open_database
 from helpers.hindsight.outbox.queue import Item, Outbox
+from helpers.store.environment import StorePolicy
 from helpers.store.records import Record
+from helpers.store.snapshots import places
 
 PROJECT = "usr/projects/kiln/.a0proj"
 
@@ -104,3 +107,16 @@ def test_a_purge_reaches_the_snapshots_that_are_there_and_names_the_rest(a0, tmp
     a0.json("restore", "--from", here)
     assert a0.read_as_stock() == {"tea": "Tea.", "note": "Mind: [purged]!"}
     assert outbox_of(a0)[0] == ["User: [purged]"]
+
+
+def test_the_first_release_of_the_format_restores(a0):
+    sample = ROOT / "tests/fixtures/1.1.0/snapshots"
+    a0.write("usr/memory_hardening/backups.json", (sample / "backups.json").read_text())
+
+    a0.json("backup", "--verify", "--to", sample / "volume")
+    a0.json("restore", "--from", sample / "volume")
+
+    assert a0.read_as_stock() == {"tea": "Prefers tea.", "cat": "Has a cat."}
+    assert (a0.root / PROJECT / "memory/behaviour.md").read_text() == "Be brief."
+    assert outbox_of(a0)[0] == ["A turn."]
+    assert places.known(StorePolicy.under(a0.root))[0].path == Path("/backups")

@@ -1,0 +1,112 @@
+"""A snapshot of a large store on the real host: its time, and that of the turns meanwhile."""
+
+import argparse
+import os
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import mean, median
+
+from benchmarks import guards_turns
+from benchmarks.measure import hardware, paired_ratio, print_table, real_hosts
+from benchmarks.store import QUIET, inside
+from helpers.store.folder import sync
+from tests.harness import eventually
+
+
+def timed(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def start(host, size):
+    host.start(False)
+    inside(host, "store_kit", "write_stock_store", "default", size)
+    host.kill()
+    host.install()
+    host.configure(QUIET | guards_turns.UNTHROTTLED | {"backup_enabled": False, "recall_deadline_sec": 60})
+    host.boot().seed(guards_turns.FACT)
+    eventually(lambda: host.stats()["stores"]["default"]["memories"] > size, timeout=120)
+    for _ in range(5):
+        guards_turns.finish(chat := host.chat(), chat.say(guards_turns.QUESTION))
+    eventually(lambda: is_idle(host), timeout=300)
+
+
+def is_idle(host):
+    """The checkpoint and the keyword index are built in the background."""
+    before = host.call(cpu_seconds)
+    time.sleep(3)
+    return host.call(cpu_seconds) - before < 0.3
+
+
+def cpu_seconds():
+    import time
+
+    return time.process_time()
+
+
+def snapshot(client):
+    answer = client.post("backups", {"action": "backup"}).json()
+    if not answer["ok"]:
+        raise RuntimeError(answer["error"])
+
+
+def measure(host, rounds):
+    ledger, copy = host.store_dir("default") / ".hardening/ledger.db", host.usr / "copy"
+    folder, client = host.usr / "memory_hardening/backups", host.client(login=True, csrf=True)
+    found = {name: [] for name in ("copy", "sync", "snapshot", "unchanged", "alone", "meanwhile", "covered")}
+
+    def clear():
+        shutil.rmtree(folder, ignore_errors=True)
+        copy.unlink(missing_ok=True)
+        os.sync()
+
+    def turn(name, beside=lambda: None):
+        chat = host.chat()
+        with ThreadPoolExecutor(1) as pool:
+            work = pool.submit(beside)
+            found[name].append(guards_turns.recalled(done := chat.say(guards_turns.QUESTION)).seconds)
+            found["covered"] += [not work.done()] * (name == "meanwhile")
+            work.result()
+        guards_turns.finish(chat, done)
+
+    for number in range(rounds):
+        if number < 7:
+            found["copy"].append(timed(shutil.copyfile, ledger, copy))
+            found["sync"].append(timed(sync, copy))
+            clear()
+            found["snapshot"].append(timed(snapshot, client))
+            found["unchanged"].append(timed(snapshot, client))
+            clear()
+        turn("alone")
+        turn("meanwhile", lambda: snapshot(client))
+        clear()
+    return found, ledger.stat().st_size
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=100_000)
+    parser.add_argument("--rounds", type=int, default=25)
+    options = parser.parse_args()
+    with real_hosts() as lend, lend() as host:
+        start(host, options.size)
+        found, size = measure(host, options.rounds)
+    copy, taken = median(map(sum, zip(found["copy"], found["sync"], strict=True))), median(found["snapshot"])
+    ratio, margin = paired_ratio(found["meanwhile"], found["alone"])
+    print_table(
+        f"{options.size:,} memories, a ledger of {size / 1e6:.0f} MB ({hardware()})",
+        ["", "Seconds", "Ratio"],
+        ["Copy of the ledger, synced", f"{copy:.2f}", ""],
+        ["Snapshot, synced and checked", f"{taken:.2f}", f"{taken / copy:.2f}"],
+        ["The copy without its sync", f"{median(found['copy']):.2f}", f"{taken / median(found['copy']):.2f}"],
+        ["Snapshot of the unchanged store", f"{median(found['unchanged']):.2f}", ""],
+        ["Turn", f"{mean(found['alone']):.3f}", ""],
+        ["Turn during a snapshot", f"{mean(found['meanwhile']):.3f}", f"{ratio:.2f} ± {margin:.2f}"],
+    )
+    print(f"\nThe snapshot outlasted {sum(found['covered'])} of {options.rounds} turns.")
+
+
+if __name__ == "__main__":
+    main()
