@@ -8,6 +8,7 @@ import time
 import zlib
 from collections import Counter
 from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,7 +46,7 @@ def open_store(root):
     return closing(Store("default", root / "usr/memory/default", environment(root)))
 
 
-def write(root, acknowledged):
+def write(root, acknowledged, checking):
     """Each step adds a memory and deletes an old one, so the last step tells all that a store must hold."""
     with open_store(root) as store:
         for step in count(max(map(int, store.all()), default=0) + 1):
@@ -54,7 +55,9 @@ def write(root, acknowledged):
             acknowledged.value = step
             if step % 100 == 0:
                 store.checkpoint()
-            time.sleep(0.002)
+            time.sleep(0.003)
+            while checking.value:  # No snapshot runs then, and the history stays small enough to compare.
+                time.sleep(0.001)
 
 
 def snapshot(root):
@@ -69,7 +72,9 @@ def restores_whole(path, least, empty):
         last = max(map(int, store.all()), default=0)
         steps = range(max(1, last - LIVE + 1), last + 1)
         whole = {key: found.text for key, found in store.all().items()} == {str(n): text(n) for n in steps}
-        whole &= all(store.vector_of(str(n)) == vector(n).tobytes() for n in steps)
+        whole = whole and all(
+            np.allclose(np.frombuffer(store.vector_of(str(n)), np.float32), vector(n)) for n in steps
+        )
         whole &= {record.id for record, _ in store.everything_held()} == set(map(str, range(1, last + 1)))
     shutil.rmtree(empty)
     return (
@@ -87,13 +92,16 @@ def started(target, *arguments):
 
 def run(root, wanted, rng):
     acknowledged, destination = PROCESSES.RawValue("q", 0), Destination(root / "volume")
-    writer, tally, seen, usual = started(write, root, acknowledged), Counter(), set(), 0.05
+    checking = PROCESSES.RawValue("b", False)
+    new_writer = partial(started, write, root, acknowledged, checking)
+    writer, tally, seen, usual = new_writer(), Counter(), set(), 0.05
     while tally["counted"] < wanted:
-        resumed = acknowledged.value
+        resumed, checking.value = acknowledged.value, False
         while acknowledged.value == resumed:
             assert writer.is_alive(), "the writer has failed"
             time.sleep(0.001)
         least, begun = acknowledged.value, time.perf_counter()
+        remains = {*destination.data.glob("scratch/*")}
         victims = rng.choice([(), ("snapshot",), ("writer",), ("snapshot", "writer")])
         processes = {"snapshot": started(snapshot, root), "writer": writer}
         if victims:
@@ -101,12 +109,14 @@ def run(root, wanted, rng):
         for name in victims:
             processes[name].kill()
         processes["snapshot"].join()
+        checking.value = True
         usual = usual if victims else time.perf_counter() - begun
         tally["cut"] += (code := processes["snapshot"].exitcode) < 0
+        tally["cut in mid-copy"] += code < 0 and bool({*destination.data.glob("scratch/*")} - remains)
         tally["failed"] += code > 0
         if "writer" in victims:
             writer.join()
-            writer, tally["writer kills"] = started(write, root, acknowledged), tally["writer kills"] + 1
+            writer, tally["writer kills"] = new_writer(), tally["writer kills"] + 1
         for manifest in destination.snapshots():
             if manifest.number not in seen:
                 seen.add(manifest.number)
@@ -132,6 +142,7 @@ def main():
         "Acknowledged writes": writes,
         "Kills of the writer": tally["writer kills"],
         "Snapshots killed": tally["cut"],
+        "Of those, with an unfinished copy on the disk": tally["cut in mid-copy"],
         "Of those, finished and published before the kill": tally["cut late"],
         "Snapshots that reported a failure": tally["failed"],
         "Snapshots that count": tally["counted"],

@@ -87,8 +87,12 @@ def rehearsing(installation: Installation, folder: Folder) -> Iterator[Opened]:
     """Loads a private copy, with every repair that this takes."""
     with TemporaryDirectory(prefix="memory-hardening-") as scratch:
         copy, policy = Folder(folder.name, Path(scratch, "store")), StorePolicy.under(Path(scratch))
+        ours = installation.policy  # Recovery may read its snapshots.
+        policy = replace(policy, backup_dir=ours.backup_dir, backups_note=ours.backups_note)
         try:
             copy.home.mkdir(parents=True)
+            if folder.begun():
+                shutil.copy2(folder.home / ".gitignore", copy.home)
             for path in (*folder.contents(), *filter(Path.exists, (folder.head, folder.used))):
                 shutil.copyfile(path, copy.path / path.relative_to(folder.path))
         except OSError as error:

@@ -104,11 +104,15 @@ class Stores:
             try:
                 self._for_each(self.known(), Store.close)  # Also those in the middle of a load.
                 companions = [store.path / name for store in stores for name in (CHECKSUM, MODEL)]
-                before = [(path, stamp(path), stamp(path.with_name(INDEX))) for path in companions]
+                pairs = [(path, path.with_name(INDEX)) for path in companions]
+                # A ledger keeps its log when it is closed while a snapshot reads it.
+                folders = [store._sessions.folder for store in stores]
+                pairs += [(path, folder.ledger) for folder in folders for path in (folder.wal, folder.shm)]
+                before = [(path, stamp(path), main, stamp(main)) for path, main in pairs]
                 yield
-                # A backup that lacks one of these leaves ours beside its index.
-                for path, own, index in before:
-                    if stamp(path.with_name(INDEX)) != index and stamp(path) == own:
+                # A backup that lacks one of these leaves ours beside its index or ledger.
+                for path, own, main, earlier in before:
+                    if stamp(main) != earlier and stamp(path) == own:
                         path.unlink(missing_ok=True)
             finally:
                 self.env.may_load.set()

@@ -62,9 +62,14 @@ class Schedule:
     def _wants_snapshot(self) -> bool:
         settings, clock = self.settings(), self.env.clock()
         interval = settings.backup_interval_sec
-        fresh = self._snapshots and 0 <= self.env.now() - self._snapshots[0].at < interval
+        fresh = (
+            self._failed == -inf
+            and self._snapshots
+            and 0 <= self.env.now() - self._snapshots[0].at < interval
+        )
         rested = clock - self._failed >= min(interval, RETRY_SECONDS)
         settled = clock - self._started >= min(interval, FIRST_AFTER_SECONDS)
+        settled &= self.env.may_load.is_set() and self.env.may_rewrite.is_set()  # The host's Restore, Backup.
         return bool(settings.backup_enabled and rested and settled and not fresh)
 
     def _choice(self) -> tuple[object, ...]:
@@ -107,10 +112,11 @@ class Schedule:
         try:
             taken = self.take(self.folder)
         except StoreError as error:
+            self._failed = self.env.clock()
             self.env.events.emit(Counted("backup", "failed_total"))
             self._report(str(error))
             raise
-        self._snapshots = taken.kept
+        self._snapshots, self._failed = taken.kept, -inf
         self.env.events.emit(Counted("backup", "failed_total" if taken.manifest.errors else "taken_total"))
         self._report(" ".join(taken.manifest.errors) or None)
         return taken
@@ -126,7 +132,8 @@ class Schedule:
                         return  # A purge has rewritten it meanwhile.
                     destination.disown(newest, faults)
                 self._snapshots = destination.snapshots()
-                raise StoreError(f"The snapshot {name_of(newest)} would not restore. {' '.join(faults)}")
+                self._report(f"The snapshot {name_of(newest)} would not restore. {' '.join(faults)}")
+                return
         self._verified, self._verified_at = self.env.clock(), self.env.now()
 
     def _report(self, error: str | None) -> None:

@@ -69,6 +69,14 @@ def set_kept(db: sqlite3.Connection, proposal: str, *, is_kept: bool) -> None:
     db.execute(sql, (proposal,))
 
 
+def take_from(earlier: sqlite3.Connection, db: sqlite3.Connection) -> None:
+    """Those of a ledger that this one has replaced."""
+    for table in (table for table in _TABLES if _exists(earlier, table)):
+        _create(db, table)
+        for row in earlier.execute(f"SELECT * FROM {table}"):
+            db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
 def _create(db: sqlite3.Connection, table: str) -> None:
     db.execute(f"CREATE TABLE IF NOT EXISTS {table}({_TABLES[table]}) WITHOUT ROWID")
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from ..ledger import notes
 from ..ledger.database import Ledger
 from ..ledger.session import Session
 from ..ledger.state import Space
@@ -83,6 +84,7 @@ def _prepend_history(session: Session, copy: Ledger) -> None:
             (offset, loss),
         )
         db.executemany("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", versions)
+        notes.take_from(copy.db, db)
         ledger.head += loss
         ledger.set_state(
             floor=copy.state.floor,

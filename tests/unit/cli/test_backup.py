@@ -120,3 +120,14 @@ def test_the_first_release_of_the_format_restores(a0):
     assert (a0.root / PROJECT / "memory/behaviour.md").read_text() == "Be brief."
     assert outbox_of(a0)[0] == ["A turn."]
     assert places.known(StorePolicy.under(a0.root))[0].path == Path("/backups")
+
+
+def test_a_dry_run_of_a_repair_counts_on_the_snapshots_too(stocked):
+    with stocked.plugin_store() as store:
+        store.load()
+    stocked.json("backup")
+    for name in (".hardening/ledger.db", "index.pkl"):
+        (stocked.default / name).write_bytes(b"")
+
+    for options in (["--dry-run"], []):
+        assert "2 memories, with the help of the snapshot" in stocked.run("repair", *options).output

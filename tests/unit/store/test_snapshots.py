@@ -2,12 +2,13 @@ import errno
 import os
 import random
 import shutil
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from helpers.core.settings import resolve
+from helpers.core.sqlite import connect
 from helpers.store.backup import copying, restore, schedule
 from helpers.store.backup.take import take
 from helpers.store.errors import StoreError
@@ -17,7 +18,8 @@ from helpers.store.repair import archive
 from helpers.store.snapshots import checks, retention
 from helpers.store.snapshots.destination import Destination, size_of
 from helpers.store.snapshots.manifest import LedgerCopy, Manifest, StoreCopy
-from tests.unit.store.world import DAY, HARMS, NEW, facts, flip, texts
+from helpers.store.stores import Stores
+from tests.unit.store.world import DAY, HARMS, NEW, OLD, facts, flip, texts
 
 HOUR = 3600
 
@@ -316,6 +318,11 @@ def test_the_schedule_reports_failed_and_overdue_snapshots_until_one_is_good(wor
     assert wait(420)["last_good_at"] > good["last_good_at"]
     assert not (world.is_open("backup_failed") or world.is_open("backup_overdue"))
 
+    (world.root / "volume").rename(world.root / "away")
+    assert wait(360)["last_error"]
+    (world.root / "away").rename(world.root / "volume")
+    assert not wait(360)["last_error"]
+
 
 def test_a_schedule_that_is_off_takes_none_and_misses_none(world):
     world.filled(facts(1))
@@ -332,3 +339,20 @@ def test_one_altered_memory_in_a_large_ledger_is_found_by_the_schedule(world, mo
     state = scheduled(world)(180)
 
     assert "would not restore" in state["last_error"] and state["last_good_at"] is None
+
+
+def test_a_snapshot_under_way_leaves_no_log_beside_the_ledger_of_a_host_restore(world):
+    world.filled(facts(3))
+    saved = world.image()
+    stores = Stores(world.env, lambda: {"default": world.path})
+    (store := stores.get("default", world.path)).open(OLD, world.embedders)
+    world.put(store, facts(200))
+
+    with closing(connect(world.path / ".hardening/ledger.db", writable=False)) as copying_it:
+        copying_it.executescript("BEGIN; SELECT * FROM state")
+        world.put(store, facts(201))
+        with stores.for_restore():
+            shutil.copytree(saved, world.path, dirs_exist_ok=True)
+
+    with closing(store):
+        assert texts(store) == facts(3) and len(store.history()) == 2 and not world.quarantined()
