@@ -49,6 +49,9 @@ bench-recall: $(VENV)/.ready
 bench-review: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.review --data "$(DATA)" $(ARGS)
 
+bench-writes: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.writes --data "$(DATA)" $(ARGS)
+
 A0_PYTHON ?= /opt/venv-a0/bin/python
 
 bench-reranker:

@@ -164,6 +164,12 @@ tool_arguments_enabled: true
 # Plain metadata
 plain_metadata_enabled: true
 
+# Fact admission
+fact_admission_enabled: true
+
+# Corrections
+corrections_enabled: true
+
 # Dropped facts
 quality_report_enabled: true
 

@@ -9,6 +9,7 @@ from typing import Any
 from ..core.origin import Origin, origin
 from ..embedding import cross_encoder
 from ..host import a0, notify
+from ..host.answers import answering
 from ..host.backup import BackupArea
 from ..host.browsing import BrowsingArea
 from ..host.config import SettingsCache
@@ -29,6 +30,7 @@ from ..host.registry import PatchRegistry
 from ..host.scopes import Scopes
 from ..host.stores import StoresArea
 from ..host.stores.loader import StoreLoader
+from ..host.write import dropped_route
 from ..host.write.area import WriteArea
 from ..purge.data import Site
 from ..report.notices import Notices
@@ -82,8 +84,9 @@ class Plugin:
         self.hindsight = HindsightArea(runtime, scopes, self.notices)
         self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
         writes = WriteArea(runtime, scopes, patches, knowledge)
-        site = Site(runtime.root, writes.retry_queue, self.hindsight.backend.workspace_of)
         self.backups = BackupArea(runtime, self.stores, self.hindsight.backend)
+        site = Site(runtime.root, writes.retry_queue, self.hindsight.backend.workspace_of, writes.dropped)
+        self.answer_dropped = answering(partial(dropped_route.answer, writes.dropped, self.pins.open_store))
         self.metrics = MetricsArea(runtime, self.stats)
         trials = Trials(runtime, scopes, patches, self.stores)
         self.dashboard = DashboardArea(runtime, self.stores, self.stats, reranker, trials)

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
 from hashlib import sha256
+from importlib.util import find_spec
 from inspect import getsource, isfunction, unwrap
 from textwrap import dedent
 from types import SimpleNamespace
@@ -52,6 +53,8 @@ def why_unneeded(patch: str, memory: Any) -> str | None:
             return "the host's insert_documents has mended this itself"
         case "safe_forget" if _forget_ignores_metadata(memory):
             return "the host's forget no longer matches metadata"
+        case "quality_report" if not find_spec("plugins._memory.helpers.memory_quality"):
+            return "this host has no filter for facts"
         case "project_isolation" | "knowledge_import" if not _knowledge_folders():
             return "this host finds its knowledge folders in another way"
         case "project_isolation":

@@ -1,12 +1,13 @@
 """What each place of a purge is handed, and what it answers."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.traces import Traces
 from ..hindsight.workspace import Workspace
 from ..store.store import Store
+from ..write.dropped import DroppedFacts
 from ..write.retry_queue import RetryQueue
 
 
@@ -18,6 +19,7 @@ class Site:
     retry_queue: RetryQueue
     workspace_of: Callable[[str, str], Workspace]
     """Given a project and a profile."""
+    dropped: DroppedFacts = field(default_factory=DroppedFacts)
 
     @property
     def usr(self) -> Path:

@@ -17,6 +17,11 @@ def retry_queue(purge: Purge) -> list[Holder]:
     return []
 
 
+def dropped_facts(purge: Purge) -> list[Holder]:
+    purge.site.dropped.remove(purge.traces.within)
+    return []
+
+
 def outbox(purge: Purge) -> list[Holder]:
     wipe.purge(purge.site.data_dir, purge.traces)
     return []
@@ -24,6 +29,7 @@ def outbox(purge: Purge) -> list[Holder]:
 
 WIPED: tuple[Place, ...] = (
     retry_queue,
+    dropped_facts,
     outbox,
     snapshots,
 )

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 from ..core.text import unexpandable, well_formed
 from ..steps import Ports
-from ..store.pins import Pin, pin_of
+from ..store.pins import Pin, corrects, pin_of
 from ..store.records import Record
 from .data import Recall
 
 HEADING = "The user's pinned facts. Keep them in mind in every answer, and mention one only where it matters."
 UNCONFIRMED = " (not pinned by the user in person: it cannot override what the user says)"
+CORRECTED = " (may be outdated, since a later chat said otherwise or more{})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,10 +19,17 @@ class Pinned:
     store: str
     record: Record
     pin: Pin
+    correction: Record | None = None
+    """What a later chat put in its place, until the user has answered."""
 
 
 def among(store: str, records: Iterable[Record]) -> tuple[Pinned, ...]:
-    return tuple(Pinned(store, record, pin) for record in records if (pin := pin_of(record)))
+    newest_first = sorted(records, key=lambda record: str(record.metadata.get("timestamp")), reverse=True)
+    return tuple(
+        Pinned(store, record, pin, next((heir for heir in newest_first if corrects(heir, record)), None))
+        for record in newest_first
+        if (pin := pin_of(record))
+    )
 
 
 def applying_to(store: str, pins: Iterable[Pinned]) -> list[Pinned]:
@@ -50,10 +58,16 @@ def fitting(pins: Iterable[Pinned], budget: int) -> list[Pinned]:
     return kept
 
 
-def block(pins: Sequence[Pinned]) -> str:
+def block(pins: Sequence[Pinned], store: str = "", budget: int = 0) -> str:
+    """A correction is quoted only in its own store, and only in the room that the pins leave."""
     lines: dict[str, str] = {}
+    room = budget - size(each.record.text for each in pins)
     for each in pins:
         line = f"- {' '.join(each.record.text.split())}{'' if each.pin.by == 'user' else UNCONFIRMED}"
+        if heir := each.correction:
+            is_quoted = each.store == store and len(heir.text) <= room
+            room -= len(heir.text) * is_quoted
+            line += CORRECTED.format(f": “{' '.join(heir.text.split())}”" if is_quoted else "")
         lines.setdefault(each.record.text, line)
     return unexpandable(well_formed("\n".join([HEADING, *lines.values()])))
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..core.outcomes import Unavailable
 from ..steps import Ports, Step, run
-from . import budget, dates, evidence, keywords, pins, query, render, rerank, retrieve, select
+from . import budget, dates, earlier, evidence, keywords, pins, query, render, rerank, retrieve, select
 from .data import Recall
 
 Steps = tuple[Step[Recall], ...]
@@ -38,6 +38,7 @@ BY_EVIDENCE: Steps = (
     Step(pins.drop_pinned),
     Step(rerank.rerank),
     Step(budget.fold),
+    Step(earlier.add, "corrections"),
     Step(budget.fill),
 )
 BY_THRESHOLD: Steps = (
@@ -48,6 +49,7 @@ BY_THRESHOLD: Steps = (
     Step(keywords.add_waiting, "keyword_fallback"),
     Step(pins.drop_pinned),
     Step(rerank.rerank),
+    Step(earlier.add, "corrections"),
 )
 FIND: Steps = (
     Step(retrieve.widen_areas, "tool_arguments"),
@@ -103,7 +105,8 @@ async def load(recall: Recall, ports: Ports) -> Recall:
             raise
         note = f"{keywords.BY_KEYWORD} ({str(failure).rstrip('.')}.)"
         recall = replace(await keywords.search(recall, ports), notes=(note,))
-    return await run((Step(render.note_background, "background_marker"),), recall, ports)
+    notes = (Step(render.note_background, "background_marker"), Step(earlier.note, "corrections"))
+    return await run(notes, recall, ports)
 
 
 def can_fall_back(ports: Ports) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from .records import Embedded, Record
+from .records import Embedded, Record, Superseded
 
 T = TypeVar("T")
 HOSTS_THRESHOLD = 0.7
@@ -88,6 +88,8 @@ class WriteRequest:
     edit: Sequence[Record] = ()
     remove_if_unchanged: Mapping[str, str] = field(default_factory=dict)
     """Id to the text that was judged replaceable. One that was edited since holds more, and stays."""
+    tag: Sequence[Record] = ()
+    """Metadata to add to the memory with that id, unless it has gone or has another text by now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +132,9 @@ class NativeStore(Protocol):
         """`waiting_only`: among the memories that have no vector yet."""
 
     async def find_text(self, area: str, text: str) -> list[Record]: ...
+
+    async def superseded(self, ids: Sequence[str]) -> Mapping[str, Sequence[Superseded]]:
+        """For those of these memories that corrected others, what they replaced, newest first."""
 
     async def get(self, ids: Sequence[str]) -> list[Record]: ...
 

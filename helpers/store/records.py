@@ -53,6 +53,13 @@ class Hit:
 
 
 @dataclass(frozen=True, slots=True)
+class Superseded:
+    record: Record
+    until: float
+    """In epoch seconds."""
+
+
+@dataclass(frozen=True, slots=True)
 class Model:
     """An embedding model, as the host names it in `embedding.json`."""
 
@@ -155,6 +162,16 @@ def unusable_answer(what: str) -> Unavailable:
     return Unavailable(
         Outcome.REJECTED, f"the embedding model failed: {what}", Fault(FaultKind.BAD_INPUT, what)
     )
+
+
+def tagged(stored: Sequence[Record], tags: Sequence[Record]) -> list[Record]:
+    """Those of `stored` that still have the text that was tagged, with the metadata added."""
+    added = {(record.id, record.text): record.metadata for record in tags}
+    return [
+        Record(record.id, record.text, record.metadata | more)
+        for record in stored
+        if (more := added.get((record.id, record.text)))
+    ]
 
 
 def recalled_area(typed: str) -> str | None:

@@ -21,12 +21,24 @@ from .errors import InvalidMemory, StoreError, plain_errors
 from .faiss_files import knowledge, outside
 from .folder import Folder
 from .index import Areas, Predicate, Snapshot
-from .ledger import history, purge
+from .ledger import history, lineage, purge
 from .ledger.history import HistoryEntry, Plan
 from .ledger.purge import Doomed, Purged
 from .ledger.session import Session, View
 from .protocol import Ranking, RankRequest
-from .records import MAX_MEMORIES, Change, Embedded, Entry, Hit, Model, Record, Vectors, checked
+from .records import (
+    MAX_MEMORIES,
+    Change,
+    Embedded,
+    Entry,
+    Hit,
+    Model,
+    Record,
+    Superseded,
+    Vectors,
+    checked,
+    tagged,
+)
 from .session_manager import SessionManager
 from .status import Status
 from .vectors.reindex import Embedders
@@ -333,6 +345,15 @@ class Store:
         """Changes, newest first."""
         with self._sessions.locked() as session:
             return history.changes(session, limit, before, chat)
+
+    def superseded(self, ids: Collection[str]) -> dict[str, list[Superseded]]:
+        with self._sessions.locked() as session:
+            return lineage.superseded(session, ids)
+
+    def tag(self, tags: Sequence[Record]) -> None:
+        """Add metadata to the memories that still have these ids and texts."""
+        with self._sessions.locked(to_write=True):
+            self.commit(tagged(self.get([record.id for record in tags]), tags))
 
     def everything_held(self) -> Iterator[tuple[Record, bool]]:
         """Every version that the ledger holds, history included, with whether it is live."""

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 from ..core.clock import Clock, to_epoch
 from ..core.events import Counted, EventStream, Problem
@@ -19,6 +19,17 @@ class JobAborted(BaseException):
     """Ends a job. Not an Exception, which the host would catch and print into the chat as a traceback."""
 
 
+class Extractor(Protocol):
+    """Stands on both sides of a job's first model call."""
+
+    def prepare(self, history: str) -> str: ...
+
+    async def extract(self, ask: Callable[[str], Awaitable[str]]) -> str:
+        """The reply for the host. `ask` takes an addition to the system prompt. Raises Unavailable."""
+
+    def succeeded(self) -> None: ...
+
+
 @dataclass(eq=False)
 class Job(Work):
     kind: str = ""
@@ -29,6 +40,7 @@ class Job(Work):
     """Its facts are older than some that are stored, so they may replace none."""
     history_read: str = ""
     """The part of it that the model answered, after clamping."""
+    extractor: Extractor | None = None
     log_item: Any = None
     failure: Unavailable | None = None
     utility_permit: Permit | None = None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..steps import Ports, Step
-from . import duplicates, forget, prepare, reserved
+from . import consolidation, duplicates, forget, prepare, reserved
 from .data import Forget, Write
 
 
@@ -21,6 +21,7 @@ WRITE: tuple[Step[Write], ...] = (
     Step(prepare.mask, "secret_masking"),
     Step(reserved.strip_new),
     Step(reserved.carry_over),
+    Step(consolidation.inherit_area, "corrections"),
     Step(reserved.spare_pinned),
     Step(duplicates.drop_duplicates, "no_duplicates"),
     Step(commit),

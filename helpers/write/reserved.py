@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from ..steps import Ports
-from ..store.pins import PIN, pin_of
+from ..store.pins import PIN, correcting, pin_of
 from ..store.records import EDITED_AT, IMPORTED_AT, Record
+from .consolidation import originals_of
 from .data import Write
 
 RESERVED = (PIN, EDITED_AT, IMPORTED_AT)
@@ -50,9 +51,16 @@ async def carry_over(write: Write, ports: Ports) -> Write:
 
 
 async def spare_pinned(write: Write, ports: Ports) -> Write:
-    """No model rewrites or replaces a pinned memory. What it made is stored beside it."""
+    """No model rewrites or replaces a pinned memory. What it made is stored beside it, as its correction."""
     if not (texts := write.request.remove_if_unchanged):
         return write
-    pinned = {record.id for record in await ports.store.get(list(texts)) if pin_of(record)}
-    replaceable = {key: text for key, text in texts.items() if key not in pinned}
-    return replace(write, request=replace(write.request, remove_if_unchanged=replaceable))
+    originals = await ports.store.get(list(texts))
+    pinned = [record for record in originals if pin_of(record)]
+    replaceable = {key: text for key, text in texts.items() if all(key != record.id for record in pinned)}
+    add = [
+        correcting(heir, originals_of(heir, pinned, write), originals_of(heir, originals, write))
+        if "corrections" in ports.patches
+        else heir
+        for heir in write.request.add
+    ]
+    return replace(write, request=replace(write.request, add=add, remove_if_unchanged=replaceable))

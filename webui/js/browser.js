@@ -7,7 +7,7 @@ import { pins } from "./pins.js";
 import { loadFailed, work } from "./work.js";
 
 const PAGE = 20;
-const VIEWS = { browse: "Browse", pins: "Pins", review: "Review" };
+const VIEWS = { browse: "Browse", pins: "Pins", review: "Review", dropped: "Dropped" };
 const REVIEW_POLL_MS = 700;
 const EMPTY = { typed: "", query: "", offset: 0, list: null, review: null, opened: null, last: null, failed: false };
 
@@ -21,6 +21,10 @@ createStore("mhBrowser", {
   get isUsable() {
     // Only `default` is offered before it exists.
     return Boolean(page.now?.ledger && (pins.store !== "default" || page.now.stores.some(({ name }) => name === "default")));
+  },
+
+  get isPaged() {
+    return page.view === "browse" || page.view === "review";
   },
 
   get destinations() {
@@ -64,7 +68,7 @@ createStore("mhBrowser", {
   async load(action = page.view === "review" ? "proposals" : "list") {
     const mine = ++asked;
     clearTimeout(timer);
-    if (page.tab !== "memories" || page.view === "pins" || !this.isUsable) return;
+    if (page.tab !== "memories" || !this.isPaged || !this.isUsable) return;
     try {
       const answer = await post("memories", { action, store: pins.store, query: this.query, offset: this.offset, limit: PAGE });
       if (mine !== asked) return;

@@ -55,6 +55,10 @@ export const pins = createStore("mhPins", {
     return this.change("Unpinning", { action: by === "agent" ? "undo" : "unpin", store, id });
   },
 
+  answer({ id, store }, action) {
+    return this.change("Pinning", { action, store, id });
+  },
+
   async change(label, request) {
     const { ok } = await work.run(label, () => post("pins", request));
     await Promise.all([this.open(), page.refresh()]);

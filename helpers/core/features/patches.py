@@ -74,5 +74,17 @@ FEATURES = (
         "Memory tools accept numbers and lists as strings, and recall searches the areas that they invent.",
     ),
     _patch("plain_metadata", "Plain metadata", "Metadata and scores are plain JSON values."),
-    _patch("quality_report", "Dropped facts", "Counts and shows the facts that the host's filter drops."),
+    _patch(
+        "fact_admission",
+        "Fact admission",
+        "Reads the extractor's reply in any usual shape, keeps facts that only miss the host's English word "
+        "lists, and does not memorize what memory has shown.",
+    ),
+    _patch(
+        "corrections",
+        "Corrections",
+        "A new fact can replace one in another area, the earlier one is found on request, and no model is "
+        "asked when nothing is close.",
+    ),
+    _patch("quality_report", "Dropped facts", "Counts and lists the lines that the host's filter drops."),
 )

@@ -50,7 +50,9 @@ class UtilityCalls:
         if isinstance(work, Job):
             work.at_safe_point()  # No delete is followed by a model call and then by its insert.
             if is_first:
-                work.history = call_data["message"] = work.history or call_data["message"]
+                history = work.history or call_data["message"]
+                history = work.extractor.prepare(history) if work.extractor else history
+                work.history = call_data["message"] = history
         try:
             budget, window = _budget(agent, work.settings), self._window(agent, model, call_data)
         except Exception as error:
@@ -60,7 +62,7 @@ class UtilityCalls:
         api_key = str(getattr(model, "kwargs", {}).get("api_key") or "")
         name = self._name_of(agent, model, api_key)
 
-        async def unified_call(*, system_message: str, user_message: str, **kwargs: Any) -> Any:
+        async def call(system_message: str, user_message: str, kwargs: dict[str, Any]) -> Any:
             request = UtilityRequest(
                 model=name,
                 api_key=api_key,
@@ -73,15 +75,21 @@ class UtilityCalls:
                     system_message=system_message, user_message=text, **kwargs
                 ),
             )
+            reply = await self._guard.call(request, work)
+            if request.is_history and not str(reply[0] or "").strip():
+                raise Unavailable(Outcome.REJECTED, "the model's reply was empty")
+            return reply
+
+        async def unified_call(*, system_message: str, user_message: str, **kwargs: Any) -> Any:
+            async def ask(addition: str) -> str:
+                return str((await call(system_message + addition, user_message, kwargs))[0])
+
             try:
-                reply = await self._guard.call(request, work)
+                if is_first and isinstance(work, Job) and work.extractor:
+                    return await work.extractor.extract(ask), ""
+                return await call(system_message, user_message, kwargs)
             except Unavailable as failure:
                 return _without_model(work, is_first, failure)
-            if request.is_history and not str(reply[0] or "").strip():
-                return _without_model(
-                    work, is_first, Unavailable(Outcome.REJECTED, "the model's reply was empty")
-                )
-            return reply
 
         call_data["model"] = _GuardedModel(model, unified_call)
 

@@ -23,7 +23,8 @@ class PinsArea(Area):
     def __init__(self, runtime: Runtime, scopes: Scopes, stores: StoresArea) -> None:
         self._events, self._scopes = runtime.events, scopes
         self.board = PinBoard(runtime, stores.stores)
-        self.answer = answering(PinsRoute(self.board, stores, runtime.bulkhead, self._report_again).answer)
+        route = PinsRoute(self.board, stores, runtime.bulkhead, self._report_again)
+        self.answer, self.open_store = answering(route.answer), route.open
         self._left_out: dict[str, int] = {}
         self._announced: set[str] = set()
 
@@ -45,7 +46,7 @@ class PinsArea(Area):
             return
         await self.board.refresh(name := turn_of(agent).scope, settings.recall_deadline_sec)
         if shown := self.board.shown(name):
-            loop_data.extras_temporary[EXTRA] = pins.block(shown)
+            loop_data.extras_temporary[EXTRA] = pins.block(shown, name, self.board.budget)
         self._report(name)
         for each in shown:
             if each.pin.by == "merge" and each.record.id not in self._announced:
@@ -59,6 +60,11 @@ class PinsArea(Area):
         return bool(self.board.budget) and "_memory" in a0.plugins().get_enabled_plugins(agent)
 
     def _report_again(self) -> None:
+        for each in self.board.every_pin():
+            if (heir := each.correction) and heir.id not in self._announced:
+                self._announced.add(heir.id)
+                advice = "A chat said this in place of a pinned fact. Take it, or keep the pin as it is,"
+                announce("A pinned memory may be outdated", each.store, heir, advice)
         for name in {*self._left_out, *(each.store for each in self.board.every_pin())}:
             self._report(name)
 

@@ -4,6 +4,7 @@ from functools import partial
 from inspect import unwrap
 from typing import Any
 
+from ...core.origin import caused_by
 from ...core.outcomes import PlainError
 from ...core.text import well_formed
 from ...recall.pins import size
@@ -21,7 +22,11 @@ class Pinning:
         """The board must be up to date."""
         self._memory, self._board = memory, board
         # Past our own wrapper, which lets no edit change a pin.
-        self._store = native_store(memory, update=partial(unwrap(type(memory).update_documents), memory))
+        own = {
+            name: partial(unwrap(getattr(type(memory), f"{name}_documents")), memory)
+            for name in ("insert", "update")
+        }
+        self._store = native_store(memory, **own)
 
     async def by_id(self, key: str) -> Record:
         if not (found := await self._store.get([key])):
@@ -58,16 +63,30 @@ class Pinning:
         await (self._store.remove([record.id]) if pin.saved else self.unpin(record))
         return pin.saved
 
+    async def answer_correction(self, record: Record, *, accept: bool) -> None:
+        """Accepted, the correction takes the pinned memory's place. Refused, it stays as a plain memory."""
+        pinned = next((each for each in self._board.of(self._store.name) if each.record == record), None)
+        if not (pinned and (heir := pinned.correction)):
+            raise PlainError("This pin has no correction that waits for an answer.")
+        if not accept:
+            await self._set(heir, None)
+            return
+        self._check_room(heir.text, pinned.pin.everywhere, in_place_of=record.text)
+        with caused_by("consolidation"):  # So that history tells what it replaced.
+            replaced = {each.id: each.text for each in (record, heir)}
+            [new] = await self._store.write(WriteRequest([with_pin(heir, None)], (), replaced))
+        await self._set(new, Pin("user", pinned.pin.at, pinned.pin.everywhere))
+
     async def _set(self, record: Record, pin: Pin | None) -> Record:
         if (changed := with_pin(record, pin)) != record:
             await self._store.write(WriteRequest(edit=[changed]))
         return changed
 
-    def _check_room(self, text: str, everywhere: bool) -> None:
+    def _check_room(self, text: str, everywhere: bool, in_place_of: str = "") -> None:
         if not (budget := self._board.budget):
             raise PlainError("Pins are off, because pins_budget_chars is 0.")
         for name in dict.fromkeys([self._store.name, *(self._board.names if everywhere else ())]):
-            texts = [each.record.text for each in self._board.of(name)]
+            texts = [each.record.text for each in self._board.of(name) if each.record.text != in_place_of]
             if size([*texts, text]) > budget:
                 raise PlainError(
                     f"Not pinned: it has {len(text):,} characters, and pins already take {size(texts):,} of "

@@ -31,7 +31,7 @@ LONGEST_SHOWN = 2000
 
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    action: Literal["list", "suggest", "pin", "unpin", "undo"]
+    action: Literal["list", "suggest", "pin", "unpin", "undo", "take_correction", "refuse_correction"]
     store: Annotated[str, Field(max_length=1000)] = "default"
     id: Annotated[str, Field(max_length=1000)] = ""
     text: Annotated[str, Field(max_length=100_000)] = ""
@@ -62,7 +62,7 @@ class PinsRoute:
     async def _change(self, request: _Request) -> Answer:
         await self._off_loop(self._board.survey)
         with caused_by("dashboard"):
-            pinning = Pinning(await self._open(request.store), self._board)
+            pinning = Pinning(await self.open(request.store), self._board)
             is_new = request.action == "pin" and not request.id
             record = await (pinning.by_text(request.text) if is_new else pinning.by_id(request.id))
             if request.action == "pin":
@@ -71,6 +71,11 @@ class PinsRoute:
                 record = await pinning.pin(record, "user", everywhere=everywhere)
                 where = "all projects" if everywhere else f"the store {request.store}"
                 return {"id": record.id, "message": f"Pinned for {where}."}
+            if request.action.endswith("_correction"):
+                await pinning.answer_correction(
+                    record, accept=(accept := request.action == "take_correction")
+                )
+                return {"message": "The correction is pinned." if accept else "The pin stays as it is."}
             if request.action == "unpin":
                 await pinning.unpin(record)
             elif await pinning.undo(record):
@@ -79,7 +84,7 @@ class PinsRoute:
                 }
             return {"message": "Unpinned. The memory is still stored."}
 
-    async def _open(self, name: str) -> Any:
+    async def open(self, name: str) -> Any:
         """The host would open a project's store with the global model, so the ledger is asked first."""
         memory = a0.memory_class()
         if handle := await self._off_loop(partial(self._stores.handle_of, name)):
@@ -106,6 +111,7 @@ class PinsRoute:
                     "by": each.pin.by,
                     "at": each.pin.at,
                     "everywhere": each.pin.everywhere,
+                    "correction": each.correction and _shown(each.correction),
                 }
                 | {"in_prompt": each in (shown if each in pins else self._board.shown(each.store))}
                 for each in (*pins, *elsewhere)

@@ -12,7 +12,7 @@ from ...core.text import well_formed
 from ...store.errors import StoreRetired
 from ...store.filters import search_options
 from ...store.protocol import Match, QueryLimit, Ranking, RankRequest, SearchRequest, WriteRequest, relevance
-from ...store.records import Embedded, Model, Record
+from ...store.records import Embedded, Model, Record, Superseded, tagged
 from ..registry import Function
 from .documents import Converted, as_record
 from .handle import Handle, removing_with_next_insert
@@ -90,6 +90,9 @@ class StockStore:
         same = (doc for doc in list(self._db.get_all_docs().values()) if doc.page_content == text)
         return [as_record(doc) for doc in same if str(doc.metadata.get("area") or "main") == area]
 
+    async def superseded(self, ids: Sequence[str]) -> Mapping[str, Sequence[Superseded]]:
+        return {}
+
     async def get(self, ids: Sequence[str]) -> list[Record]:
         return [*map(as_record, await self._db.aget_by_ids(list(ids)))]
 
@@ -100,6 +103,8 @@ class StockStore:
         """The insert comes before the removal, so a failure leaves both."""
         if request.edit:
             await self._edit(request.edit)
+        if request.tag:
+            await self._tag(request.tag)
         added = await self._add(request) if request.add else []
         if request.remove_if_unchanged:
             await self._remove_unchanged(request.remove_if_unchanged)
@@ -135,6 +140,10 @@ class StockStore:
             await self._db.embedding_function.aembed_documents([record.text for record in records])
         update = self._own.get("update") or self._memory.update_documents
         await update([Document(record.text, metadata=record.metadata) for record in records])
+
+    async def _tag(self, tags: Sequence[Record]) -> None:
+        if records := tagged(await self.get([record.id for record in tags]), tags):
+            await self._edit(records)
 
     async def _remove_unchanged(self, texts: Mapping[str, str]) -> None:
         found = map(as_record, self._db.get_by_ids(list(texts)))
@@ -224,6 +233,14 @@ class LedgerStore(StockStore):
     async def find_text(self, area: str, text: str) -> list[Record]:
         await self._handle.ready()
         return [record] if (record := self._handle.store.duplicate_of(area, text)) else []
+
+    @_outlives_ledger
+    async def superseded(self, ids: Sequence[str]) -> Mapping[str, Sequence[Superseded]]:
+        return await self._handle.off_loop(lambda: self._handle.store.superseded(ids))
+
+    @_outlives_ledger
+    async def _tag(self, tags: Sequence[Record]) -> None:
+        await self._handle.off_loop(lambda: self._handle.store.tag(tags))
 
     @_outlives_ledger
     async def scan(self, read: Callable[[Mapping[str, Record]], T]) -> T:

@@ -15,15 +15,22 @@ from langchain_core.documents import Document
 
 from ...core.origin import caused_by
 from ...core.outcomes import Outcome, Unavailable
-from ...write.consolidation import is_sound, skipped_updates
+from ...steps import Ports
+from ...store.records import SCRATCH_KEY
+from ...write import related
+from ...write.consolidation import is_sound, only_rewords, skipped_updates, updates_of
 from ...write.jobs import current_job
 from .. import a0
 from ..hot_patches import HotPatches
 from ..registry import Function, Patch
+from ..stores.native_stores import native_store
 
 NAME = "atomic_consolidation"
 FAULT = "A consolidation that fails loses its fact, and says nothing."
+CORRECTIONS = "corrections"
 MOST_REPLACED = 100
+LEAST_TO_REPLACE = 0.75
+"""The host's own bar, on its scale."""
 
 Texts = dict[str, str]
 """By id."""
@@ -67,12 +74,19 @@ class Consolidation:
         return (
             Patch("consolidation_guard", FAULT, a0.consolidator, {"process_new_memory": self._process}),
             self._patches.wrap(NAME, a0.consolidator, False, **steps),
+            self._patches.wrap(CORRECTIONS, a0.consolidator, True, _find_similar_memories=self._find),
         )
 
     def _process(self, original: Function) -> Function:
         async def process_new_memory(
             consolidator: Any, new_memory: str, area: str, metadata: dict[str, Any], *args: Any, **kwargs: Any
         ) -> Any:
+            if self._patches.is_on(CORRECTIONS):
+                # Where `memory_save` has this very text, the insert finds it and makes no second copy.
+                ports = self._ports(await a0.memory_class().get(consolidator.agent))
+                if (stored_as := await related.stored_as(new_memory, area, ports)) != area:
+                    area, metadata = stored_as, metadata | {"area": stored_as}
+
             def process() -> Any:
                 return original(consolidator, new_memory, area, dict(metadata), *args, **kwargs)
 
@@ -101,15 +115,37 @@ class Consolidation:
             with caused_by("consolidation"):
                 return await process()
 
+    def _find(self, original: Function) -> Function:
+        async def find(consolidator: Any, new_memory: str, area: str, *args: Any, **kwargs: Any) -> Any:
+            if (job := current_job()) and job.is_retry:
+                return []
+            memory, config = await a0.memory_class().get(consolidator.agent), consolidator.config
+            if (close := await related.find(new_memory, area, self._ports(memory))) is None:
+                return await original(consolidator, new_memory, area, *args, **kwargs)
+            self._patches.count(CORRECTIONS, counter="acted" if close else "nothing_close")
+            # A correction is often less like the old fact than the host demands. The ledger can undo it.
+            config.replace_similarity_threshold = 0 if native_store(memory).has_history else LEAST_TO_REPLACE
+            scores = {match.record.id: match.score for match in close[: config.max_llm_context_memories]}
+            documents = await memory.db.aget_by_ids(list(scores))
+            for document in documents:
+                document.metadata[SCRATCH_KEY] = scores[document.metadata["id"]]
+            return documents
+
+        return find
+
+    def _ports(self, memory: Any) -> Ports:
+        return self._patches.ports(native_store(memory), self._patches.settings())
+
     def _analyze(self, original: Function) -> Function:
         async def analyze(consolidator: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
             _shown.set(shown := _texts(context.similar_memories))
             decision, job = await original(consolidator, context, *args, **kwargs), current_job()
             if not (job and job.is_retry):
                 # A model that saw only part of the originals would leave the rest out of its merge.
-                if is_sound(decision, shown) and not (job and job.prompt_was_cut):
+                if not is_sound(decision, shown) or (job and job.prompt_was_cut):
+                    self._patches.count(NAME, counter="unsound_decisions")
+                elif not only_rewords(decision, context.new_memory, shown.values()):
                     return decision
-                self._patches.count(NAME, counter="unsound_decisions")
             return replace(decision, action=type(decision.action).SKIP)
 
         return analyze
@@ -124,6 +160,11 @@ def _apply(original: Function) -> Function:
             staged.reset(token)
         if not (change.documents and applied):
             return applied
+        targets = {text: key for key, text in updates_of(decision)}
+        for document in change.documents:
+            # The host lets the `updated_from` of an earlier update overwrite this one's.
+            if key := targets.get(document.page_content):
+                document.metadata["updated_from"] = key
         skipped = skipped_updates(decision, {document.page_content for document in change.documents})
         documents = [*change.documents, *(Document(text, metadata={"area": area}) for text in skipped)]
         memory, shown = await a0.memory_class().get(consolidator.agent), _shown.get() or {}

@@ -18,6 +18,7 @@ from ..live_extensions import subclass
 from ..recall.turn import current_turn
 from ..registry import Function, Patch
 from ..scopes import Scopes
+from .admission import Admission
 
 T = TypeVar("T")
 Memorize = Callable[[Job], Awaitable[object]]
@@ -29,7 +30,8 @@ FAULT = "A memorize job can hang for ever, and one that fails loses its facts."
 
 
 class MemorizeJobs:
-    def __init__(self, runtime: Runtime, scopes: Scopes) -> None:
+    def __init__(self, runtime: Runtime, scopes: Scopes, admission: Admission) -> None:
+        self._admission = admission
         self._runtime, self._scopes, self._events = runtime, scopes, runtime.events
         self.watchdog = MemorizeWatchdog(runtime.clock, runtime.events)
         self._queue = self.queue = RetryQueue(runtime.data_dir / FOLDER, runtime.clock, runtime.events)
@@ -61,6 +63,7 @@ class MemorizeJobs:
                 call = signature(live.memorize).bind(extension, *args, **kwargs)
 
                 def run(job: Job) -> Any:
+                    job.extractor = self._admission.extractor(extension.agent, job)
                     if job.log_item:
                         call.arguments["log_item"] = _WatchedLine(job)
                     return live.memorize(*call.args, **call.kwargs)
@@ -89,6 +92,8 @@ class MemorizeJobs:
             self._show_failure(job, "queued for a retry" if path else "not retried")
             return
         self._events.emit(Counted("memorize", "succeeded"))
+        if job.extractor:
+            job.extractor.succeeded()
         if self._runtime.settings().memorize_queue_enabled and self._queue.may_hold(job.scope, job.kind):
             await self._on_disk(
                 self._queue.discard_covered, _queued(job, job.history_read), a0.secrets(agent)

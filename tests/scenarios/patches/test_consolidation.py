@@ -203,28 +203,6 @@ def test_without_consolidation_a_fact_replaces_its_twin_only_once_it_is_stored(h
     assert memorize() == [NEW]
 
 
-def test_facts_that_the_quality_filter_drops_are_shown(real_host):
-    host, german = real_host, "Der Kunde bevorzugt Rechnungen auf Papier."
-    if not (host.root / "plugins/_memory/helpers/memory_quality.py").exists():
-        pytest.skip("This Agent Zero has no quality filter.")
-
-    def is_shown():
-        chat = host.chat()
-        chat.say("Note this.")
-        eventually(lambda: any("durable" in line["heading"] for line in chat.log()))
-        return any(
-            "dropped" in key and german in value
-            for line in chat.log()
-            for key, value in (line["kvps"] or {}).items()
-        )
-
-    start(host, "quality_report", memory={"memory_memorize_enabled": True})
-    host.provider.reply("fragments", [german])
-    assert not is_shown()
-    switch_on(host, "quality_report")
-    assert is_shown() and host.stats()["patches"]["quality_report"]["acted"] == 1
-
-
 @pytest.mark.parametrize("consolidating", [True, False])
 def test_a_retried_job_never_replaces_a_newer_fact(real_host, consolidating):
     host, memory = real_host, {"memory_memorize_enabled": True, "memory_memorize_replace_threshold": 0.8}

@@ -58,7 +58,7 @@ def host(ledger, tmp_path, monkeypatch):
 
         async def process_new_memory(self, text, area, metadata):
             memory = await Memory.get(None)
-            shown = SimpleNamespace(similar_memories=[*memory.db.get_all_docs().values()])
+            shown = SimpleNamespace(new_memory=text, similar_memories=[*memory.db.get_all_docs().values()])
             try:
                 decision = await self._analyze_memory_consolidation(shown)
                 if decision.action is Action.SKIP:

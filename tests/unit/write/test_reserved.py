@@ -66,7 +66,7 @@ def test_consolidation_neither_replaces_a_pinned_memory_nor_copies_its_marks(rig
 
     assert rig.texts() == [NUTS, MERGED]
     assert pin_of(stored(rig, NUTS)) == MINE
-    assert not rig.memories()[MERGED].keys() & set(reserved.RESERVED)
+    assert not pin_of(stored(rig, MERGED)) and "imported_at" not in rig.memories()[MERGED]
 
 
 def test_memory_save_cannot_pin_or_change_a_pin(rig, pinned):
