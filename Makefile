@@ -65,6 +65,9 @@ bench-hindsight: hindsight
 	$(BIN)/python -m benchmarks.hindsight_drain --scripted
 	$(BIN)/python -m benchmarks.hindsight_drain
 
+bench-host-backup: hindsight
+	$(BIN)/python -m benchmarks.host_backup $(ARGS)
+
 bench-project: hindsight
 	$(BIN)/python -m benchmarks.project
 	$(BIN)/python -m benchmarks.project_migration

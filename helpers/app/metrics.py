@@ -29,6 +29,9 @@ class MetricsArea(Area):
         if self.runtime.settings().metrics_enabled and (prometheus := self._library.find()):
             self._tally.histograms(prometheus)
 
+    def stop(self) -> None:
+        self._library.cancel_install()
+
     def stats(self) -> dict[str, Any]:
         library = {"library": self._library.version, "installing": self._library.installing}
         return {"metrics": {**library, "scrapes": self._scrapes, "last_scrape_at": self._scraped_at}}

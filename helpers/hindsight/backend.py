@@ -4,10 +4,13 @@ import asyncio
 import math
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from threading import Event as Gate
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -25,6 +28,7 @@ from .database import FILE_NAME, Settled, open_database, touch, unwritable
 from .events import Activity
 from .loop import OwnLoop, result_of
 from .missions import Missions
+from .outbox import restore
 from .outbox.backlog import Backlog
 from .outbox.delivery import Delivery
 from .outbox.monitor import OutboxMonitor
@@ -85,12 +89,16 @@ class Hindsight:
         self._started = False
         self._try_disk_at = -math.inf
         self._loop: OwnLoop[Parts] | None = None
+        self._restored: Gate | None = None
         self.events.subscribe(self._observe)
 
     def start(self) -> None:
         """Also replays what an earlier run left in the outbox."""
         self._started = True
-        if (self.folder / FILE_NAME).exists():
+        self._replay()
+
+    def _replay(self) -> None:
+        if self._started and ((self.folder / FILE_NAME).exists() or restore.held(self.folder)):
             self.submit(_wake_sender).add_done_callback(self._check_replay)
 
     def retire_unused(self) -> None:
@@ -125,12 +133,37 @@ class Hindsight:
         if loop:
             loop.close()
 
+    def copy_outbox(self, target: Path) -> None:
+        """Blocks. The copy has every line that was submitted before."""
+
+        async def copy(parts: Parts) -> None:
+            with closing(sqlite3.connect(target)) as other:
+                other.execute("PRAGMA locking_mode = EXCLUSIVE")  # Needs no shared memory.
+                parts.database.backup(other)
+
+        self.submit(copy).result()
+
+    @contextmanager
+    def for_restore(self) -> Iterator[None]:
+        """For the host's Restore. The outbox is closed, and work that is submitted waits for the end."""
+        with self._lock:
+            loop, self._loop = self._loop, None
+            self._restored = restored = Gate()
+        try:
+            if loop:
+                loop.close()
+            restore.set_aside(self.folder)
+            yield
+        finally:
+            restored.set()
+            self._replay()
+
     def submit(self, work: Callable[[Parts], Awaitable[T]]) -> Future[T]:
         """From any thread. Pieces of work start in the order of submission."""
         with self._lock:
             if not self._started:
                 raise PlainError("Memory Hardening is switched off")
-            self._loop = self._loop or OwnLoop(self._build, _release)
+            self._loop = self._loop or OwnLoop(partial(self._build, self._restored), _release)
             return self._loop.submit(work)
 
     async def run(self, work: Callable[[Parts], Awaitable[T]]) -> T:
@@ -154,9 +187,16 @@ class Hindsight:
         loop = self._loop
         return loop.state if loop else None
 
-    def _build(self) -> Parts:
+    def _build(self, restored: Gate | None) -> Parts:
+        if restored:
+            restored.wait()
         events, now = self.events, self.now
         database, client = open_database(self.folder, events), Client(self.clock)
+        try:
+            restore.take_back(database, self.folder, events)
+        except BaseException:
+            database.close()
+            raise
         banks = Banks(client, Settled(database, "bank"), events)
         missions = Missions(client, Settled(database, "missions"), events)
         outbox = Outbox(database, now, lambda: self.settings().hindsight_outbox_max_mb * 2**20)

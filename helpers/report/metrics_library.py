@@ -10,11 +10,12 @@ from importlib import import_module, invalidate_caches
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ..core import programs
 from ..core.outcomes import PlainError
 from ..core.redaction import redact
 from ..store.folder import Stamp, stamp
@@ -32,6 +33,7 @@ class Library:
         self.installing = False
         self._module: Any = None
         self._lock = Lock()
+        self._cancel = Event()
         self._tried: tuple[Stamp] | None = None
 
     def find(self) -> Any:
@@ -72,22 +74,21 @@ class Library:
             raise _failure("what pip installed cannot be imported")
         return f"{NAME} {self.version} is installed."
 
+    def cancel_install(self) -> None:
+        self._cancel.set()
+
     def _download(self) -> None:
-        self.installing = True
+        self._cancel, self.installing = Event(), True
         try:
             with TemporaryDirectory(dir=self.folder.parent) as scratch:
                 aside = Path(scratch, NAME)
                 pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "install", *_PIP_OPTIONS]
-                run = subprocess.run(
-                    [*pip, "--target", str(aside), f"{NAME}>=0.20,<1"],
-                    cwd=scratch,
-                    capture_output=True,
-                    text=True,
-                    errors="replace",
-                    timeout=PIP_SECONDS,
-                )
-                if run.returncode:
-                    raise _failure(run.stderr.strip().rpartition("\n")[2] or "pip failed")
+                command = [*pip, "--target", str(aside), f"{NAME}>=0.20,<1"]
+                with Path(scratch, "errors").open("w+", errors="replace") as errors:
+                    options = {"cwd": scratch, "stdout": subprocess.DEVNULL, "stderr": errors}
+                    if programs.run(command, self._cancel, PIP_SECONDS, **options):
+                        errors.seek(0)
+                        raise _failure(errors.read().strip().rpartition("\n")[2] or "pip failed")
                 shutil.rmtree(self.folder, ignore_errors=True)
                 aside.rename(self.folder)
         finally:

@@ -1,8 +1,11 @@
+import errno
 import os
+import shutil
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import psutil
@@ -10,6 +13,7 @@ import pytest
 
 from helpers.core.outcomes import PlainError
 from helpers.core.settings import resolve
+from helpers.hindsight.local import backup, postgres
 from helpers.hindsight.local.server import LocalServer, Record
 from tests.harness import eventually
 
@@ -20,6 +24,7 @@ from .local import SYSTEM_PYTHON, open_folder, processes_in, tiny_wheel
 from .rig import prefixed
 
 PROVIDER_KEY = "provider-key-81c7"
+YEAR_1980 = 315_532_800
 
 
 class Machine:
@@ -174,7 +179,7 @@ def test_a_crash_loop_backs_off_gives_up_and_is_diagnosed(machine):
 
 
 @pytest.mark.timeout(600)
-def test_ten_starts_yield_one_real_server_which_survives_a_kill_and_a_move(bare):
+def test_ten_starts_yield_one_real_server_which_survives_a_kill_a_move_and_a_restore(bare):
     if not hindsight_server.installed():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("No Hindsight server: run `make hindsight`.")
     bare.link(hindsight_server.ENVIRONMENT)
@@ -195,10 +200,25 @@ def test_ten_starts_yield_one_real_server_which_survives_a_kill_and_a_move(bare)
         psutil.Process(pid).kill()
         eventually(lambda: bare.server().status()["state"] == "crashed")
         assert not processes_in(bare.root)
-        (bare.root / "data").rename(bare.root / "moved")
-        for path in [bare.root / "moved/home", *(bare.root / "moved/home").rglob("*")]:
+        (bare.root / "usr").mkdir(mode=0o755)
+        (bare.root / "data").rename(bare.root / "usr/moved")  # Now it is laid out as release 1.0.0 did.
+        for path in [bare.root / "usr/moved/home", *(bare.root / "usr/moved/home").rglob("*")]:
             os.lchown(path, os.getuid(), os.getgid())
-        bare.server(data_dir="moved").start()
+            if path.is_dir() and not any(path.iterdir()):
+                path.rmdir()  # As a zip does.
+        server = bare.server(data_dir="usr/moved")
+        pid = server.start()["pid"]
+        assert all(path.lstat().st_mtime > YEAR_1980 for path in (bare.root / "usr").rglob("*"))
+        with Inspector(bare.url) as inspector:
+            assert inspector.memories("kept") == ["The kiln runs at 1240 degrees."]
+            (instance,) = postgres.instances(server.home)
+            backup.pack(server, instance, archive := bare.root / postgres.archive_name(instance), "nobody")
+            assert server.status()["pid"] == pid
+            inspector.seed("kept", "This came after the Backup.")
+        with backup.for_restore(server, keep=False):
+            assert not processes_in(bare.root)
+            shutil.copy(archive, server.home.path)
+        server.start()
         with Inspector(bare.url) as inspector:
             assert inspector.memories("kept") == ["The kiln runs at 1240 degrees."]
         embedder.shutdown()
@@ -235,3 +255,69 @@ def test_a_server_whose_command_line_is_not_yet_readable_has_not_crashed(machine
 
     assert machine.server().start()["state"] == "running"
     assert not unreadable
+
+
+def test_a_running_server_of_the_first_release_moves_out_of_usr_across_volumes(
+    bare, tiny_environment, monkeypatch
+):
+    old, rename = bare.root / "data", Path.rename
+    shutil.copytree(tiny_environment, old / "environment", symlinks=True)
+    for name in ("models/model.onnx", ".pg0/installation/18/postgres", ".pg0/instances/a/data/PG_VERSION"):
+        (old / "home" / name).parent.mkdir(parents=True)
+        (old / "home" / name).touch()
+    pid = bare.server().start()["pid"]
+    (bare.root / "usr").mkdir(mode=0o755)
+    old.rename(bare.root / "usr/mine")
+
+    def within_a_volume(source, target):
+        if ("usr" in source.parts) != ("usr" in target.parts):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", within_a_volume)
+    (server := bare.server(data_dir="usr/mine")).tidy()
+
+    assert server.start()["pid"] != pid
+    left = {path.name for path in (bare.root / "usr").rglob("*") if path.is_file()}
+    assert left - {"server.lock"} == {"PG_VERSION", "server.json", "server.log"}
+    assert Path(bare.health()["variables"]["HF_HOME"], "model.onnx").exists()
+
+
+def database(server, content):
+    shutil.rmtree(server.home.instances, ignore_errors=True)
+    (data := server.home.instances / "a/data").mkdir(parents=True)
+    for name in ("PG_VERSION", content):
+        (data / name).write_text(content * 1000)
+    return data
+
+
+@pytest.mark.parametrize(
+    ("comes", "keep", "stays"),
+    [("archive", False, "old"), ("files", False, "old"), ("archive", True, "new"), ("", False, "new")],
+)
+def test_a_restore_replaces_the_database_whole_or_not_at_all(bare, comes, keep, stays):
+    server, archive = bare.server(), bare.root / "database-a.tar.gz"
+    backup.pack(server, database(server, "old").parent, archive, "nobody")
+    data = database(server, "new")
+
+    with backup.for_restore(server, keep=keep):
+        if comes == "archive":
+            shutil.copy(archive, server.home.path)
+        elif comes:
+            database(server, "old")
+
+    assert {path.name for path in data.iterdir()} == {"PG_VERSION", stays}
+    assert (server.home.replaced / "a/data/new").exists() == (stays == "old")
+    assert not postgres.archives(server.home)
+
+
+def test_a_restore_that_was_cut_short_leaves_the_database(bare):
+    server, archive = bare.server(), bare.root / "data/database-a.tar.gz"
+    backup.pack(server, database(server, "old").parent, archive, "nobody")
+    data = database(server, "new")
+    postgres.hold(server.home)
+    archive.write_bytes(archive.read_bytes()[:-4])
+
+    with pytest.raises(PlainError, match="cannot be unpacked"):
+        server.tidy()
+    assert (data / "new").exists()

@@ -90,7 +90,7 @@ LOCAL_SERVER = feature(
     Setting(
         "hindsight_local_data_dir",
         "usr/memory_hardening/hindsight",
-        "Holds its environment, database, models and log.",
+        "Holds its database and log; outside usr/, also its programs and models.",
     ),
     seconds("hindsight_local_start_timeout_seconds", 240, "Longest it may take to become healthy."),
     Setting("hindsight_local_offline_models", True, "Once its model is downloaded, never ask for it again."),

@@ -1,57 +1,80 @@
-"""The local server's folder. The server's account can write to `home` alone."""
+"""The local server's folders. The server's account can write to those named `home` alone."""
 
 import os
 import pwd
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...core.outcomes import PlainError
+from ...core.settings import Settings
 
 LARGEST_LOG = 5_000_000
 TAIL_BYTES = 64_000
+PROGRAMS = "tmp/memory_hardening/hindsight"
 
 
 class Home:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, programs: Path | None = None) -> None:
+        """`path` holds the data, and `programs` whatever can be installed again."""
         self.path = path
-        self.environment = path / "environment"
+        self.programs = programs = programs or path
+        self.environment = programs / "environment"
         self.python = self.environment / "bin" / "python"
         self.program = self.environment / "bin" / "hindsight-api"
-        self.unfinished = path / "install.unfinished"
-        self.install_lock = path / "install.lock"
-        self.install_log = path / "install.log"
+        self.unfinished = programs / "install.unfinished"
+        self.install_lock = programs / "install.lock"
+        self.install_log = programs / "install.log"
+        self.own = programs / "home"
+        self.models = self.own / "models"
         self.lock = path / "server.lock"
         self.record = path / "server.json"
         self.log = path / "server.log"
-        self.own = path / "home"
-        self.models = self.own / "models"
-        self.instances = self.own / ".pg0" / "instances"
+        self.constraints = path / "constraints.txt"
+        self.instances = path / "home" / ".pg0" / "instances"
+        self.held = path / "database.held"
+        self.unpacking = path / "database.unpacking"
+        self.replaced = path / "database.before-restore"
+
+    @classmethod
+    def of(cls, root: Path, settings: Settings) -> "Home":
+        """The host zips all of usr/ for a Backup and a self-update, so no program may lie there."""
+        path = (root / settings.hindsight_local_data_dir.replace("\0", "")).resolve()
+        zipped = path.is_relative_to((root / "usr").resolve())
+        return cls(path, (root / PROGRAMS).resolve() if zipped else path)
 
     @property
     def installed(self) -> bool:
-        return self.program.exists() and not self.unfinished.exists()
+        """An environment that came out of a zip has lost its run bits."""
+        return os.access(self.program, os.X_OK) and not self.unfinished.exists()
 
     def create(self) -> None:
         """Whatever the umask, because another account has to pass through."""
-        for folder in reversed((self.path, *self.path.parents)):
+        for folder in reversed((self.path, *self.path.parents, self.programs, *self.programs.parents)):
             if not folder.exists():
                 folder.mkdir(exist_ok=True)
                 folder.chmod(0o755)
 
+    def link_database(self) -> None:
+        """The server keeps PostgreSQL's programs and its data side by side, in its home folder."""
+        if self.programs != self.path:
+            link = self.own / ".pg0" / "instances"
+            for folder in (self.instances, link.parent):
+                folder.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(self.instances)
+
     def hand_over(self, account: "Account") -> None:
         """A copy or a restore leaves the files to root, and with modes that PostgreSQL refuses."""
-        self.own.mkdir(mode=0o700, exist_ok=True)
-        self.own.chmod(0o700)
-        if not account.user:
-            return
-        ids = account.user.pw_uid, account.user.pw_gid
-        for parent, folders, files in os.walk(self.own):
-            for name in (*folders, *files):
-                os.lchown(Path(parent, name), *ids)
-            if "PG_VERSION" in files:
-                Path(parent).chmod(0o700)
-        os.chown(self.own, *ids)
+        for top in {self.own, self.path / "home"}:
+            top.mkdir(mode=0o700, exist_ok=True)
+            for parent, folders, files in os.walk(top):
+                if parent == str(top) or "PG_VERSION" in files:
+                    Path(parent).chmod(0o700)
+                if account.user:
+                    for name in (".", *folders, *files):
+                        os.lchown(Path(parent, name), account.user.pw_uid, account.user.pw_gid)
 
 
 @dataclass(frozen=True)
@@ -82,6 +105,13 @@ class Account:
             f"{who} cannot run {python} ({error.strerror}). It must be able to read both "
             "hindsight_local_python and hindsight_local_data_dir, so keep both out of home folders."
         )
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def tail(path: Path, start: int = 0) -> str:

@@ -156,8 +156,8 @@ def end_database(home: Home, launched: Home) -> None:
     for pid_file in home.instances.glob("*/data/postmaster.pid"):
         with suppress(FileNotFoundError):
             pid = pid_file.read_bytes().partition(b"\n")[0]
-            mark = launched.path / pid_file.parent.relative_to(home.path)
-            end(find(int(pid), mark) if pid.isdigit() else None, signal.SIGINT)
+            for top in {launched.programs, home.programs, home.path} if pid.isdigit() else ():
+                end(find(int(pid), top / pid_file.parent.relative_to(home.path)), signal.SIGINT)
             pid_file.unlink()
     # Each names a process and a folder that a restart or a move has made wrong, and is written anew.
     for note in home.instances.glob("*/instance.json"):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from filelock import FileLock
@@ -14,10 +15,11 @@ from pydantic import BaseModel, ValidationError
 from ...core.outcomes import PlainError
 from ...core.settings import Settings
 from ..workspace import Workspace
-from . import process
+from . import postgres, process
 from .diagnosis import diagnose
 from .home import Account, Home, shorten, tail
 from .install import install, is_installing
+from .move_out import leftovers, move_out
 
 FIRST_BACKOFF = 10.0
 MOST_FAILURES = 5
@@ -34,7 +36,7 @@ class Record(BaseModel):
     port: int = 0
     started_at: float = 0
     folder: str = ""
-    """Where it was started, which its command still names after a move."""
+    """Where its programs lay at the start, which its command still names after a move."""
     log_start: int = 0
     setup: str = ""
     """A digest of what it was started with."""
@@ -62,31 +64,58 @@ class LocalServer:
         key_variable: str = "",
         now: Callable[[], float] = time.time,
     ) -> None:
-        self.home = Home((root / settings.hindsight_local_data_dir.replace("\0", "")).resolve())
+        self.home = Home.of(root, settings)
         self._settings, self._secrets, self._now = settings, secrets, now
         self._given = process.given_secrets(settings, secrets)
         self._workspace = Workspace(settings, secrets={**self._given, **secrets}, key_variable=key_variable)
         self.key = self._workspace.own_key
         self._port: int = settings.hindsight_local_port
 
-    def install(self) -> None:
+    def install(self, cancel: Event | None = None, *, as_before: bool = False) -> None:
         settings = self._settings
         if self._read().pid and self.status()["pid"]:
             raise PlainError("Stop the local server before you install it again.")
         account = Account.named(settings.hindsight_local_user)
         packages, python = settings.hindsight_local_packages, settings.hindsight_local_python
+        clean, cancel = self._workspace.clean, cancel or Event()
         with _plain_errors():
-            install(self.home, python, packages, account, self._workspace.clean)
-        with self._locked() as record:
+            install(self.home, python, packages, account, clean, cancel, as_before=as_before)
+        with self.locked() as record:
             record.failures = 0
 
+    @property
+    def has_database(self) -> bool:
+        return bool(postgres.instances(self.home) or postgres.archives(self.home))
+
+    def tidy(self) -> None:
+        """Finish what an update of the plugin or a Restore has left to do."""
+        if leftovers(self.home) or postgres.archives(self.home) or self.home.held.exists():
+            with self.locked() as record, self.interrupted(record):
+                self._put_in_order()
+
+    def _put_in_order(self) -> None:
+        postgres.put_back(self.home)
+        move_out(self.home)
+        postgres.unpack(self.home)
+
+    @contextmanager
+    def interrupted(self, record: Record) -> Iterator[None]:
+        """Inside `locked`. The server is stopped, and started again afterwards if it ran."""
+        ran = record.pid
+        self._end(record)
+        try:
+            yield
+        finally:
+            if ran:
+                self._launch(record)
+
     def status(self) -> dict[str, Any]:
-        with self._locked() as record:
+        with self.locked() as record:
             return self._describe(record)
 
     def start(self) -> dict[str, Any]:
         """Reuse a healthy server or start one, and wait until it is healthy."""
-        with self._locked() as record:
+        with self.locked() as record:
             record.held = False
             if not record.pid and not process.is_healthy(self._port):
                 record.failures = 0
@@ -99,11 +128,11 @@ class LocalServer:
 
     def keep_running(self) -> dict[str, Any]:
         """One round of auto-start. Changed settings take effect, and end a backoff."""
-        with self._locked() as record:
-            if record.held or not self.home.installed:
+        with self.locked() as record:
+            if record.held or not self._installed:
                 return self._describe(record)
             shorten(self.home.log)
-            if record.setup != self._setup():
+            if record.setup != self._setup() or (record.pid and postgres.archives(self.home)):
                 self._end(record)
                 record.failures = 0
             due = record.failures < MOST_FAILURES and self._now() >= record.next_try
@@ -113,7 +142,7 @@ class LocalServer:
 
     def stop(self, *, hold: bool = True) -> dict[str, Any]:
         """Ends only what we started. With `hold`, it stays stopped until the next `start`."""
-        with self._locked() as record:
+        with self.locked() as record:
             if hold and not record.pid and process.is_healthy(self._port):
                 raise PlainError(
                     f"The server on port {self._port} was not started here, and is left running."
@@ -129,22 +158,28 @@ class LocalServer:
         return "\n".join(self._workspace.clean(text).splitlines()[-lines:])
 
     @contextmanager
-    def _locked(self) -> Iterator[Record]:
-        """The record, brought up to date. Looking creates no folder."""
+    def locked(self) -> Iterator[Record]:
+        """The record, brought up to date. With nothing installed, looking creates no folder."""
         if not self.home.path.is_dir():
-            yield Record()
-            return
+            if not self.home.installed:
+                yield Record()
+                return
+            with _plain_errors():
+                self.home.create()
         with _plain_errors(), FileLock(self.home.lock):
             record = self._read()
-            before = record.model_copy()
             try:
                 self._review(record)
                 yield record
             finally:
-                if record != before:
+                if record != self._read():  # A Restore may have overwritten it.
                     aside = self.home.record.with_suffix(".new")
                     aside.write_text(record.model_dump_json())
                     aside.replace(self.home.record)
+
+    @property
+    def _installed(self) -> bool:
+        return self.home.installed or Home(self.home.path).installed  # The latter has yet to move out.
 
     def _read(self) -> Record:
         try:
@@ -188,22 +223,27 @@ class LocalServer:
 
     def _launch(self, record: Record) -> None:
         home, settings = self.home, self._settings
-        if not home.installed:
+        if not self._installed:
             raise PlainError(NOT_INSTALLED)
         record.setup = self._setup()
         try:
             if process.is_taken(self._port):
                 raise PlainError(f"Another program holds port {self._port}: change hindsight_local_port.")
             account = Account.named(settings.hindsight_local_user)
-            variables = process.variables(home, settings, self._secrets, self.key)
             process.end_database(home, self._launched(record))
-            home.hand_over(account)
+            with _plain_errors():
+                self._put_in_order()
+                process.end_database(home, home)  # Restored files may name a process too.
+                postgres.mend(home)
+                home.link_database()
+                home.hand_over(account)
+            variables = process.variables(home, settings, self._secrets, self.key)
             record.log_start = home.log.stat().st_size if home.log.exists() else 0
             record.pid = process.spawn(home, self._port, account, variables)
         except PlainError as error:
             self._fail(record, str(error))
         record.port, record.started_at, record.answered = self._port, self._now(), False
-        record.folder, record.unwell_since = str(home.path), record.started_at
+        record.folder, record.unwell_since = str(home.programs), record.started_at
 
     def _describe(self, record: Record) -> dict[str, Any]:
         url = f"http://{process.HOST}:{record.port if record.pid else self._port}"
@@ -215,7 +255,7 @@ class LocalServer:
             state, message = "external", f"A server that was not started here answers at {url}, and is used."
         elif is_installing(self.home):
             state, message = "installing", "Hindsight is being installed."
-        elif not self.home.installed:
+        elif not self._installed:
             state, message = "not_installed", NOT_INSTALLED
         elif record.failures >= MOST_FAILURES:
             state = "crashed"

@@ -1,7 +1,8 @@
 """Project memory's area: follows each chat, and serves its tools, its route and the local server."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+import os
+from collections.abc import Awaitable, Mapping, Sequence
 from functools import partial
 from typing import Any
 from weakref import ref
@@ -9,6 +10,7 @@ from weakref import ref
 from ...core.events import Problem, Recovered
 from ...core.outcomes import PlainError
 from ...hindsight.banks import named_target
+from ...hindsight.local.home import Home
 from ...hindsight.local.supervisor import Supervisor
 from ...hindsight.project.chat import ProjectChat
 from ...hindsight.project.memory import ProjectMemory
@@ -20,8 +22,10 @@ from .. import a0
 from ..answers import answering
 from ..area import Area
 from ..hindsight import CONVERSATION, PROJECT_EXTRA, HindsightArea, is_subagent
+from ..registry import Patch
 from ..scopes import Scopes
 from ..stores import StoresArea
+from .backup import HindsightBackup
 from .route import Actions
 
 CHAT = "_memory_hardening_project"
@@ -37,11 +41,20 @@ class ProjectMemoryArea(Area):
         self._hindsight = hindsight
         self.memory = ProjectMemory(hindsight.backend, runtime.bulkhead)
         self.migration = MigrationJob(self.memory)
-        self.supervisor = Supervisor(hindsight.backend, runtime.bulkhead, hindsight.local_server)
+        self.supervisor = Supervisor(
+            hindsight.backend,
+            runtime.bulkhead,
+            hindsight.local_server,
+            lambda: os.path.isdir(Home.of(runtime.root, runtime.settings()).path),  # noqa: PTH112
+        )
+        self._backup = HindsightBackup(runtime, hindsight.backend, hindsight.local_server)
         actions = Actions(scopes, hindsight, stores, self.memory, self.migration, self.supervisor)
         self.answer_route = answering(actions.answer)
         self._complaints: dict[str, tuple[str, ...]] = {}
         hindsight.message_listeners.append(self._user_said)
+
+    def patches(self) -> Sequence[Patch]:
+        return (self._backup.patch(),)
 
     def tick(self) -> None:
         self.supervisor.tick()
