@@ -1,6 +1,7 @@
 """Starts, ticks and stops the areas: running while any scope wants the plugin, gone when none does."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from threading import Event, Lock, RLock, Thread
@@ -40,6 +41,15 @@ class Lifecycle:
             else:
                 self._stop()
                 self.when_off()
+
+    @contextmanager
+    def undecided(self) -> Iterator[None]:
+        """No switch falls meanwhile. What the host made of our files in that time is forgotten."""
+        with self._switch_lock:
+            try:
+                yield
+            finally:
+                a0.module("helpers.cache").clear("*(plugins)*")
 
     def start_for_turn(self) -> None:
         if self._switch_lock.acquire(timeout=START_WAIT_SECONDS):

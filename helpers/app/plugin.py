@@ -28,7 +28,7 @@ from ..host.recall.reranker import Reranker
 from ..host.recall.trial import Trials
 from ..host.registry import PatchRegistry
 from ..host.scopes import Scopes
-from ..host.stores import StoresArea
+from ..host.stores import StoresArea, backup
 from ..host.stores.loader import StoreLoader
 from ..host.write import dropped_route
 from ..host.write.area import WriteArea
@@ -112,6 +112,7 @@ class Plugin:
         )
         extensions = guard_live_extensions(scopes, events, [area.extension_guards() for area in self._areas])
         every_patch = [patch for area in self._areas for patch in area.patches()]
+        every_patch.append(backup.steady_patch(lambda: self._lifecycle.undecided()))
         self.registry = PatchRegistry([extensions, *every_patch], events)
         self._lifecycle = Lifecycle(self._areas, self.registry, scopes, events, self._forget_if_deleted)
         self.reconcile, self.patch_only = self._lifecycle.reconcile, self._lifecycle.patch_only

@@ -36,6 +36,7 @@ def take_back(database: sqlite3.Connection, folder: Path, events: EventStream) -
             # These describe the server, so a restored server needs the restored ones.
             if not database.execute("SELECT 1 FROM settled").fetchone():
                 _add_rows(earlier, database, "settled")
+        (folder / FILE_NAME).chmod(0o600)  # The host has made it with its umask.
         (aside / FILE_NAME).unlink()
         with suppress(OSError):  # A damaged file stays, as its notice says.
             aside.rmdir()

@@ -23,8 +23,8 @@ from ...hindsight.local import backup, postgres
 from ...hindsight.local.server import LocalServer
 from ...hindsight.outbox.restore import HELD
 from ...runtime import Runtime
-from .. import a0
 from ..registry import Function, Patch
+from ..stores.backup import service
 
 MENDS = "Backup copies Hindsight's outbox and database in mid-write, and Restore overwrites them in use."
 Listing = dict[str, dict[str, Any]]
@@ -43,7 +43,7 @@ class HindsightBackup:
             "restore_backup": self._wrap_restore,
             "test_patterns": self._wrap_listing,
         }
-        return Patch("hindsight_backup", MENDS, _service, wrappers)
+        return Patch("hindsight_backup", MENDS, service, wrappers)
 
     def _wrap_backup(self, original: Function) -> Function:
         async def create_backup(*args: Any, **kwargs: Any) -> Any:
@@ -65,7 +65,7 @@ class HindsightBackup:
                 with self._reported("Restore"):
                     scopes.enter_context(self._backend.for_restore())
                 with self._reported("Restore"):
-                    given = signature(_service().restore_backup).bind(*args, **kwargs).arguments
+                    given = signature(service().restore_backup).bind(*args, **kwargs).arguments
                     if (server := self._server()).home.path.is_relative_to(self._runtime.root.resolve()):
                         keep = given.get("overwrite_policy") == "skip"
                         scopes.enter_context(backup.for_restore(server, keep=keep))
@@ -126,10 +126,6 @@ class HindsightBackup:
                 title = f"Hindsight's part of the {action} may be incomplete"
                 message = f"{str(error).rstrip('.')}. Mend that, and repeat the {action}."
                 events.emit(Problem("hindsight_backup", "", title, message, "error", passing=True))
-
-
-def _service() -> Any:
-    return a0.module("helpers.backup").BackupService
 
 
 def _drop(listing: Listing, *beginnings: str) -> None:

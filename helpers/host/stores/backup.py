@@ -37,13 +37,25 @@ def patch(stores: Stores, handles: Handles, handover: Handover) -> Patch:
         "restore_backup": around(stores.for_restore, reload=True),
         "test_patterns": _without_transient_files,
     }
-    return Patch(
-        "backup",
-        MENDS,
-        lambda: a0.module("helpers.backup").BackupService,
-        wrappers,
-        enabled=handover.needs_patches,
-    )
+    return Patch("backup", MENDS, service, wrappers, enabled=handover.needs_patches)
+
+
+def steady_patch(undecided: Callable[[], AbstractContextManager[None]]) -> Patch:
+    """List it last: it takes the switch lock, which comes before all others."""
+
+    def wrap(original: Function) -> Function:
+        async def restore_backup(*args: Any, **kwargs: Any) -> Any:
+            with undecided():
+                return await original(*args, **kwargs)
+
+        return restore_backup
+
+    fault = "Restore deletes and rewrites this plugin's own files, which looks like an uninstall."
+    return Patch("steady_restore", fault, service, {"restore_backup": wrap}, optional=True)
+
+
+def service() -> Any:
+    return a0.module("helpers.backup").BackupService
 
 
 def _without_transient_files(original: Function) -> Function:
