@@ -151,6 +151,15 @@ def end(process: psutil.Process | None, first: signal.Signals = signal.SIGTERM) 
                 time.sleep(0.05)
 
 
+def end_with_children(process: psutil.Process | None) -> None:
+    """While it starts, those are setting the database up, and would go on to start it."""
+    children = []
+    with suppress(psutil.NoSuchProcess):
+        children = process.children(recursive=True) if process else []
+    for member in (process, *children):
+        end(member)
+
+
 def end_database(home: Home, launched: Home) -> None:
     """PostgreSQL outlives a server that was killed. `launched` is where `home` lay at the start."""
     for pid_file in home.instances.glob("*/data/postmaster.pid"):

@@ -211,7 +211,7 @@ class LocalServer:
 
     def _end(self, record: Record) -> None:
         if record.pid:
-            process.end(process.find(record.pid, self._launched(record).program))
+            process.end_with_children(process.find(record.pid, self._launched(record).program))
             process.end_database(self.home, self._launched(record))
         record.pid = 0
 
