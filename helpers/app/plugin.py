@@ -85,7 +85,13 @@ class Plugin:
         self.project_memory = ProjectMemoryArea(runtime, scopes, self.hindsight, self.stores)
         writes = WriteArea(runtime, scopes, patches, knowledge)
         self.backups = BackupArea(runtime, self.stores, self.hindsight.backend)
-        site = Site(runtime.root, writes.retry_queue, self.hindsight.backend.workspace_of, writes.dropped)
+        site = Site(
+            runtime.root,
+            writes.retry_queue,
+            writes.forgotten,
+            self.hindsight.backend.workspace_of,
+            writes.dropped,
+        )
         self.answer_dropped = answering(partial(dropped_route.answer, writes.dropped, self.pins.open_store))
         self.metrics = MetricsArea(runtime, self.stats)
         trials = Trials(runtime, scopes, patches, self.stores)

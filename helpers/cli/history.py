@@ -12,20 +12,18 @@ import click
 from click.core import ParameterSource
 
 from ..core.traces import Traces
-from ..purge import places
+from ..purge import places, run
 from ..purge.data import Holder, Purge, Site
-from ..purge.holders import copy
 from ..store.environment import Environment
+from ..store.folder import Folder
 from ..store.ledger.history import HistoryEntry
-from ..store.ledger.purge import copies as find_copies
 from ..store.records import Record
 from ..store.store import Store
-from ..write.retry_queue import FOLDER as QUEUE_FOLDER
-from ..write.retry_queue import RetryQueue
+from ..write import forgotten, retry_queue
 from .backup import restore_from
 from .command import DRY_RUN, STORE, Result, command, memories, preview, printable
 from .installation import Installation
-from .opening import Opened, changing, reading
+from .opening import changing, reading
 
 SHOWN = 5
 CHANGE = click.IntRange(1, 2**63 - 1)
@@ -158,14 +156,12 @@ def purge(
                 click.echo(printable(line), err=True)
             click.confirm("Erase these for good?", abort=True, err=True)
         unknown = sorted(set(ids) - set(whole))
-        gone = () if dry_run else opened.store.purge(ids, containing=containing or "").texts
-        # What was typed is searched for too: quarantine can hold what the ledger no longer knows.
-        traces = Traces([*gone, *(version.text for version in doomed), containing or ""])
-        holders = _sweep(installation, opened, traces, dry_run)
-        lost = (
-            find_copies(folder, Environment(lambda: installation.policy), Traces(unknown)) if unknown else []
-        )
-        holders += [copy(str(path)) for path in lost]
+        site = _site(installation, opened.store)
+        if dry_run:
+            traces = Traces([*(version.text for version in doomed), containing or ""])
+            holders = _elsewhere(installation, folder, site, traces)
+        else:
+            _, holders = run.purge(opened.store, site, ids, containing or "")
     also = f", and earlier versions of {len(outdated):,}" if outdated else ""
     lines = [f"{'Would erase' if dry_run else 'Erased'} {memories(len(whole))}{also}.", *listed * dry_run]
     lines += [f"The store and its history hold no memory with the id {key}." for key in unknown]
@@ -174,13 +170,22 @@ def purge(
     return opened.result(lines, {"dry_run": dry_run, **data}, ok=bool(listed) and not unknown)
 
 
-def _sweep(installation: Installation, opened: Opened, traces: Traces, dry_run: bool) -> list[Holder]:
-    store = opened.store
-    queue = RetryQueue(installation.data_dir / QUEUE_FOLDER, time.monotonic, store.env.events)
-    site = Site(installation.root, queue, installation.workspace)
-    if not dry_run:
-        return places.sweep(Purge(traces, store, site))
-    # What was opened may be a copy, and the store itself holds the text until the purge.
-    folder, env = installation.store(store.name), Environment(lambda: installation.policy)
-    found = places.sweep(Purge(traces, Store(folder.name, folder.path, env), site), places.ELSEWHERE)
-    return [holder for holder in found if (holder.kind, holder.name) != ("store", folder.name)]
+def _site(installation: Installation, store: Store) -> Site:
+    folder, events = installation.data_dir, store.env.events
+    queue = retry_queue.RetryQueue(folder / retry_queue.FOLDER, time.monotonic, events)
+    listed = forgotten.Forgotten(folder / forgotten.FILE_NAME, events)
+    return Site(installation.root, queue, listed, installation.workspace)
+
+
+def _elsewhere(installation: Installation, folder: Folder, site: Site, traces: Traces) -> list[Holder]:
+    """What a purge would leave. A dry run may have opened a copy, so this takes the real store, unloaded."""
+    store = Store(folder.name, folder.path, Environment(lambda: installation.policy))
+    found = places.sweep(Purge(traces, store, site), places.ELSEWHERE)
+    kept = (installation.policy.quarantine_dir, installation.policy.archive_dir)
+
+    def is_reached(holder: Holder) -> bool:
+        path = Path(holder.name)
+        ours = path.is_relative_to(site.data_dir) and not any(map(path.is_relative_to, kept))
+        return (holder.kind, holder.name) == ("store", folder.name) or (holder.kind == "file" and ours)
+
+    return [holder for holder in found if not is_reached(holder)]

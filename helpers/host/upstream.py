@@ -7,10 +7,7 @@ from hashlib import sha256
 from importlib.util import find_spec
 from inspect import getsource, isfunction, unwrap
 from textwrap import dedent
-from types import SimpleNamespace
 from typing import Any
-
-from langchain_core.documents import Document
 
 from . import a0
 
@@ -51,8 +48,6 @@ def why_unneeded(patch: str, memory: Any) -> str | None:
             return "the host shortens a long query itself"
         case "atomic_consolidation" if _mentions(memory.insert_documents, "delete_ids"):
             return "the host's insert_documents has mended this itself"
-        case "safe_forget" if _forget_ignores_metadata(memory):
-            return "the host's forget no longer matches metadata"
         case "quality_report" if not find_spec("plugins._memory.helpers.memory_quality"):
             return "this host has no filter for facts"
         case "project_isolation" | "knowledge_import" if not _knowledge_folders():
@@ -91,16 +86,6 @@ def _shortens_queries(memory: Any) -> bool:
     _try(lambda: probe.search_similarity_threshold(_LONG_QUERY, 1, 0.5))
     _try(lambda: probe.embed_query(_LONG_QUERY))
     return any(length < len(_LONG_QUERY.strip()) for length in lengths)
-
-
-def _forget_ignores_metadata(memory: Any) -> bool:
-    async def nothing(*args: Any, **kwargs: Any) -> list[Any]:
-        return []
-
-    held = {"key": Document("Unrelated.", metadata={"id": "key", "area": "main"})}
-    probe = _unpatched(memory, SimpleNamespace(get_all_docs=lambda: held, adelete=nothing))
-    probe.search_similarity_threshold, probe._save_db = nothing, lambda: None
-    return bool(_try(lambda: probe.delete_documents_by_query("main", 0.9, include_exact=True)) == [])
 
 
 def _unpatched(memory: Any, db: Any) -> Any:

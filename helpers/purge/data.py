@@ -8,6 +8,7 @@ from ..core.traces import Traces
 from ..hindsight.workspace import Workspace
 from ..store.store import Store
 from ..write.dropped import DroppedFacts
+from ..write.forgotten import Forgotten
 from ..write.retry_queue import RetryQueue
 
 
@@ -17,6 +18,7 @@ class Site:
 
     root: Path
     retry_queue: RetryQueue
+    forgotten: Forgotten
     workspace_of: Callable[[str, str], Workspace]
     """Given a project and a profile."""
     dropped: DroppedFacts = field(default_factory=DroppedFacts)

@@ -8,6 +8,7 @@ from typing import Any
 from ..core.outcomes import PlainError
 from ..hindsight.outbox import wipe
 from . import holders
+from .banks import banks
 from .data import Holder, Place, Purge
 from .snapshots import snapshots
 
@@ -36,6 +37,7 @@ WIPED: tuple[Place, ...] = (
 ELSEWHERE: tuple[Place, ...] = (
     holders.stores,
     holders.chats,
+    banks,
     holders.files,
 )
 """These change nothing, so a dry run has them too. `files` finds whatever the wiping left in our folder."""

@@ -90,6 +90,8 @@ class WriteRequest:
     """Id to the text that was judged replaceable. One that was edited since holds more, and stays."""
     tag: Sequence[Record] = ()
     """Metadata to add to the memory with that id, unless it has gone or has another text by now."""
+    check: Callable[[], None] | None = None
+    """Raises to stop the write. It runs first, and again between the embedding and the commit."""
 
 
 @dataclass(frozen=True, slots=True)

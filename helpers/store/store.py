@@ -302,14 +302,17 @@ class Store:
         *,
         existing: bool | None = None,
         remove_if_unchanged: Mapping[str, str] = _NONE,
+        check: Callable[[], None] | None = None,
     ) -> Change:
-        """`commit` for a caller that has made its entries with `checked`."""
+        """`commit` for a caller that has made its entries with `checked`. `check` runs under the lock."""
         if len({entry.id for entry in entries}) < len(entries):
             raise InvalidMemory("Two of these memories have the same id.")
         if embedded and len(embedded.vectors) != len(entries):
             raise InvalidMemory("Each memory needs exactly one vector.")
         self._sessions.last_used = self.env.clock()
         with self._sessions.locked(to_write=True) as session:
+            if check:
+                check()
             if remove_if_unchanged:
                 remove = [*remove, *_unchanged(session, remove_if_unchanged)]
             self._admit(session, entries, remove, existing)

@@ -1,5 +1,6 @@
 """The frozen values that pass from one step of a write to the next."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..store.protocol import WriteRequest
@@ -28,6 +29,12 @@ class Forget:
     cascade: bool = False
     confirm: str = ""
     """The code with which the agent repeats a forget that was held back."""
+    by_agent: bool = False
+    """It comes from a tool call, so somebody reads the answer and can confirm."""
+    named: Sequence[str] = ()
+    """The ids that were given, and those of the memories whose whole text was."""
     matches: tuple[Record, ...] = ()
-    """After the last step, what was removed."""
+    """What goes. After the last step, what went."""
+    similar: tuple[Record, ...] = ()
+    """What stays unless it is confirmed."""
     notes: tuple[str, ...] = ()

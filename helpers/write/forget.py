@@ -1,23 +1,23 @@
-"""The steps of a forget. It finds everything first, and deletes it in one change or shows what it would."""
+"""The steps of a forget and of a delete. What was named goes in one change; what is only similar is shown."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 
-from ..core.outcomes import PlainError
+from ..core.outcomes import PlainError, Unavailable
 from ..core.redaction import redact
 from ..core.text import head_and_tail, well_formed
+from ..core.traces import SPACED_LETTER
 from ..steps import Ports
 from ..store.filters import keys_in
+from ..store.pins import pin_of
 from ..store.protocol import SearchRequest
 from ..store.records import Record
 from .data import Forget
 
 SHORTEST_EXACT_QUERY = 3
 MATCHES_SHOWN = 20
-SPACED_LETTER = r"[^\W_\u0e00-\U0010ffff]"
-"""Of the scripts that put spaces between words."""
 UNDOABLE = "The user can undo this from Memory Hardening's history of this store."
 
 
@@ -38,59 +38,74 @@ async def check(forget: Forget, ports: Ports) -> Forget:
     return replace(forget, query=well_formed(forget.query))
 
 
-async def find_similar(forget: Forget, ports: Ports) -> Forget:
-    text, size = forget.query, await ports.store.scan(len)
-    if "secret_masking" in ports.patches:
-        secrets = ports.secrets()
-        text = await ports.compute(lambda: redact(forget.query, secrets).text, len(text))
-    exhaustive = ports.settings.exact_filter_enabled
-    request = SearchRequest(text, max(1, size), forget.threshold, forget.filter, exhaustive=exhaustive)
-    return _adding(forget, (hit.record for hit in await ports.store.nearest(request)))
+async def find_by_id(forget: Forget, ports: Ports) -> Forget:
+    found = await ports.store.get(forget.named)
+    return replace(forget, matches=_unique(found))
 
 
 async def find_exact(forget: Forget, ports: Ports) -> Forget:
     """By content and id, never by metadata: the query `main` must not take a whole area."""
-    if not forget.include_exact:
+    if not (forget.include_exact or forget.by_agent):
         return forget
-    needle, named = _folded(forget.query), set(forget.query.replace(",", " ").split())
-    # Whole words only: `cat` must not take every certificate with it.
-    before, after = (
-        SPACED_LETTER if re.match(SPACED_LETTER, edge) else "(?!)" for edge in (needle[0], needle[-1])
-    )
-    phrase = re.compile(f"(?<!{before}){re.escape(needle)}(?!{after})")
+    wanted, ids = _folded(await _masked(forget.query, ports)), set(forget.query.replace(",", " ").split())
+    needles = {needle for needle in (wanted, _folded(forget.query)) if needle}
+    phrases = [_phrase(needle) for needle in needles if len(needle) >= SHORTEST_EXACT_QUERY]
     keep = ports.store.matcher(forget.filter) if forget.filter else lambda _: True
 
-    def matches(record: Record) -> bool:
-        by_text = len(needle) >= SHORTEST_EXACT_QUERY and phrase.search(_folded(record.text))
-        return bool((record.id in named or by_text) and keep(record.metadata))
+    def sort(memories: Mapping[str, Record]) -> tuple[list[Record], list[Record]]:
+        named, quoting = [], []
+        for record in memories.values():
+            text = _folded(record.text)
+            if record.id in ids or text in needles:
+                named += [record] if keep(record.metadata) else []
+            elif any(phrase.search(text) for phrase in phrases) and keep(record.metadata):
+                quoting.append(record)
+        return named, quoting
 
-    return _adding(forget, await ports.store.scan(lambda memories: [*filter(matches, memories.values())]))
+    named, quoting = await ports.store.scan(sort)
+    if not named:
+        return replace(forget, matches=tuple(quoting))
+    return replace(forget, named=[one.id for one in named], matches=tuple(named), similar=tuple(quoting))
+
+
+async def find_similar(forget: Forget, ports: Ports) -> Forget:
+    text, size = await _masked(forget.query, ports), await ports.store.scan(len)
+    exhaustive = ports.settings.exact_filter_enabled
+    request = SearchRequest(text, max(1, size), forget.threshold, forget.filter, exhaustive=exhaustive)
+    try:
+        found = [hit.record for hit in await ports.store.nearest(request)]
+    except Unavailable as error:
+        if not (forget.by_agent and forget.named):
+            raise
+        return replace(forget, notes=(f"Similar memories could not be looked for: {error}",))
+    if forget.by_agent:
+        return replace(forget, similar=_unique(forget.similar, found))
+    # Code that calls the host's function means its threshold, and could confirm nothing.
+    return replace(forget, matches=_unique(forget.matches, forget.similar, found), similar=())
 
 
 async def find_referring(forget: Forget, ports: Ports) -> Forget:
-    if not (forget.cascade and forget.matches):
+    if not (forget.cascade and (ids := [*forget.named, *(record.id for record in forget.matches)])):
         return forget
-    ids = [record.id for record in forget.matches]
-    return _adding(forget, await ports.store.scan(lambda memories: referring_to(memories, ids)))
+    found = await ports.store.scan(lambda memories: referring_to(memories, ids))
+    return replace(forget, matches=_unique(forget.matches, found))
 
 
 def confirm(forget: Forget, ports: Ports) -> Forget:
     matches, most = forget.matches, ports.settings.forget_confirm_above
-    # The code names this very set, so it cannot be sent in advance or reused once the set has changed.
-    code = "c" + sha256(" ".join(sorted(record.id for record in matches)).encode()).hexdigest()[:7]
-    if len(matches) <= most or forget.confirm == code:
-        return forget
+    everything = _unique(matches, forget.similar)
+    if forget.confirm == _code(everything):
+        return replace(forget, matches=everything, similar=())
+    pinned = [one for one in matches if forget.by_agent and pin_of(one) and one.id not in forget.named]
+    if (len(matches) <= most and not pinned) or forget.confirm == _code(matches):
+        return replace(forget, similar=everything[len(matches) :])
     ports.count("safe_forget", counter="held_for_confirmation")
+    why = f"{len(matches)} memories match, which is more than {most} (forget_confirm_above)"
     lines = [
-        f"nothing was deleted, because {len(matches)} memories match, which is more than "
-        f"{most} (forget_confirm_above):",
-        *(
-            f"- {one.id}: {head_and_tail(' '.join(one.text[:2000].split()), 160)}"
-            for one in matches[:MATCHES_SHOWN]
-        ),
-        *([f"- and {len(matches) - MATCHES_SHOWN} more"] if len(matches) > MATCHES_SHOWN else []),
-        f'To delete them all, repeat the call with the argument "confirm": "{code}". '
-        "To delete some, use memory_delete with their ids, or a higher threshold",
+        f"nothing was deleted, because {why if len(matches) > most else 'a pinned memory would go'}:",
+        *_listed(_unique(pinned, matches)),
+        f'To delete them all, repeat the call with the argument "confirm": "{_code(matches)}". '
+        "To delete some, use memory_delete with only their ids",
     ]
     raise PlainError("\n".join(lines))
 
@@ -98,9 +113,22 @@ def confirm(forget: Forget, ports: Ports) -> Forget:
 async def remove(forget: Forget, ports: Ports) -> Forget:
     removed = await ports.store.remove([record.id for record in forget.matches])
     ports.count("safe_forget")
-    return replace(
-        forget, matches=tuple(removed), notes=(UNDOABLE,) if removed and ports.store.has_history else ()
-    )
+    return replace(forget, matches=tuple(removed))
+
+
+def tell(forget: Forget, ports: Ports) -> Forget:
+    notes = ["\n".join(["Deleted:", *_listed(forget.matches)])] if forget.matches else []
+    notes += [UNDOABLE] if forget.matches and ports.store.has_history else []
+    if similar := forget.similar:
+        ports.count("safe_forget", len(similar), "similar_kept")
+        lines = [
+            "These are only similar, and were NOT deleted:",
+            *_listed(similar),
+            "If the user meant any of them, use memory_delete with those ids. If every one was meant, "
+            f'repeat this call with the argument "confirm": "{_code(similar)}".',
+        ]
+        notes.append("\n".join(lines))
+    return replace(forget, notes=(*notes, *forget.notes))
 
 
 def referring_to(memories: Mapping[str, Record], ids: Collection[str]) -> list[Record]:
@@ -116,9 +144,40 @@ def referring_to(memories: Mapping[str, Record], ids: Collection[str]) -> list[R
     return [record for key, record in memories.items() if key not in wanted and refers(record.metadata)]
 
 
-def _adding(forget: Forget, found: Iterable[Record]) -> Forget:
-    return replace(forget, matches=tuple({one.id: one for one in (*forget.matches, *found)}.values()))
+async def _masked(query: str, ports: Ports) -> str:
+    """As the text was stored."""
+    if "secret_masking" not in ports.patches:
+        return query
+    secrets = ports.secrets()
+    return await ports.compute(lambda: redact(query, secrets).text, len(query))
+
+
+def _phrase(needle: str) -> re.Pattern[str]:
+    """Whole words only: `cat` must not take every certificate with it."""
+    before, after = (
+        SPACED_LETTER if re.match(SPACED_LETTER, edge) else "(?!)" for edge in (needle[0], needle[-1])
+    )
+    return re.compile(f"(?<!{before}){re.escape(needle)}(?!{after}|[.,]\\d)")
+
+
+def _code(records: Sequence[Record]) -> str:
+    """It names this very set, so it cannot be sent in advance or reused once the set has changed."""
+    return "c" + sha256(" ".join(sorted(record.id for record in records)).encode()).hexdigest()[:7]
+
+
+def _listed(records: Sequence[Record]) -> list[str]:
+    lines = [
+        f"- {one.id}{' (pinned)' if pin_of(one) else ''}: "
+        + head_and_tail(" ".join(one.text[:2000].split()), 160)
+        for one in records[:MATCHES_SHOWN]
+    ]
+    return lines + [f"- and {len(records) - MATCHES_SHOWN} more"] * (len(records) > MATCHES_SHOWN)
+
+
+def _unique(*groups: Iterable[Record]) -> tuple[Record, ...]:
+    return tuple({one.id: one for group in groups for one in group}.values())
 
 
 def _folded(text: str) -> str:
-    return " ".join(well_formed(text).casefold().split())
+    """A model quotes a memory with or without its full stop."""
+    return " ".join(well_formed(text).casefold().split()).rstrip(".。")

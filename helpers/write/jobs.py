@@ -1,9 +1,10 @@
 """The memorize watchdog: runs each job under a soft and a hard cap."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Protocol
 
@@ -41,6 +42,9 @@ class Job(Work):
     history_read: str = ""
     """The part of it that the model answered, after clamping."""
     extractor: Extractor | None = None
+    fact: str = ""
+    """The one that is being consolidated."""
+    created_at: float = field(default_factory=time.time)
     log_item: Any = None
     failure: Unavailable | None = None
     utility_permit: Permit | None = None

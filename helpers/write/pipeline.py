@@ -29,10 +29,18 @@ WRITE: tuple[Step[Write], ...] = (
 
 FORGET: tuple[Step[Forget], ...] = (
     Step(forget.check),
-    Step(forget.find_similar),
     Step(forget.find_exact),
+    Step(forget.find_similar),
     Step(forget.find_referring),
     Step(forget.confirm),
     Step(forget.remove),
+    Step(forget.tell),
 )
-"""All of it is the patch `safe_forget`."""
+DELETE: tuple[Step[Forget], ...] = (
+    Step(forget.find_by_id),
+    Step(forget.find_referring),
+    Step(forget.confirm),
+    Step(forget.remove),
+    Step(forget.tell),
+)
+"""Both are the patch `safe_forget`."""

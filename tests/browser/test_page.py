@@ -175,6 +175,14 @@ def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_pa
     assert host.texts() == ["It moved to Bergen."]
     board.press("Scan for secrets")
     expect(board.dialog).to_contain_text("No secret found")
+    board.confirm("Close")
+    host.seed("The vault opens with correct-horse.", "The shed opens with correct-horse.")
+    host.write("usr/secrets.env", "VAULT=correct-horse\n")
+    board.press("Scan for secrets")
+    board.dialog.get_by_role("checkbox", name="The shed").uncheck()
+    board.confirm("Mask them")
+    board.expect_toast("The secrets are masked")
+    assert host.texts()[1:] == ["The shed opens with correct-horse.", "The vault opens with §§secret(VAULT)."]
     assert board.page.evaluate("window.injected") is None
 
 

@@ -27,3 +27,9 @@ def test_migrate_copies_each_memory_once_and_leaves_the_store_alone(stocked, pro
     texts = server.texts(bank)
     assert (len(texts), "Oslo" in str(texts), "tea" in str(texts)) == (2, True, True)
     assert stocked.files() == before
+
+    [holder] = stocked.json("purge", "oslo", "--yes")["holders"]
+    assert (holder["kind"], holder["name"]) == ("bank", bank)
+    assert not any("Oslo" in str(vars(request)) for request in proxy.requests if request.method == "GET")
+    stocked.configure(**plugin_settings(proxy.url, bank_scope="explicit", bank_id=bank, api_key="wrong"))
+    assert [holder["kind"] for holder in stocked.json("purge", "tea", "--yes")["holders"]] == ["unchecked"]

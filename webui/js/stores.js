@@ -70,36 +70,41 @@ export const stores = createStore("mhStores", {
     const list = (title, { count, texts }) => ({ title, count, memories: texts.map((text) => ({ text })) });
     const lists = [list("In use now", live), list("Only in the history", earlier), list("Ids not found", { count: unknown.length, texts: unknown })];
     const question = live.count + earlier.count
-      ? { title: "Purge for good?", text: "This text is erased from the store and its history. It cannot be undone.", yes: "Purge" }
+      ? { title: "Purge for good?", text: "This text is erased from the store, its history and whatever waits to be memorized or sent. It cannot be undone.", yes: "Purge" }
       : { title: "Nothing to purge", text: "Neither the store nor its history holds such a memory." };
     if (!(await dialog.ask({ ...question, lists }))) return;
     await this.change("Purging", async () => {
-      const { purged, copies } = await post("stores", { action: "purge", store, ids });
-      return tell(`Purged ${memories(purged.length)}.`, copies);
+      const { purged, holders } = await post("stores", { action: "purge", store, ids });
+      return tell(`Purged ${memories(purged.length)}.`, holders);
     });
   },
 
   async scanForSecrets() {
     const store = this.name;
-    const scan = async (action) => {
-      const found = (await post("secret_scan", { action, store })).stores[store];
+    const scan = async (action, more) => {
+      const found = (await post("secret_scan", { action, store, ...more })).stores[store];
       if (found.error) throw new Error(found.error);
       return found;
     };
     const { ok, count, found } = await work.run("Scanning for secrets", () => scan("scan"));
     if (!ok) return;
     const question = count
-      ? { title: "Mask these secrets?", text: "The memories stay, as shown here. The versions that hold a secret are erased for good.", yes: "Mask them" }
+      ? { title: "Mask these secrets?", text: "The memories and their history stay, as shown here, and the secrets are erased for good. Untick those to leave as they are.", yes: "Mask them" }
       : { title: "No secret found", text: "Neither the memories nor their history hold one." };
-    if (!(await dialog.ask({ ...question, lists: [{ title: "With a secret", count, memories: found }] }))) return;
-    await this.change("Masking secrets", async () => tell("The secrets are masked.", (await scan("clean")).copies));
+    if (!(await dialog.ask({ ...question, lists: [{ title: "With a secret", count, memories: found, choose: true }] }))) return;
+    const leave_out = [...dialog.leftOut];
+    await this.change("Masking secrets", async () => {
+      const { count, holders } = await scan("clean", { leave_out });
+      return tell(count ? "The secrets are masked." : "Nothing was masked.", holders);
+    });
   },
 });
 
 /** Copies that the user has to delete must not pass by in a toast. */
-function tell(message, copies) {
-  if (!copies.length) return { message };
-  dialog.ask({ title: "Copies remain", text: `${message} These files still hold the text: ${copies.join(", ")}` });
+function tell(message, holders) {
+  if (!holders.length) return { message };
+  const lists = [{ title: "Yours to delete", count: holders.length, memories: holders.map(({ advice }) => ({ text: advice })) }];
+  dialog.ask({ title: "Copies remain", text: message, lists });
 }
 
 async function goBack(title, yes, request) {

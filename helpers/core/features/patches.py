@@ -54,8 +54,8 @@ FEATURES = (
     _patch(
         "safe_forget",
         "Safe forget",
-        "Forget matches content and ids only, and asks before it deletes many memories.",
-        Setting("forget_confirm_above", 10, "Most memories that one forget deletes unconfirmed.", 0, 10**6),
+        "Forget takes only what was named, asks before it deletes many, and no memorize job undoes it.",
+        Setting("forget_confirm_above", 10, "Most memories that a tool deletes unconfirmed.", 0, 10**6),
     ),
     _patch("secret_masking", "Secret masking", "Secrets are masked before text is embedded or stored."),
     _patch(

@@ -136,6 +136,8 @@ class MemoriesRoute:
 
     def _keep_one(self, store: Store, request: _Request) -> Answer:
         proposal = self._proposal(store, request.proposal)
+        losers = store.get([key for key in proposal.ids if key != request.id])
+        self._stores.site().forgotten.note(store.name, [(one.id, one.text) for one in losers])
         change, others = review.keep_one(store, proposal, request.id), len(proposal.ids) - 1
         return _done(f"Kept one, and deleted {'the other' if others == 1 else others}.", (store, change))
 

@@ -1,5 +1,7 @@
 """Tells the user of a change that they did not make on the page."""
 
+from collections.abc import Sequence
+
 from ...core.events import Problem
 from ...core.text import head_and_tail
 from ...store.records import Record
@@ -12,3 +14,9 @@ def announce(title: str, store: str, record: Record, advice: str, place: str = P
     """Not an event: it quotes the memory, and no quiet time may swallow it."""
     message = f"Store {store}: “{head_and_tail(' '.join(record.text.split()), 200)}” {advice} under {place}."
     notify.notify(Problem("pin", f"{store}_{record.id}", title, message, "warning", passing=True))
+
+
+def announce_deleted(store: str, records: Sequence[Record], *, undoable: bool) -> None:
+    advice = "Undo it in the history of its store, or see what is" if undoable else "See what is"
+    for record in records:
+        announce("The agent deleted a pinned memory", store, record, f"is gone. {advice} still pinned")

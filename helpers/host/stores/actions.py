@@ -8,10 +8,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, Ty
 
 from ...core.events import Recovered
 from ...core.outcomes import PlainError
-from ...core.traces import Traces
 from ...guards.bulkhead import Bulkhead
 from ...purge import places
-from ...purge.data import Purge, Site
+from ...purge.data import Site
+from ...purge.run import purge
 from ...store.store import Reverted, Store
 
 # Memories shown in an answer. The counts are always complete.
@@ -69,11 +69,8 @@ class _Purge(_Request):
     ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
 
     def run(self, store: Store, site: Site) -> dict[str, Any]:
-        purged = store.purge(self.ids)
-        unknown = sorted(set(self.ids) - set(purged.ids))
-        named = places.described(places.sweep(Purge(Traces(purged.texts), store, site)))
-        copies = sorted({*named["copies"], *map(str, purged.copies)})
-        return {"purged": purged.ids, "unknown": unknown, **named, "copies": copies}
+        purged, holders = purge(store, site, self.ids)
+        return {"purged": purged, "unknown": sorted(set(self.ids) - set(purged)), **places.described(holders)}
 
 
 class _MassLoss(_Request):

@@ -14,7 +14,7 @@ from langchain_core.embeddings import Embeddings
 from ...embedding.store_embedding import Run, StoreEmbedding
 from ...store.errors import StoreRetired
 from ...store.faiss_files.stock_pickle import as_document
-from ...store.protocol import HOSTS_THRESHOLD, relevance
+from ...store.protocol import HOSTS_THRESHOLD, WriteRequest, relevance
 from ...store.records import Change, Embedded, Hit, Record, checked
 from ...store.store import Store
 from .documents import Converted, ScoreNotes, as_records
@@ -24,18 +24,17 @@ T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Awaitable[Any]])
 Scored = list[tuple[Document, float]]
 
-_NONE: Mapping[str, str] = {}
-_removing: ContextVar[Mapping[str, str]] = ContextVar("memory_hardening.removing", default=_NONE)
+_request: ContextVar[WriteRequest | None] = ContextVar("memory_hardening.request", default=None)
 
 
 @contextmanager
-def removing_with_next_insert(unchanged: Mapping[str, str]) -> Iterator[None]:
-    """Carries a write's `remove_if_unchanged` across the host's own insert, into its transaction."""
-    token = _removing.set(unchanged)
+def with_next_insert(request: WriteRequest) -> Iterator[None]:
+    """Carries a write's `remove_if_unchanged` and `check` across the host's own insert, to its commit."""
+    token = _request.set(request)
     try:
         yield
     finally:
-        _removing.reset(token)
+        _request.reset(token)
 
 
 class Successor(Protocol):
@@ -104,7 +103,7 @@ class Handle:
     async def commit(
         self, records: Sequence[Record] = (), remove: Collection[str] = (), **options: Any
     ) -> Change:
-        """Embed, then add and remove in one transaction. The options are those of `Store.commit`."""
+        """Embed, then add and remove in one transaction. The options are those of `Store.commit_checked`."""
         embedded = None
         with self.store.in_use(), CountedWrite(self.store.env) as write:
             await self.ready()
@@ -153,7 +152,11 @@ class Handle:
         self, documents: list[Document], ids: list[str] | None = None, **_: Any
     ) -> list[str]:
         records = as_records(documents, ids)
-        return list((await self.commit(records, existing=False, remove_if_unchanged=_removing.get())).added)
+        request = _request.get() or WriteRequest()
+        change = await self.commit(
+            records, existing=False, remove_if_unchanged=request.remove_if_unchanged, check=request.check
+        )
+        return list(change.added)
 
     @_outlives_plugin
     async def adelete(self, ids: list[str], **_: Any) -> bool:

@@ -15,7 +15,7 @@ from ...store.protocol import Match, QueryLimit, Ranking, RankRequest, SearchReq
 from ...store.records import Embedded, Model, Record, Superseded, tagged
 from ..registry import Function
 from .documents import Converted, as_record
-from .handle import Handle, removing_with_next_insert
+from .handle import Handle, with_next_insert
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Awaitable[Any]])
@@ -25,7 +25,7 @@ STOCK_FETCHES = 20
 
 
 def native_store(memory: Any, **own: Function) -> "StockStore":
-    """A wrapper passes the host's function that it stands in for, as `insert`, `update` or `search`."""
+    """A wrapper passes the function that it stands in for, as `insert`, `update`, `delete` or `search`."""
     return (LedgerStore if isinstance(memory.db, Handle) else StockStore)(memory, own)
 
 
@@ -101,6 +101,8 @@ class StockStore:
 
     async def write(self, request: WriteRequest) -> list[Record]:
         """The insert comes before the removal, so a failure leaves both."""
+        if request.check:
+            request.check()
         if request.edit:
             await self._edit(request.edit)
         if request.tag:
@@ -111,9 +113,8 @@ class StockStore:
         return added
 
     async def remove(self, ids: Sequence[str]) -> list[Record]:
-        return [
-            self._match(doc, None).record for doc in await self._memory.delete_documents_by_ids(list(ids))
-        ]
+        delete = self._own.get("delete") or self._memory.delete_documents_by_ids
+        return [self._match(doc, None).record for doc in await delete(list(ids))]
 
     async def _by_vector(self, request: SearchRequest) -> list[Match]:
         keep = self.matcher(request.filter) if request.filter else None
@@ -131,6 +132,10 @@ class StockStore:
     async def _add(self, request: WriteRequest) -> list[Record]:
         """The host's own insert makes the ids and the date, and other plugins may have wrapped it."""
         documents = [Document(record.text, metadata=record.metadata) for record in request.add]
+        if request.check and not self.has_history and searches_by_vector(self._db):
+            # With the vectors in its cache, stock's insert follows the check at once.
+            await self._db.embedding_function.aembed_documents([record.text for record in request.add])
+            request.check()
         ids = await self._own["insert"](documents)
         return [Record(key, doc.page_content, doc.metadata) for key, doc in zip(ids, documents, strict=True)]
 
@@ -247,7 +252,7 @@ class LedgerStore(StockStore):
         return await self._handle.off_loop(lambda: read(self._handle.store.all()))
 
     async def _add(self, request: WriteRequest) -> list[Record]:
-        with self._handle.store.in_use(), removing_with_next_insert(request.remove_if_unchanged):
+        with self._handle.store.in_use(), with_next_insert(request):
             # The host checks new ids with a plain call, which would load an evicted store on its loop.
             with suppress(StoreRetired):  # The handle passes the insert on.
                 await self._handle.ready()

@@ -14,6 +14,7 @@ from ..stores import stock_cosine
 from .admission import Admission
 from .changes import Changes
 from .consolidation import Consolidation
+from .forgetting import Forgetting
 from .memorize import MemorizeJobs
 
 
@@ -23,11 +24,12 @@ class WriteArea(Area):
         self._admission = Admission(patches)
         self._jobs = MemorizeJobs(runtime, scopes, self._admission)
         self.dropped = self._admission.dropped
-        self.retry_queue = self._jobs.queue
+        self._forgetting = Forgetting(runtime)
+        self.retry_queue, self.forgotten = self._jobs.queue, self._forgetting.forgotten
 
     def patches(self) -> Sequence[Patch]:
         return (
-            Changes(self._patches).patch(),
+            Changes(self._patches, self._forgetting).patch(),
             stock_cosine.patch(self._patches.settings),
             *self._jobs.patches(),
             *Consolidation(self._patches).patches(),
@@ -47,6 +49,9 @@ class WriteArea(Area):
     def stop(self) -> None:
         self._jobs.stop()
         self.dropped.remove(lambda text: True)
+
+    def on_history_added(self, agent: a0.Agent, content: object) -> None:
+        self._forgetting.hear(agent.context.id, content)
 
     def stats(self) -> dict[str, Any]:
         return {"memorize_watchdogs": self._jobs.watchdog.snapshot()}

@@ -54,6 +54,11 @@ def take_replaced() -> Texts:
     return replaced or {}
 
 
+def shown_ids() -> list[str]:
+    """The memories that the model read for the decision that is being applied."""
+    return list(_shown.get() or ())
+
+
 async def supersede(memory: Any, query: str, threshold: float, filter: str) -> Any:
     """With consolidation off, a job deletes what is very like the new fact and then inserts it."""
     try:
@@ -90,6 +95,8 @@ class Consolidation:
             def process() -> Any:
                 return original(consolidator, new_memory, area, dict(metadata), *args, **kwargs)
 
+            if running := current_job():
+                running.fact = new_memory
             is_atomic = self._patches.is_on(NAME)
             result = await (self._in_turn(consolidator, process) if is_atomic else process())
             # The consolidator catches everything, and says only here that a fact was not stored.
@@ -169,7 +176,8 @@ def _apply(original: Function) -> Function:
         documents = [*change.documents, *(Document(text, metadata={"area": area}) for text in skipped)]
         memory, shown = await a0.memory_class().get(consolidator.agent), _shown.get() or {}
         _replaced.set({key: shown.get(key, text) for key, text in change.originals.items()})
-        return await memory.insert_documents(documents)
+        # No ids if the merge held something forgotten. The fact is then tried by itself.
+        return [key for key in await memory.insert_documents(documents) if key]
 
     return apply
 

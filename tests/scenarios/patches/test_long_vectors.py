@@ -13,13 +13,17 @@ def test_a_forget_takes_only_the_named_memory_and_stock_still_finds_the_rest(hos
     start(host, "ledger")
     host.seed(*FACTS)
 
-    use(host, "memory_forget", query="noted kiln glaze")
+    shown = use(host, "memory_forget", query="noted kiln glaze")
+    assert [fact for fact in FACTS if fact in shown] == FACTS[:1]
+    use(host, "memory_forget", query=FACTS[0])
     assert host.texts() == sorted(FACTS[1:])
     assert host.call(search, FACTS[2], "area == 'main'", 8, 0.7) == [FACTS[2]], "as consolidation asks"
 
     host.configure({"ledger_enabled": True})
     eventually(lambda: host.stats()["ledger"]["serving"])
-    use(host, "memory_forget", query="noted garden hose")
+    shown = use(host, "memory_forget", query="noted garden hose")
+    assert [fact for fact in FACTS if fact in shown] == FACTS[1:2]
+    use(host, "memory_forget", query=FACTS[1])
     assert host.texts() == sorted(FACTS[2:])
 
     host.toggle(False)

@@ -53,4 +53,4 @@ def test_patches_step_aside_where_upstream_has_mended_the_fault(real_host):
         "query_fit",
         "project_isolation",
         "atomic_consolidation",
-    } | ({"safe_forget"} if "include_exact" in stock else set())
+    }

@@ -100,7 +100,10 @@ def test_a_purge_reaches_the_snapshots_that_are_there_and_names_the_rest(a0, tmp
 
     holders = a0.json("purge", "door", "--yes")["holders"]
 
-    assert [(holder["kind"], holder["name"]) for holder in holders] == [("unchecked", str(away))]
+    assert [(holder["kind"], holder["name"]) for holder in holders] == [
+        ("unchecked", str(away)),
+        ("unchecked", "Hindsight"),
+    ]
     assert not any(secret.encode() in path.read_bytes() for path in here.glob("*/*"))
     a0.json("backup", "--verify", "--to", here)
     shutil.rmtree(a0.root / "usr")

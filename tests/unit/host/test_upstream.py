@@ -36,20 +36,10 @@ class Mended(Faulty):
         return doc.page_content
 
 
-@pytest.mark.parametrize(
-    "patch", ["exact_filter", "embed_once", "query_fit", "atomic_consolidation", "safe_forget"]
-)
+@pytest.mark.parametrize("patch", ["exact_filter", "embed_once", "query_fit", "atomic_consolidation"])
 def test_a_patch_is_needed_until_the_host_has_mended_its_fault(patch):
     assert upstream.why_unneeded(patch, Faulty) is None
     assert "host" in upstream.why_unneeded(patch, Mended)
-
-
-def test_a_forget_that_cannot_be_tried_keeps_its_patch():
-    class Older(Faulty):
-        async def delete_documents_by_query(self, query, threshold):
-            return []
-
-    assert upstream.why_unneeded("safe_forget", Older) is None
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,15 @@
 import asyncio
-import re
 from enum import Enum
 from types import SimpleNamespace
 
 import numpy
 import pytest
 
-from helpers.core.outcomes import PlainError, Unavailable
+from helpers.core.outcomes import Unavailable
 from helpers.steps import run
 from helpers.store.protocol import SearchRequest, WriteRequest
 from helpers.store.records import Record
-from helpers.write import duplicates, forget, pipeline, prepare
+from helpers.write import duplicates, pipeline, prepare
 from helpers.write.consolidation import is_sound, skipped_updates
 from helpers.write.data import Forget, Write
 from tests.unit.native_stores import Rig
@@ -25,11 +24,6 @@ def write(rig, *texts, off=(), by_tool=False, replacing=None, **metadata):
     return asyncio.run(run(pipeline.WRITE, Write(request, by_tool), rig.ports(*off)))
 
 
-def forgetting(rig, query, threshold=0.7, **options):
-    asked = Forget(query, threshold, **{"include_exact": True, "cascade": True} | options)
-    return asyncio.run(run(pipeline.FORGET, asked, rig.ports()))
-
-
 def test_surrogates_become_their_character_with_every_patch_off(rig):
     off = rig.ports().patches
     write(rig, "Train \ud83d\ude86, half \ud83d.", off=off, tags=["\ud83d\ude86"])
@@ -42,7 +36,8 @@ def test_surrogates_become_their_character_with_every_patch_off(rig):
 def test_a_saved_memory_keeps_its_area(rig, typed, area):
     write(rig, OLD, by_tool=True, area=typed)
     assert rig.memories()[OLD]["area"] == area
-    assert len(forgetting(rig, OLD, filter=f"area=='{area}'").matches) == 1
+    asked = Forget(OLD, 0.7, f"area=='{area}'")
+    assert len(asyncio.run(run(pipeline.FORGET, asked, rig.ports())).matches) == 1
 
 
 def test_metadata_becomes_plain_json():
@@ -148,56 +143,6 @@ def test_calls_that_hold_a_store_go_on_once_the_ledger_is_off(ledger):
     [found] = asyncio.run(held.store.nearest(SearchRequest(MERGED, 5, 0.9, "area == 'main'")))
 
     assert ledger.texts() == [found.record.text] == [MERGED] and not handle.db.store.is_loaded
-
-
-def test_forget_matches_whole_words_and_ids_but_no_metadata(rig):
-    kept = [*UNRELATED, "The remaining domains expire soon."]
-    first, *_ = rig.seed(*kept, "Deploy only after review, tests, approval and merging into main.")
-
-    assert forgetting(rig, "main").notes == ((forget.UNDOABLE,) if rig.ports().store.has_history else ())
-    assert rig.texts() == kept
-    forgetting(rig, first)
-    assert rig.texts() == kept[1:]
-
-
-@pytest.mark.parametrize(
-    ("query", "condition", "reason"), [(" ", "", "needs a query"), ("Lunch", "aera != 'main'", "key 'aera'")]
-)
-def test_a_forget_that_makes_no_sense_deletes_nothing(rig, query, condition, reason):
-    rig.seed(*UNRELATED)
-    with pytest.raises(PlainError, match=reason):
-        forgetting(rig, query, filter=condition)
-    assert rig.texts() == UNRELATED
-
-
-def test_forget_never_goes_by_keyword_alone(rig):
-    rig.seed(*UNRELATED)
-    rig.embedder.is_down = True
-    with pytest.raises(Unavailable):
-        forgetting(rig, "Lunch")
-    assert rig.texts() == UNRELATED
-
-
-def test_a_wide_forget_needs_the_code_of_that_very_set(rig):
-    def code(confirm):
-        with pytest.raises(PlainError, match="memories match") as refusal:
-            forgetting(rig, "Printer queue note", confirm=confirm)
-        return re.search(r'"confirm": "(\w+)"', str(refusal.value))[1]
-
-    rig.seed(*(f"Printer queue note {number}" for number in range(30)), *UNRELATED)
-    outdated = code("true")
-    rig.seed("Printer queue note again")
-
-    assert len(forgetting(rig, "Printer queue note", confirm=code(outdated)).matches) == 31
-    assert rig.texts() == UNRELATED
-
-
-def test_forget_takes_what_refers_to_its_matches(rig):
-    [key] = rig.seed("Kiln temperature.")
-    for text, value in {"Listed": [{"from": key}], "Joined": f"x,{key}", "Mentioned": f"see {key}"}.items():
-        rig.seed(text, sources=value)
-    forgetting(rig, "Kiln temperature.", 0.95)
-    assert rig.texts() == ["Mentioned"]
 
 
 def decision(action, remove=None, update=None, text=""):

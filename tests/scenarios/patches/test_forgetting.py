@@ -1,0 +1,96 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.harness import eventually, tool
+from tests.scenarios.patches.support import start, use
+
+TEA = "The user prefers green tea in the morning."
+OTHER = "The user prefers dark themes in every editor."
+MEMORIZING = {"memory_memorize_enabled": True}
+
+
+def tell(host, chat, message, *steps):
+    assert chat.say(message, *steps).clean
+    host.wait_for_memorize()
+
+
+@pytest.mark.parametrize("ledger", [True, False])
+def test_no_job_brings_a_forgotten_fact_back_but_the_user_can(host, ledger):
+    start(host, settings={"ledger_enabled": ledger, "breaker_enabled": False}, memory=MEMORIZING)
+    provider = host.provider
+    provider.reply("fragments", lambda request: [TEA] if "green tea" in request.message else [])
+    host.seed(TEA)
+
+    def is_about_tea(request):
+        return "green tea" in request.message
+
+    provider.fail("utility", 401, kind="fragments")
+    tell(host, host.chat(), "I prefer green tea in the morning, as it happens.")
+    provider.heal()
+    provider.fail("utility", "hang", kind="fragments", when=is_about_tea)
+    chat = host.chat()
+    chat.say("I prefer green tea in the morning.")
+    eventually(lambda: provider.hanging("utility"))
+    chat.say("Please forget my drink.", tool("memory_forget", query=TEA))
+    provider.heal()
+    host.wait_for_memorize()
+    assert host.texts() == []
+    assert host.stats()["memorize"]["retried"], "the queued job has run"
+
+    tell(host, chat, "Do I prefer green tea in the morning?")
+    assert host.texts() == []
+    tell(host, chat, "I do prefer green tea in the morning after all.")
+    assert host.texts() == [TEA]
+
+
+def test_a_queued_job_stays_harmless_across_a_restart_and_a_purge_names_the_chat(host):
+    start(host, memory=MEMORIZING)
+    host.provider.reply("fragments", lambda request: [TEA, OTHER] if "themes" in request.message else [])
+    [key] = host.seed(TEA)
+    host.provider.fail("utility", 401, kind="fragments")
+    chat = host.chat()
+    tell(host, chat, f"{TEA} {OTHER}")
+    use(host, "memory_delete", ids=key)
+    host.wait_for_memorize()
+
+    answer = host.post("stores", {"action": "purge", "ids": [key]}).json()
+    files = (path for path in host.usr.rglob("*") if path.is_file() and "plugins" not in path.parts)
+    assert {path for path in files if TEA.encode() in path.read_bytes()} <= {*map(Path, answer["copies"])}
+    assert not host.real or ("chat", chat.id) in [(one["kind"], one["name"]) for one in answer["holders"]]
+    assert {one["kind"] for one in answer["holders"]} <= {"chat"}
+
+    host.provider.heal()
+    host.restart()
+    tell(host, host.chat(), "Hello.")
+    assert host.texts() == [OTHER]
+
+
+def test_a_merge_under_way_does_not_bring_back_what_it_read(real_host):
+    host, milk = real_host, "The user prefers green tea with Oatly in the morning."
+    start(host, memory=MEMORIZING)
+    [key] = host.seed(old := "The user prefers green tea in the morning at the Ritz.", area="fragments")
+    merge = {"action": "merge", "memories_to_remove": [key], "new_memory_content": f"{old} With Oatly."}
+    host.provider.reply("fragments", lambda request: [milk] if "Oatly" in request.message else [])
+    host.provider.reply("consolidation", merge)
+    host.provider.fail("utility", "hang", kind="consolidation")
+    host.chat().say("I take Oatly in it.")
+    eventually(lambda: host.provider.hanging("utility"))
+
+    use(host, "memory_delete", ids=key)
+    host.provider.heal()
+    host.wait_for_memorize()
+    assert host.texts() == [milk]
+
+
+def test_a_wide_delete_confirms_and_a_pinned_memory_is_announced(host):
+    start(host)
+    ids = host.seed(*(f"Note {number}" for number in range(12)))
+    assert host.post("pins", {"action": "pin", "store": "default", "id": ids[0]}).json()["ok"]
+
+    refusal = use(host, "memory_delete", ids=",".join(ids))
+    assert "12 memories match" in refusal and len(host.texts()) == 12
+    done = use(host, "memory_delete", ids=",".join(ids), confirm=re.search(r'"confirm": "(\w+)"', refusal)[1])
+    assert "(pinned)" in done and host.texts() == []
+    assert eventually(lambda: [one for one in host.notifications() if "deleted a pinned" in one["title"]])

@@ -1,0 +1,135 @@
+import asyncio
+import re
+
+import pytest
+
+from helpers.core.outcomes import PlainError, Unavailable
+from helpers.steps import run
+from helpers.store.pins import Pin, with_pin
+from helpers.store.protocol import WriteRequest
+from helpers.store.records import Record
+from helpers.write import forget, pipeline
+from helpers.write.data import Forget
+
+UNRELATED = ["Badges open the gate.", "Invoices go out monthly.", "Lunch is at noon."]
+PRINTER = "The office printer is a Brother laser."
+NEIGHBOURS = [f"{PRINTER} Its toner is in the cupboard.", "The office scanner is a Brother too."]
+
+
+def forgetting(rig, query, threshold=0.7, **options):
+    asked = Forget(query, threshold, **{"include_exact": True, "cascade": True, "by_agent": True} | options)
+    return asyncio.run(run(pipeline.FORGET, asked, rig.ports()))
+
+
+def deleting(rig, ids, confirm=""):
+    asked = Forget("", 1, cascade=True, confirm=confirm, by_agent=True, named=ids)
+    return asyncio.run(run(pipeline.DELETE, asked, rig.ports()))
+
+
+def code_in(answer):
+    return re.search(r'"confirm": "(\w+)"', str(answer))[1]
+
+
+@pytest.mark.parametrize("query", [PRINTER, " the office  printer is a brother laser"])
+def test_the_named_memory_goes_and_similar_ones_wait_for_their_code(rig, query):
+    rig.seed(PRINTER, *NEIGHBOURS, *UNRELATED)
+    answer = "\n".join(forgetting(rig, query, 0.6, include_exact=False).notes)
+
+    assert rig.texts() == sorted([*NEIGHBOURS, *UNRELATED])
+    assert all(text in answer.partition("NOT deleted")[2] for text in NEIGHBOURS)
+    forgetting(rig, query, 0.6, confirm=code_in(answer))
+    assert rig.texts() == UNRELATED
+
+
+def test_a_paraphrase_deletes_nothing_unless_code_asks_for_it(rig):
+    rig.seed(PRINTER, *UNRELATED)
+    assert [one.text for one in forgetting(rig, "office printer Brother").similar] == [PRINTER]
+    assert PRINTER in rig.texts()
+    forgetting(rig, "office printer Brother", by_agent=False)
+    assert rig.texts() == UNRELATED
+
+
+def test_forget_matches_whole_words_and_ids_but_no_metadata(rig):
+    kept = [*UNRELATED, "The remaining domains expire soon."]
+    first, *_ = rig.seed(*kept, "Deploy only after review, tests, approval and merging into main.")
+
+    assert (forget.UNDOABLE in forgetting(rig, "main").notes) == rig.ports().store.has_history
+    assert rig.texts() == kept
+    forgetting(rig, first)
+    assert rig.texts() == kept[1:]
+
+
+@pytest.mark.parametrize(
+    ("query", "condition", "reason"), [(" ", "", "needs a query"), ("Lunch", "aera != 'main'", "key 'aera'")]
+)
+def test_a_forget_that_makes_no_sense_deletes_nothing(rig, query, condition, reason):
+    rig.seed(*UNRELATED)
+    with pytest.raises(PlainError, match=reason):
+        forgetting(rig, query, filter=condition)
+    assert rig.texts() == UNRELATED
+
+
+def test_without_the_embedder_only_a_whole_text_goes(rig):
+    rig.seed(*UNRELATED)
+    rig.embedder.is_down = True
+    with pytest.raises(Unavailable):
+        forgetting(rig, "Lunch")
+    assert "could not be looked for" in forgetting(rig, UNRELATED[0]).notes[-1]
+    assert rig.texts() == UNRELATED[1:]
+
+
+def test_a_wide_forget_needs_the_code_of_that_very_set(rig):
+    def code(confirm):
+        with pytest.raises(PlainError, match="memories match") as refusal:
+            forgetting(rig, "Printer queue note", confirm=confirm)
+        return code_in(refusal.value)
+
+    rig.seed(*(f"Printer queue note {number}" for number in range(30)), *UNRELATED)
+    outdated = code("true")
+    rig.seed("Printer queue note again")
+
+    assert len(forgetting(rig, "Printer queue note", confirm=code(outdated)).matches) == 31
+    assert rig.texts() == UNRELATED
+
+
+def test_a_wide_delete_confirms_also_when_one_id_takes_many_with_it(rig):
+    [source] = rig.seed("Source.")
+    ids = rig.seed(*(f"Note {number}" for number in range(11)), source=source)
+    for asked in (ids, [source]):
+        with pytest.raises(PlainError, match="memories match") as refusal:
+            deleting(rig, asked)
+    assert len(rig.texts()) == 12
+    deleting(rig, [source], code_in(refusal.value))
+    assert rig.texts() == []
+
+
+def test_a_pinned_memory_goes_only_when_it_is_named_or_confirmed(rig):
+    [key] = rig.seed(PRINTER)
+    pinned = with_pin(Record(key, PRINTER, rig.memories()[PRINTER]), Pin("user", "today"))
+    asyncio.run(rig.ports().store.write(WriteRequest(edit=[pinned])))
+
+    with pytest.raises(PlainError, match="a pinned memory would go"):
+        forgetting(rig, "printer")
+    assert f"{key} (pinned)" in forgetting(rig, PRINTER).notes[0]
+    assert rig.texts() == []
+
+
+def test_forget_takes_what_refers_to_its_matches(rig):
+    [key] = rig.seed("Kiln temperature.")
+    for text, value in {"Listed": [{"from": key}], "Joined": f"x,{key}", "Mentioned": f"see {key}"}.items():
+        rig.seed(text, sources=value)
+    forgetting(rig, "Kiln temperature.", 0.95)
+    assert rig.texts() == ["Mentioned"]
+
+
+def test_a_write_is_checked_again_after_its_embedding(rig):
+    forgotten = []
+
+    def check():
+        if forgotten:
+            raise PlainError("forgotten")
+
+    rig.embedder.meanwhile = lambda: forgotten.append(PRINTER)
+    with pytest.raises(PlainError, match="forgotten"):
+        asyncio.run(rig.ports().store.write(WriteRequest([Record("", PRINTER)], check=check)))
+    assert rig.texts() == []
