@@ -97,18 +97,16 @@ def is_recalled(host, project, row):
 
 
 def in_batches(host, project, facts, told=None):
-    calls = 0
     for first in range(0, len(facts), FACTS_A_CHAT):
         part = slice(first, first + FACTS_A_CHAT)
-        calls += tell(host, project, facts[part], " ".join((told or facts)[part]))
-    return calls
+        tell(host, project, facts[part], " ".join((told or facts)[part]))
 
 
 def measure_preferences(host, users):
-    kept, recalled, calls = [], [], 0
+    kept, recalled = [], []
     for number, rows in enumerate(users):
         told = [row["preference"] for row in rows]
-        calls += in_batches(host, f"user-{number}", facts := [*map(as_fact, told)], told)
+        in_batches(host, f"user-{number}", facts := [*map(as_fact, told)], told)
         kept += stored(host, f"user-{number}", facts)
     host.configure_memory({"memory_memorize_enabled": False})
     for number, rows in enumerate(users):
@@ -117,7 +115,6 @@ def measure_preferences(host, users):
     return {
         "PrefEval's preferences stored": share(kept),
         "Told in one chat and asked in another": share(recalled),
-        "Further utility calls for each preference stored": f"{calls / max(1, sum(kept)):.2f}",
     }
 
 
@@ -155,17 +152,12 @@ def share(outcomes):
     return f"{sum(outcomes) / max(1, len(outcomes)):.1%} ({sum(outcomes)} of {len(outcomes)})"
 
 
-def run_side(with_plugin, users, talks):
+def run_side(with_plugin, measures):
     with closing(HostPool()) as pool, pool.lend(real_installation()) as host:
         host.start(with_plugin, settings=SETTINGS if with_plugin else None, embedder=local_embedder(MODEL))
         eventually(lambda: not host.tasks("Background"), timeout=300)
         figures = {}
-        for measure in (
-            measure_rejections,
-            partial(measure_calls, users=users),
-            partial(measure_preferences, users=users),
-            partial(measure_observations, talks=talks),
-        ):
+        for measure in measures:
             figures |= (found := measure(host))
             print("plugin" if with_plugin else "stock", found, file=sys.stderr, flush=True)
         return figures
@@ -176,13 +168,21 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="a folder with clones of the two data sets")
     parser.add_argument("--part", choices=recall_data.CONVERSATIONS, default="report")
     parser.add_argument("--side", choices=("stock", "plugin"), help="run this side alone")
+    parser.add_argument("--only", choices=("rejections", "calls", "preferences", "observations"))
     options = parser.parse_args()
     if absence := real_installation().absence or recall_data.absence(options.data):
         sys.exit(f"Cannot run: {absence}")
     users = preferences(options.data, options.part)
     talks = {number: observations(options.data, number) for number in recall_data.CONVERSATIONS[options.part]}
     sides = [options.side] if options.side else ["stock", "plugin"]
-    results = [run_side(side == "plugin", users, talks) for side in sides]
+    measures = {
+        "rejections": measure_rejections,
+        "calls": partial(measure_calls, users=users),
+        "preferences": partial(measure_preferences, users=users),
+        "observations": partial(measure_observations, talks=talks),
+    }
+    chosen = [measures[options.only]] if options.only else measures.values()
+    results = [run_side(side == "plugin", chosen) for side in sides]
     rows = ([row, *(figures[row] for figures in results)] for row in results[0])
     print_table(f"Writes, {options.part} part ({hardware()})", ["Case", *sides], *rows)
 

@@ -17,11 +17,14 @@ from . import wording
 FRAME = "The user has a preference."
 """Most facts sound like this, which makes unrelated ones near. Its direction is left out of a comparison."""
 CLOSE = 0.5
-CLOSE_WITH_A_WORD = 0.35
+CLOSE_WITH_WORDS = 0.35
+SHARED_WORDS = 1 / 3
+"""Of the shorter text's."""
 CLOSE_TO_A_CHANGE = 0.28
 SEARCHED = 50
 """Knowledge files can hold many of the nearest."""
 LEAST_LENGTH = 0.3
+LONGEST_READ = 2000
 
 
 async def stored_as(fact: str, area: str, ports: Ports) -> str:
@@ -41,14 +44,16 @@ async def find(fact: str, area: str, ports: Ports) -> list[Match] | None:
     areas = "area == 'solutions'" if area == "solutions" else "area != 'solutions'"
     least = relevance(CLOSE_TO_A_CHANGE * length)
     found = await ports.store.nearest(SearchRequest("", SEARCHED, least, areas, subject))
-    words, is_change = set(wording.stems(fact)), wording.tells_of_change(fact)
+    words, is_change = _subject_words(fact), wording.tells_of_change(fact)
 
     def is_close(match: Match) -> bool:
         # The memory's vector still holds its share of the frame, which is taken to be like the fact's.
         cosine = (2 * (match.score or 0) - 1) / length
         if is_change or cosine >= CLOSE:
             return True
-        return cosine >= CLOSE_WITH_A_WORD and not words.isdisjoint(wording.stems(match.record.text))
+        others = _subject_words(match.record.text)
+        least_shared = max(1, SHARED_WORDS * min(len(words), len(others)))
+        return cosine >= CLOSE_WITH_WORDS and len(words & others) >= least_shared
 
     close = [match for match in found if not is_knowledge(match.record) and is_close(match)]
     return close if _is_open_question(masked, [match.record for match in close]) else []
@@ -57,6 +62,10 @@ async def find(fact: str, area: str, ports: Ports) -> list[Match] | None:
 def is_knowledge(record: Record) -> bool:
     """A knowledge file owns its chunks, and deletes them when it changes."""
     return bool(record.metadata.get("knowledge_source")) and "consolidation_action" not in record.metadata
+
+
+def _subject_words(text: str) -> set[str]:
+    return set(wording.stems(text[:LONGEST_READ])).difference(wording.stems("project"))
 
 
 def _without(vector: Embedded, frame: Embedded) -> tuple[Embedded, float]:
