@@ -2,13 +2,13 @@
 
 import argparse
 import shutil
-import subprocess
 import tempfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from tests import limited_disk
 from tests.harness import HostPool, real_installation
 
 HERE = Path(__file__).parent
@@ -121,6 +121,7 @@ CASES = {
     "speed": speed,
     "real-model": real_model,
     "kills": safety("kills"),
+    "kills-limited-disk": safety("kills"),
     "failing-io": safety("failing_io"),
     "concurrency": safety("concurrency"),
     "models": safety("models"),
@@ -128,14 +129,19 @@ CASES = {
 }
 
 
-def with_failing_io(installation, folder):
-    """An interpreter whose C library can fail a chosen call, so that SQLite's own I/O is covered too."""
-    library, python = Path(folder, "failing_io.so"), Path(folder, "python")
-    source = HERE / "store_inside/failing_io.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-O1", "-o", library, source, "-ldl"], check=True)
-    python.write_text(f'#!/bin/sh\nLD_PRELOAD={library} exec {installation.python} "$@"\n')
+def preloading(installation, folder, source, variables=""):
+    """An interpreter whose C library can fail chosen calls, so that SQLite's own I/O is covered too."""
+    python = Path(folder, f"python-{source.stem}")
+    preload = f"LD_PRELOAD={limited_disk.compile_library(source, folder)}"
+    python.write_text(f'#!/bin/sh\n{variables} {preload} exec {installation.python} "$@"\n')
     python.chmod(0o755)
     return replace(installation, python=python)
+
+
+PRELOADED = {
+    "failing-io": (HERE / "store_inside/failing_io.c",),
+    "kills-limited-disk": (limited_disk.SOURCE, "LIMITED_DISK=mmap,sync LIMITED_PATHS='*/usr/memory*'"),
+}
 
 
 def main():
@@ -150,7 +156,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, closing(HostPool(lean=False)) as pool:
         for case in options.cases or CASES:
             real = real_installation()
-            installation = with_failing_io(real, folder) if case == "failing-io" else real
+            installation = preloading(real, folder, *PRELOADED[case]) if case in PRELOADED else real
             CASES[case](lambda installation=installation: pool.lend(installation), options)
 
 

@@ -15,7 +15,7 @@ def require_readable(database: Path) -> None:
     no connection to `database`: closing a file drops SQLite's locks on it.
     """
     for path in (database, database.with_name(f"{database.name}-wal")):
-        with suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
+        with suppress(FileNotFoundError, NotADirectoryError), path.open("rb", buffering=0) as file:
             pages = os.fstat(file.fileno()).st_size // PAGE + 1
             for number in range(max(pages, FEWEST_READS)):
                 os.pread(file.fileno(), PAGE, number % pages * PAGE)

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 _FIRST_READ = "PRAGMA schema_version"
 _INDEX_IN_RAM = "mode=rw&vfs=unix-excl"
+_NO_SHARED_MEMORY = (sqlite3.SQLITE_IOERR_SHMMAP, sqlite3.SQLITE_IOERR_SHMOPEN)
 _LOG_HEADER_BYTES = 32
 _BUSY_SECONDS = 2
 _COPY_SECONDS = 30
@@ -31,7 +32,7 @@ def connect(path: Path, *, writable: bool, setup: str = "") -> sqlite3.Connectio
     try:
         return _open(path, "mode=rw", script)
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_IOERR_SHMMAP:
+        if error.sqlite_errorcode not in _NO_SHARED_MEMORY:
             raise
     database = _open(path, _INDEX_IN_RAM, script)
     with suppress(OSError):  # The first attempt left it, and nothing reads it.
@@ -59,7 +60,7 @@ def _reader(path: Path) -> sqlite3.Connection:
     try:
         _open(path, "mode=ro", _FIRST_READ, timeout).close()
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode in (sqlite3.SQLITE_IOERR_SHMMAP, sqlite3.SQLITE_BUSY):
+        if error.sqlite_errorcode in (*_NO_SHARED_MEMORY, sqlite3.SQLITE_BUSY):
             return _private_copy(path)
     return _open(path, "mode=ro")
 

@@ -57,7 +57,9 @@ def guard(tool: Any, patches: HotPatches, events: EventStream) -> None:
 
     async def guarded(**arguments: Any) -> Any:
         # Newer hosts have one `memory` tool with an `action`, and keep the four names as aliases.
-        name = f"memory_{arguments.get('action')}" if tool.name == "memory" else tool.name
+        name = (
+            f"memory_{str(arguments.get('action')).strip().lower()}" if tool.name == "memory" else tool.name
+        )
         action = next((action for action in ACTIONS if name == f"memory_{action}"), None)
         try:
             return await (memory_tool(ToolCall(action, arguments)) if action else execute(**arguments))

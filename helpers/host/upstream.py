@@ -37,11 +37,18 @@ def fingerprint(function: Callable[..., Any]) -> str | None:
     return sha256(repr(words).encode()).hexdigest()[:16]
 
 
+def why_not_faiss(memory: Any) -> str | None:
+    uses_pair = hasattr(a0.memory(), "MyFaiss") and hasattr(memory, "_save_db_file")
+    return None if uses_pair else "this host no longer keeps memory in a FAISS file pair"
+
+
 def why_unneeded(patch: str, memory: Any) -> str | None:
     """Why a hot patch steps aside on the host with this `Memory` class. None if it is needed."""
     match patch:
         case "exact_filter" if _mentions(memory.search_similarity_threshold, "ntotal"):
             return "the host's search_similarity_threshold has mended this itself"
+        case "exact_filter" | "hybrid_recall" | "keyword_fallback":
+            return why_not_faiss(memory)
         case "embed_once" if hasattr(memory, "embed_query"):
             return "the host embeds the query once itself"
         case "query_fit" if _shortens_queries(memory):

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -18,11 +19,13 @@ CHECKSUM = "index.faiss.sha256"
 MODEL = "embedding.json"
 MANIFEST = "knowledge_import.json"
 STOCK_FILES = (INDEX, PICKLE, CHECKSUM, MODEL)
+HOSTS_DATABASE = "memory.sqlite3"  # Newer hosts keep this in place of the four.
 HOME = ".hardening"
 # These mean something only beside the very ledger that they were written for.
 TRANSIENT_FILES = ("ledger.db-wal", "ledger.db-shm", "head", "lock")
 # After each piece the hashing thread queues for the interpreter, so `file_digest`'s small ones slow a load.
 _HASHED_AT_ONCE = 1 << 20
+_TRIAL_BYTES = 1 << 20
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
 Stamp = tuple[int, int, int] | None
@@ -39,6 +42,7 @@ class Folder:
         self.head = self.home / "head"
         self.used = self.home / "used"
         self.archived = self.home / "archived"
+        self.upgraded = self.home / "upgraded"
         self.scratch = self.home / "scratch"
         self._stock_files = [path / name for name in STOCK_FILES]
 
@@ -53,6 +57,8 @@ class Folder:
                 f"Memory store '{self.name}' is in use by another process, such as a running Agent Zero. "
                 "It can be read but not changed from here until that process ends."
             ) from None
+        except NotImplementedError:
+            raise OSError(errno.ENOLCK, "the file system has no locks") from None
         return lock
 
     def is_free(self) -> bool:
@@ -62,6 +68,17 @@ class Folder:
         except StoreBusy:
             return False
         return True
+
+    def takes_writes(self) -> bool:
+        """False for a disk that is full, read-only or failing."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with TemporaryFile(dir=self.path, buffering=0) as file:
+                whole = file.write(bytes(_TRIAL_BYTES)) == _TRIAL_BYTES
+                os.fsync(file.fileno())
+        except OSError:
+            return False
+        return whole
 
     def prepare(self) -> None:
         """For the owner: drop what a killed process left half written."""

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from . import unloaded
 from .errors import Damaged
-from .folder import PICKLE, Folder, Stamp, stamp
+from .folder import HOSTS_DATABASE, PICKLE, Folder, Stamp, stamp
 from .ledger.database import Ledger
 from .pins import PIN, PIN_IN_JSON
 from .records import Record
@@ -17,7 +17,12 @@ from .store import Store
 def stamps(store: Store) -> tuple[Stamp, ...]:
     """While these stay the same, so does what `read` gives."""
     folder = store._sessions.folder
-    return stamp(folder.path / PICKLE), stamp(folder.ledger), stamp(folder.wal)
+    return (
+        stamp(folder.path / PICKLE),
+        stamp(folder.ledger),
+        stamp(folder.wal),
+        stamp(folder.path / HOSTS_DATABASE),
+    )
 
 
 def read(store: Store) -> list[Record]:

@@ -2,12 +2,21 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from ..core.events import Recovered
+from ..core.events import Problem, Recovered
 from .environment import Environment
-from .errors import Damaged, Overtaken, StoreBusy, StoreRetired, damaged_ledger, is_damage, plain_errors
+from .errors import (
+    Damaged,
+    DiskFault,
+    Overtaken,
+    StoreBusy,
+    StoreRetired,
+    damaged_ledger,
+    is_damage,
+    plain_errors,
+)
 from .faiss_files import checkpoint, knowledge
 from .folder import Folder, stamp
 from .ledger import purge
@@ -33,6 +42,9 @@ class SessionManager:
         self.backfill: Backfill | None = None
         self.last_used = env.clock()
         self.retired = False
+        # Whether a host is there to serve the store in stock's way, and why it has to.
+        self.has_stock = False
+        self.no_ledger: str | None = None
         self._read_only = read_only
         self._survivor: Session | None = None
         # A dropped session that calls under way may still read, so that none of them loads on its loop.
@@ -78,7 +90,8 @@ class SessionManager:
         self.wait_for_restore()
         with self._write_lock, plain_errors(self.folder.name):
             if self.retired:
-                raise StoreRetired(f"Memory store '{self.folder.name}' was handed back to Agent Zero.")
+                handed_back = f"Memory store '{self.folder.name}' was handed back to Agent Zero."
+                raise StoreRetired(self.no_ledger or handed_back)
             session = self.session
             if session and (session.ledger_disturbed() or (to_write and self._can_become_writer(session))):
                 self._drop(session)
@@ -115,11 +128,16 @@ class SessionManager:
     def _load(self) -> Session:
         if not self.env.may_load.is_set():
             raise StoreBusy(f"Memory store '{self.folder.name}' is being restored from a backup. Try again.")
-        session = Recovery(self.folder, self.env, self._write_lock, self._survivor).load(
-            read_only=self._read_only
-        )
+        may_leave = self.has_stock and not self._survivor
+        try:
+            session = self._recover(_raise if may_leave else None)
+        except DiskFault:
+            if not may_leave:
+                raise
+            session = self._recover(self._leave_to_stock)  # A fault that comes once says nothing of the disk.
         if not session.refusal:
             self._survivor = None
+            self.env.events.emit(Recovered("store_no_ledger", self.folder.name))
         self.session, self.backfill = session, Backfill(session, self.reindex)
         self._lingering = None
         if not self.env.may_rewrite.is_set():
@@ -128,6 +146,32 @@ class SessionManager:
         self.reindex.retarget(session)
         self.reindex.announce(session)
         return session
+
+    def _recover(self, on_fault: Callable[[DiskFault], None] | None) -> Session:
+        recovery = Recovery(self.folder, self.env, self._write_lock, self._survivor)
+        return recovery.load(read_only=self._read_only, on_fault=on_fault)
+
+    def _leave_to_stock(self, fault: DiskFault) -> None:
+        """Where the disk keeps refusing a ledger, and stock would lose nothing."""
+        if not self._stock_can_serve():
+            return
+        name, cause = self.folder.name, getattr(fault.__cause__, "strerror", None) or fault.__cause__
+        self.no_ledger = (
+            f"Memory store '{name}' cannot have a ledger on its disk: {cause}. Agent Zero saves it in its "
+            "own way, so it has no history or keyword search, and a kill during a save can damage it. "
+            "Mend that or move it to a local disk, and restart Agent Zero."
+        )
+        self.retired = True
+        self.env.events.emit(Recovered("store_read_only", name))
+        self.env.events.emit(Problem("store_no_ledger", name, "A memory store has no ledger", self.no_ledger))
+        raise StoreRetired(self.no_ledger)
+
+    def _stock_can_serve(self) -> bool:
+        try:
+            health = check_files(self.folder)
+        except (OSError, sqlite3.Error):
+            return False  # The read-only load meets it again, and reports it.
+        return not (health.damage or health.behind or health.archived) and self.folder.takes_writes()
 
     def _drop(self, session: Session) -> None:
         """End a session with no checkpoint. If its folder is still there, what it has in RAM is kept."""
@@ -174,6 +218,8 @@ class SessionManager:
         """Leave the store's files such that stock reads every memory. Loads it only if they are not."""
         with self.locked_as_is() as was_loaded:
             last_used = self.last_used
+            if self.no_ledger:
+                return
             if not was_loaded:
                 health = check_files(self.folder)
                 unsound = health.behind or health.changed_outside or health.damage or stamp(self.folder.wal)
@@ -199,3 +245,7 @@ class SessionManager:
                 if session and (force or not (self.busy or checkpoint.is_behind(session))):
                     self._drop(session)
         return self.session is None
+
+
+def _raise(fault: DiskFault) -> None:
+    raise fault

@@ -101,6 +101,11 @@ class Store:
         return self._sessions.retired
 
     @property
+    def is_left_to_stock(self) -> bool:
+        """Whether it is retired on its own, because its disk cannot hold a ledger."""
+        return self._sessions.no_ledger is not None
+
+    @property
     def embedding_model(self) -> Model | None:
         """`serving_model()` of a loaded store, and the wanted model of any other."""
         session, reindex = self._sessions.session, self._sessions.reindex

@@ -34,6 +34,7 @@ class Stores:
             if path not in self._stores:
                 self._stores[path] = Store(name, path, self.env)
                 self._stores[path]._sessions.retired = self._retired
+                self._stores[path]._sessions.has_stock = True
             return self._stores[path]
 
     def known(self) -> list[Store]:
@@ -133,4 +134,4 @@ class Stores:
         with self._lock:
             self._retired = retired
             for store in self._stores.values():
-                store._sessions.retired = retired
+                store._sessions.retired, store._sessions.no_ledger = retired, None

@@ -7,7 +7,7 @@ from ...core.origin import Origin, origin
 from ...report.guard_stats import guard_sections
 from ...report.health import HealthProbe
 from ...runtime import Runtime
-from .. import a0, tools
+from .. import a0, stock_faults, tools
 from ..area import Area
 from ..callers import calling_agent
 from ..embedders import Embedders, one_build_at_a_time
@@ -28,6 +28,8 @@ class GuardsArea(Area):
     def patches(self) -> Sequence[Patch]:
         return (
             one_build_at_a_time(self._embedders.building),
+            stock_faults.one_loop_start_at_a_time(),
+            stock_faults.cut_cache_files_are_misses(self._runtime.events),
             *self._loading.patches(),
             *self._patches.rows(),
         )

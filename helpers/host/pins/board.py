@@ -12,13 +12,13 @@ from ...core.events import Counted, log
 from ...guards.bulkhead import Saturated
 from ...recall.pins import Pinned, among, applying_to, fitting
 from ...runtime import Runtime
-from ...store import pins_on_disk
+from ...store import pins_on_disk, upgrade
 from ...store.errors import StoreError
 from ...store.pins import PIN
 from ...store.records import Record
 from ...store.store import Store
 from ...store.stores import Stores
-from .. import a0
+from .. import a0, upstream
 from ..stores import places
 from ..stores.documents import as_record
 from ..stores.handle import Handle
@@ -113,7 +113,7 @@ class PinBoard:
         store, stamps = self.store(name), None
         try:
             stamps, db = pins_on_disk.stamps(store), stock_db(name)
-            records = pins_on_disk.read(store) if db is None or store.is_loaded else _marked(db)
+            records = _on_disk(store) if db is None or store.is_loaded else _marked(db)
             self._seen[name] = _Seen(store, among(name, records), stamps)
         except (StoreError, OSError) as error:  # The store's own load tells the user what is wrong.
             log.warning("The pins of store %s could not be read: %s", name, error)
@@ -155,6 +155,11 @@ def stock_db(name: str) -> Any:
     """The host's own FAISS object, if that serves the store."""
     db = a0.memory_class().index.get(name)
     return None if isinstance(db, Handle) else db
+
+
+def _on_disk(store: Store) -> list[Record]:
+    has_moved = upgrade.is_migrated(store) and upstream.why_not_faiss(a0.memory_class())
+    return upgrade.with_pins(store) if has_moved else pins_on_disk.read(store)
 
 
 def _marked(db: Any) -> list[Record]:

@@ -1,6 +1,7 @@
 """The one wrapper on each host function that takes part in a search."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from ...store.filters import compile_checked
 from .. import a0, tools
 from ..hot_patches import HotPatches
 from ..registry import Function, Patch
+from ..stores.handle import Handle
 from ..stores.native_stores import StockStore, native_store, searches_by_vector
 from .own import FILTERS
 
@@ -94,9 +96,9 @@ class Searches:
         async def embed_query(memory: Any, query: str, *args: Any, **kwargs: Any) -> Any:
             work, ports = _recall_work(), self._patches.ports(native_store(memory), self._patches.settings())
             recall = Recall((), message=work.message if work else None, queries=(Query(query),))
-            return await original(
-                memory, (await run(pipeline.FIT, recall, ports)).queries[-1].text, *args, **kwargs
-            )
+            fitted = (await run(pipeline.FIT, recall, ports)).queries[-1].text
+            with memory.db.hearing_embedder() if isinstance(memory.db, Handle) else nullcontext():
+                return await original(memory, fitted, *args, **kwargs)
 
         return embed_query
 

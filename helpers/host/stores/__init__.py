@@ -24,6 +24,7 @@ from . import actions, backup, places, settings, stats
 from .handle import Handle
 from .handles import Guard, Handles
 from .handover import Handover
+from .newer_host import NewerHost
 
 MAINTENANCE_SECONDS = 0.5
 HEALTH_SECONDS = 2.0
@@ -45,6 +46,7 @@ class StoresArea(Area):
         self._handles = handles = Handles(runtime, stores, guard, is_loading)
         self.visit = handles.visit
         self.handover = Handover(runtime, stores, handles, is_patched)
+        self._newer_host = NewerHost(stores)
         self._maintenance = Maintenance(stores, handles.release)
         self._health, self._archiver = HealthCheck(stores), Archiver(stores, handles.release)
         self._stopped = Event()
@@ -56,7 +58,11 @@ class StoresArea(Area):
         return self.handover.serving
 
     def patches(self) -> Sequence[Patch]:
-        return (*self.handover.patches(), backup.patch(self.stores, self._handles, self.handover))
+        return (
+            *self.handover.patches(),
+            self._newer_host.patch(),
+            backup.patch(self.stores, self._handles, self.handover),
+        )
 
     def start(self) -> None:
         """The takeover is left to the maintenance thread, or to a load that comes before it."""
@@ -103,6 +109,8 @@ class StoresArea(Area):
     def _check_disk(self) -> None:
         current = self.runtime.settings()
         if not self.serving:
+            if self._is_due("upgrade", inf):
+                self._newer_host.prepare_unopened()
             return
         if self._is_due("health", current.health_probe_interval_sec):
             settings.warn_of_bad_folders(self.runtime)
@@ -131,8 +139,8 @@ class StoresArea(Area):
 
     def handle_of(self, name: str) -> Handle | None:
         """Blocks. None while the ledger is off. The store stays on the model that it has."""
-        serving = self.handover.follow_settings()
-        return self._handles.of(self.stores.get(name, places.path_of(name))) if serving else None
+        serving, store = self.handover.follow_settings(), self.stores.get(name, places.path_of(name))
+        return self._handles.of(store) if serving and not store.is_left_to_stock else None
 
     async def answer(self, request: object) -> dict[str, Any]:
         return await actions.answer(request, self.find, self.runtime.bulkhead, self.site())

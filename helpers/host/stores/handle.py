@@ -83,6 +83,18 @@ class Handle:
             await self.ready()
             return await self.embedding.query(text)
 
+    @contextmanager
+    def hearing_embedder(self) -> Iterator[None]:
+        """Around a newer host's own embedding of a query, so that a swap learns of a failed old model."""
+        model = self.store.embedding_model
+        try:
+            yield
+        except Exception:
+            if model:
+                self.store.note_embedder_failed(model)
+            raise
+        self.store.note_embedder_answered()
+
     async def given(self, vector: list[float]) -> Embedded:
         """Newer hosts embed the query themselves, with `embedding_function`."""
         await self.ready()

@@ -18,6 +18,7 @@ from ...store.store import Store
 from ...store.stores import Stores
 from .. import a0
 from ..registry import Function, Patch
+from ..upstream import why_not_faiss
 from . import stock_objects
 from .handle import Handle
 from .handles import Handles, drop_where
@@ -46,14 +47,14 @@ class Handover:
 
         wrappers = {"initialize": self.wrap_initialize, "_save_db_file": self.wrap_save}
         return (
-            Patch("safe_load", WIPES, a0.memory_class, {}, _not_faiss, recovers),
-            Patch("ledger", REWRITES, a0.memory_class, {}, _not_faiss, self.needs_patches),
+            Patch("safe_load", WIPES, a0.memory_class, {}, why_not_faiss, recovers),
+            Patch("ledger", REWRITES, a0.memory_class, {}, why_not_faiss, self.needs_patches),
             Patch(
                 "store_files",
                 REWRITES,
                 a0.memory_class,
                 wrappers,
-                _not_faiss,
+                why_not_faiss,
                 lambda: recovers() or self.needs_patches(),
                 optional=True,
             ),
@@ -77,7 +78,7 @@ class Handover:
                 self._handles.release_all()
                 self.serving = False
             if self.serving:
-                _displace_stock()
+                self._displace_stock()
             return self.serving
 
     def hand_back_leftovers(self) -> None:
@@ -85,7 +86,7 @@ class Handover:
         with self._lock:
             self._stores.take_over()
             self._stores.hand_back()
-            _displace_stock()
+            self._displace_stock()
 
     def _take_over(self) -> None:
         """Gives up while stock is at work, because half-written files look damaged. It is tried again."""
@@ -115,6 +116,14 @@ class Handover:
             if (store.path / INDEX).exists():
                 self._runtime.bulkhead.submit("store preload", store.name, store.load)
 
+    def _displace_stock(self) -> None:
+        """Stores that stock loaded load again through the ledger, unless they cannot have one."""
+        index = a0.memory_class().index
+        for subdir, db in index.copy().items():
+            if not (isinstance(db, Handle) or self._store(subdir).is_left_to_stock):
+                index.pop(subdir, None)
+                stock_objects.note_as_saved(db)
+
     def _store(self, subdir: str) -> Store:
         return self._stores.get(subdir, path_of(subdir))
 
@@ -130,12 +139,13 @@ class Handover:
         def initialize(
             log_item: Any, model_config: Any, memory_subdir: str, *args: Any, **kwargs: Any
         ) -> Any:
-            while self.follow_settings():
+            store = self._store(memory_subdir)
+            while self.follow_settings() and not store.is_left_to_stock:
                 created = not (path_of(memory_subdir) / INDEX).exists()
                 with suppress(StoreRetired):
                     return self._handles.open(memory_subdir, model_config), created
             if self._runtime.settings().auto_recover_enabled:  # Stock is about to load the files itself.
-                unloaded.repair_for_stock(self._store(memory_subdir))
+                unloaded.repair_for_stock(store)
             return original(log_item, model_config, memory_subdir, *args, **kwargs)
 
         return initialize
@@ -148,7 +158,7 @@ class Handover:
                 return None
             store = self._store(memory_subdir)
             with store.exclusive():  # No load or repair sees the files half written.
-                if not self.serving:
+                if not self.serving or store.is_left_to_stock:
                     self._stock_saves += 1
                     return original(db, memory_subdir, *args, **kwargs)
             try:
@@ -158,14 +168,3 @@ class Handover:
                 return original(db, memory_subdir, *args, **kwargs)
 
         return _save_db_file
-
-
-def _not_faiss(memory_class: Any) -> str | None:
-    uses_pair = hasattr(a0.memory(), "MyFaiss") and hasattr(memory_class, "_save_db_file")
-    return None if uses_pair else "this host no longer keeps memory in a FAISS file pair"
-
-
-def _displace_stock() -> None:
-    """Stores that stock loaded load again through the ledger."""
-    for db in drop_where(lambda db: not isinstance(db, Handle)):
-        stock_objects.note_as_saved(db)

@@ -34,6 +34,12 @@ def searches_by_vector(db: Any) -> bool:
     return hasattr(db, "asimilarity_search_with_score_by_vector")
 
 
+async def by_ids(db: Any, ids: Sequence[str]) -> list[Document]:
+    """The store of a newer host has only the plain call."""
+    found = await db.aget_by_ids(list(ids)) if hasattr(db, "aget_by_ids") else db.get_by_ids(list(ids))
+    return cast(list[Document], found)
+
+
 class StockStore:
     """Through the host's functions and its FAISS object, which is not safe to read from another thread."""
 
@@ -94,7 +100,7 @@ class StockStore:
         return {}
 
     async def get(self, ids: Sequence[str]) -> list[Record]:
-        return [*map(as_record, await self._db.aget_by_ids(list(ids)))]
+        return [*map(as_record, await by_ids(self._db, ids))]
 
     async def scan(self, read: Callable[[Mapping[str, Record]], T]) -> T:
         return read(Converted(dict(self._db.get_all_docs()), as_record))

@@ -21,7 +21,7 @@ from ..hot_patches import HotPatches
 from ..pins.announce import announce_deleted
 from ..registry import Function, Patch
 from ..stores.documents import as_record
-from ..stores.native_stores import native_store
+from ..stores.native_stores import by_ids, native_store
 from . import consolidation
 from .forgetting import Forgetting, Withheld
 
@@ -128,7 +128,7 @@ class Changes:
     def _delete(self, original: Function) -> Function:
         async def delete_documents_by_ids(memory: Any, ids: Sequence[str], *args: Any, **kwargs: Any) -> Any:
             if staged := consolidation.staged.get():
-                found = await memory.db.aget_by_ids(list(ids))
+                found = await by_ids(memory.db, ids)
                 staged.originals |= {document.metadata["id"]: document.page_content for document in found}
                 return found
             store, cascade = native_store(memory), bool(kwargs.get("cascade"))

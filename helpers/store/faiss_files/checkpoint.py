@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...core.events import Problem
 from ..folder import CHECKSUM, INDEX, MODEL, PICKLE, sync, temporary, write_synced
 from ..index import DEAD, READY
 from ..ledger.session import Session
@@ -36,14 +37,15 @@ def write(session: Session) -> None:
             # Stock could not embed these either, and would fail at every load. They get rows of zeros.
             refused = session.refused_slots()
         live, ready = np.flatnonzero(states != DEAD), np.flatnonzero(states == READY)
-        indexed = ready.tolist() + refused
+        # A newer host migrates no pickle in which a memory lacks a row, so those that wait get zeros too.
+        settled, indexed = len(ready) + len(refused), ready.tolist() + np.setdiff1d(live, ready).tolist()
         session.folder.scratch.mkdir(exist_ok=True)
         with temporary(session.folder.scratch / uuid.uuid4().hex) as aside:
             vectors = (
                 index.as_given(ready[start : start + _ROWS_AT_ONCE])
                 for start in range(0, len(ready), _ROWS_AT_ONCE)
             )
-            zeros = [bytes(4 * (space.dimension or 1))] * len(refused)
+            zeros = [bytes(4 * (space.dimension or 1))] * (len(live) - len(ready))
             indexed_ids = (index.ids[at] for at in indexed)
             pickled = stock_pickle.chunks(map(index.entry, live.tolist()), indexed_ids, last)
             files = {
@@ -56,12 +58,12 @@ def write(session: Session) -> None:
             if session.env.policy().write_checksum:
                 files[CHECKSUM] = write_synced(aside / CHECKSUM, [files[INDEX].encode()])
             # Without this file, stock embeds every document again, so it also finds those that wait.
-            if space.model and space.dimension and len(indexed) == len(live):
+            if space.model and space.dimension and settled == len(live):
                 files[MODEL] = write_synced(aside / MODEL, [stock_files.model_file(space.model)])
             saved = Saved(
                 change=change,
                 generation=space.generation,
-                vectors=len(indexed),
+                vectors=settled,
                 model=space.model,
                 files=files,
                 at=session.env.now(),
@@ -101,4 +103,11 @@ def _move_into_place(session: Session, aside: Path, files: dict[str, str]) -> No
             if name in files:
                 (aside / name).replace(path / name)
                 session.files[name] = files[name]
-    sync(path)
+    if not sync(path):
+        message = (
+            "The disk under memory cannot sync a folder. No kill loses anything. After a power cut, "
+            "a new store or Agent Zero's own files may be older than they were; the plugin mends those that "
+            "have a ledger. Keep backups on another disk."
+        )
+        title = "This disk is less safe against power cuts"
+        session.env.events.emit(Problem("disk_unsynced", "", title, message, "info"))

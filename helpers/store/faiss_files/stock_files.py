@@ -106,7 +106,7 @@ def _attach_vectors(path: Path, positions: dict[int, str] | None, found: StockSt
             vector, entry = file.read(4 * dimension), found.entries.get(positions[at])
             if entry is None or entry.vector is not None:
                 orphans += 1
-            elif vector.strip(b"\0"):  # Zeros hold the place of a text that the model refuses.
+            elif vector.strip(b"\0"):  # Zeros hold the place of a text that has no vector.
                 found.entries[entry.id] = entry._replace(vector=vector)
     if orphans:
         found.faults.append(f"{orphans:,} vectors in {INDEX} belong to no memory")

@@ -33,7 +33,7 @@ class Archiver:
         sessions = store._sessions
         try:
             with sessions.locked_as_is() as loaded:
-                if loaded or sessions.busy or not self._release(store):
+                if loaded or sessions.busy or sessions.retired or not self._release(store):
                     return False
                 store.open()  # So that what is archived is whole, and has a ledger.
                 if not sessions.unload():

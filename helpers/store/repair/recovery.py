@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -68,7 +69,10 @@ class Recovery:
     needs_snapshot: set[str] | None = None
     snapshot: Path | None = None
 
-    def load(self, *, read_only: bool = False) -> Session:
+    def load(
+        self, *, read_only: bool = False, on_fault: Callable[[DiskFault], None] | None = None
+    ) -> Session:
+        """`on_fault` may raise, to have no read-only session where the disk refuses the ledger."""
         name = self.folder.name
         if read_only:
             return self._load_read_only(StoreError(f"Memory store '{name}' was opened for reading only."))
@@ -82,6 +86,8 @@ class Recovery:
                     lock.release()
                     raise
         except (StoreBusy, DiskFault) as refusal:
+            if on_fault and isinstance(refusal, DiskFault):
+                on_fault(refusal)
             if self.faults:
                 self._note(str(refusal))
             self.env.events.emit(

@@ -135,6 +135,7 @@ def build(folder: Folder | None, why: Reason, entries: list[Entry], space: Space
         with ledger.transaction():
             ledger.append(why, entries, ())
         ledger.db.execute("PRAGMA journal_mode=WAL")
+    connect(aside, writable=True).close()  # One that this disk cannot open must not take its place.
     sync(aside)
     for leftover in (folder.head, folder.wal, folder.shm):
         leftover.unlink(missing_ok=True)

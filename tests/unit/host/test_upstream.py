@@ -8,6 +8,8 @@ from helpers.host import a0, upstream
 
 
 class Faulty:
+    _save_db_file = None
+
     async def search_similarity_threshold(self, query, limit, threshold, filter=""):
         return await self.db.asearch(query, k=limit)
 
@@ -34,6 +36,11 @@ class Mended(Faulty):
 
     def matched(self, doc):
         return doc.page_content
+
+
+@pytest.fixture(autouse=True)
+def faiss_host(monkeypatch):
+    monkeypatch.setattr(a0, "memory", lambda: SimpleNamespace(MyFaiss=None))
 
 
 @pytest.mark.parametrize("patch", ["exact_filter", "embed_once", "query_fit", "atomic_consolidation"])
