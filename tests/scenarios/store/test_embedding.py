@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness import eventually, tool
+from tests.harness import HostError, eventually, tool
 from tests.scenarios.store import inside
 
 OSLO, MISO = "The staging database lives in Oslo.", "The cat is called Miso."
@@ -77,6 +77,26 @@ def test_a_swap_recalls_with_the_old_model_until_real_queries_agree(host):
 
     assert host.call(inside.search, "the cat called Miso") == [MISO]
     assert not asked_of(host, "http", "the cat called Miso")
+
+
+async def embed_query(query):
+    from plugins._memory.helpers.memory import Memory
+
+    return await (await Memory.get_by_subdir("default")).embed_query(query)
+
+
+def test_a_swap_hears_of_a_failed_old_model_from_a_newer_hosts_embed_query(standin_host):
+    source = standin_host.root / "plugins/_memory/helpers/memory.py"
+    stock = source.read_text()
+    try:
+        source.write_text(f"{stock}\nMemory.embed_query = lambda m, q: m.db.embeddings.aembed_query(q)\n")
+        swap(host := standin_host)
+        host.provider.fail("embedding", 401, model="http")
+        with pytest.raises(HostError, match="Unavailable"):
+            host.call(embed_query, OSLO)
+        eventually(lambda: any("swap needs you" in note["title"] for note in host.notifications()))
+    finally:
+        source.write_text(stock)
 
 
 def test_a_swap_whose_old_model_is_gone_asks_and_takes_the_answer(host):

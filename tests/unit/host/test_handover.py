@@ -62,7 +62,7 @@ def area(world, stock, monkeypatch):
     )
     monkeypatch.setattr(a0, "memory", lambda: memory)
     current = settings()
-    made = StoresArea(Runtime(world.root, lambda: current), None, lambda subdir: False, lambda: True)
+    made = StoresArea(Runtime(world.root, lambda: current), None, lambda subdir: False, lambda: True, None)
     made.runtime.events.subscribe(world.events.emit)
     yield made
     made.stop()
