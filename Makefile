@@ -42,6 +42,9 @@ bench:
 bench-guards bench-store bench-patches bench-forget: bench-%: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.$*
 
+bench-first-turns: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.first_turns $(ARGS)
+
 # Not part of `make bench`: DATA names a folder with clones of two public data sets.
 bench-recall: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.recall --data "$(DATA)" $(ARGS)

@@ -85,6 +85,8 @@ class Environment:
     may_load: threading.Event = field(default_factory=_set_event)
     # Cleared while the host's Backup reads files. Writes then go into the ledgers' logs alone.
     may_rewrite: threading.Event = field(default_factory=_set_event)
+    # Set once the user knows that the disk cannot sync a folder.
+    told_unsynced: threading.Event = field(default_factory=threading.Event)
 
     def count(self, name: str, amount: int = 1) -> None:
         self.events.emit(Counted("ledger", name, amount))

@@ -13,7 +13,7 @@ from ...core.events import Event, Problem
 from ...core.sqlite import connect
 from ..environment import Environment, StorePolicy
 from ..errors import Damaged, Overtaken, StoreError
-from ..folder import INDEX, PICKLE, Folder, digest, stamp, temporary
+from ..folder import HOSTS_DATABASE, INDEX, PICKLE, Folder, digest, stamp, temporary
 from ..ledger.database import Ledger, refuse_newer
 from ..listing import PROJECT_PREFIX
 from ..repair import archive
@@ -60,6 +60,8 @@ class Copier:
         return self.destination.keep_bytes(path.read_bytes()) if stamp(path) else None
 
     def _memories(self, folder: Folder, last: LedgerCopy | None) -> LedgerCopy | None:
+        if (newer := stamp(folder.path / HOSTS_DATABASE)) and newer[2] / 1e9 > (folder.last_used() or 0):
+            raise StoreError(f"this Agent Zero keeps it in {HOSTS_DATABASE}, which only its own Backup saves")
         if stamp(folder.archived) and not stamp(folder.ledger):
             if not (place := archive.locate(folder, self.env)):
                 raise StoreError("it was archived, and its archive is missing")

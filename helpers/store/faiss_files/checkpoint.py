@@ -103,11 +103,12 @@ def _move_into_place(session: Session, aside: Path, files: dict[str, str]) -> No
             if name in files:
                 (aside / name).replace(path / name)
                 session.files[name] = files[name]
-    if not sync(path):
+    if not (sync(path) or session.env.told_unsynced.is_set()):
+        session.env.told_unsynced.set()
         message = (
             "The disk under memory cannot sync a folder. No kill loses anything. After a power cut, "
             "a new store or Agent Zero's own files may be older than they were; the plugin mends those that "
             "have a ledger. Keep backups on another disk."
         )
         title = "This disk is less safe against power cuts"
-        session.env.events.emit(Problem("disk_unsynced", "", title, message, "info"))
+        session.env.events.emit(Problem("disk_unsynced", "", title, message, "info", passing=True))

@@ -1,6 +1,7 @@
 import errno
 import itertools
 import os
+import pickle
 import pickletools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -203,3 +204,14 @@ def test_no_checksum_is_left_for_a_host_that_would_let_it_go_stale(world):
     world.filled(facts(2))
 
     assert not (world.path / "index.faiss.sha256").exists()
+
+
+def test_a_memory_without_a_vector_has_a_row_as_newer_hosts_demand(world):
+    store = world.open()
+    world.put(store, facts(2))
+    store.commit([record("waits", "It waits.")])
+    store.checkpoint()
+
+    docstore, rows = pickle.loads((world.path / "index.pkl").read_bytes())
+    assert sorted(rows.values()) == sorted(docstore._dict) == ["id0", "id1", "waits"]
+    assert world.stock(world.image()).verified() == facts(2) | {"waits": "It waits."}
