@@ -14,6 +14,7 @@ import pytest
 from helpers.core import sqlite
 from helpers.core.events import Problem
 from helpers.hindsight.database import FILE_NAME, Settled, open_database
+from helpers.store.backup.take import take
 from helpers.store.errors import DiskFault, StoreRetired
 from helpers.store.folder import Folder
 from helpers.store.store import Store
@@ -52,7 +53,13 @@ def write_and_stay(world):
     world.put(store, facts(1, 4))
     world.outbox = Settled(open_database(world.root, world.events), "bank")
     world.outbox.keep("server", "alpha", "chosen")
+    assert snapshot_errors(world, "by-the-owner", is_loaded=lambda folder: True) == ()
     return [problem.kind for problem in world.events.of(Problem)]
+
+
+def snapshot_errors(world, name, **options):
+    stores, outbox = {"default": world.path}, world.root / FILE_NAME
+    return take(world.root / name, stores, outbox, world.env, 2**30, **options).manifest.errors
 
 
 def test_a_killed_ledger_moves_onto_a_disk_without_shared_memory_and_off_it(world, library, tmp_path):
@@ -67,6 +74,7 @@ def test_a_killed_ledger_moves_onto_a_disk_without_shared_memory_and_off_it(worl
             assert texts(reader) == facts(5)
         with closing(sqlite.connect(moved.root / FILE_NAME, writable=False)) as outbox:
             assert outbox.execute("SELECT value FROM settled").fetchall() == [("chosen",)]
+        assert snapshot_errors(moved, "by-cron") == ()
 
     assert moved.stock(moved.image()).verified() == facts(4)
     with closing(moved):

@@ -74,6 +74,17 @@ def test_a_lost_store_comes_back_with_its_vectors_and_history(world):
     assert world.stock().verified() == facts(1) | {"new": "Saved after the loss."}
 
 
+def test_a_ledger_that_a_newer_host_has_left_behind_does_not_pass_for_the_store(world):
+    world.filled(facts(2))
+    (newer := world.path / "memory.sqlite3").write_text("The host's own.")
+    os.utime(newer, (world.now() + 1, world.now() + 1))
+
+    [error] = snapshot(world).manifest.errors
+    assert "memory.sqlite3" in error
+    world.open().close()  # Back on a host that the ledger serves.
+    assert not snapshot(world).manifest.errors
+
+
 def test_a_restore_over_a_live_store_loses_nothing_and_can_be_undone(world):
     store = world.open()
     world.put(store, facts(3))
