@@ -15,15 +15,19 @@ def _defaults() -> dict[str, Any]:
     return dict(yaml.safe_load(Path(__file__).with_name("default_config.yaml").read_bytes()))
 
 
-def get_plugin_config(default: Any = None, **kwargs: Any) -> dict[str, Any]:
-    """The host lets a saved file replace the defaults. Its callers get the two merged."""
+def get_plugin_config(
+    default: Any = None, project_name: str | None = None, agent_profile: str | None = None, **kwargs: Any
+) -> dict[str, Any]:
+    """The host lets the nearest file replace all others. Its callers get them merged over the defaults."""
+    if project_name or agent_profile:
+        default = entry.call("dashboard.settings_of", project_name or "", agent_profile or "") or default
     return _defaults() | (default if isinstance(default, dict) else {})
 
 
 def save_plugin_config(
     settings: dict[str, Any], project_name: str = "", agent_profile: str = "", **kwargs: Any
 ) -> dict[str, Any]:
-    """The settings page is shown keys masked, and sends the masks back."""
+    """Masks get their values back, keys go to the secrets, and a project or profile keeps what differs."""
     return dict(entry.plugin().dashboard.settings_saving(settings, project_name, agent_profile))
 
 

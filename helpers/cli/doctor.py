@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from ..core import layers
+from ..core.refusals import bad_addresses, unknown_keys
+from ..core.settings import resolve
 from ..hindsight.api.client import Client, Server
 from ..hindsight.api.faults import HindsightError, explain
 from ..hindsight.workspace import local_port
@@ -15,7 +18,7 @@ from ..store.errors import StoreError, plain_errors
 from ..store.folder import Folder
 from ..store.repair.health import check_files
 from .command import Result, command, memories
-from .installation import Installation, read_settings
+from .installation import Installation
 from .opening import is_locked, rehearsing
 
 LEAST_FREE_BYTES = 100 << 20
@@ -58,9 +61,28 @@ def _disk(installation: Installation) -> Finding:
 
 
 def _settings(installation: Installation) -> Iterator[Finding]:
-    for path in installation.config_files.values():
-        for complaint in read_settings(path)[1]:
-            yield Finding("settings", "problem", f"{path.relative_to(installation.root)}: {complaint}")
+    for scope, path in installation.config_files.items():
+        where = path.relative_to(installation.root)
+        try:
+            saved = layers.read_file(path)
+        except ValueError as error:
+            message = f"{where}: It cannot be read as JSON ({error}), so the defaults apply."
+            yield Finding("settings", "problem", message)
+            continue
+        for complaint in (
+            *resolve(saved)[1],
+            *(f"{key}: {why}" for key, why in bad_addresses(saved).items()),
+        ):
+            yield Finding("settings", "problem", f"{where}: {complaint}")
+        for key, meant in unknown_keys(saved).items():
+            message = f"{where}: {key!r:.100} is not a setting, and is ignored."
+            if meant:
+                yield Finding("settings", "problem", f"{message} Did you mean {meant}?")
+            else:
+                yield Finding("settings", "note", message)
+        if scope != layers.GLOBAL and layers.is_full(saved):
+            message = "It is a full copy, so no global change reaches it. The settings page can thin it."
+            yield Finding("settings", "note", f"{where}: {message}")
 
 
 def _store(installation: Installation, folder: Folder) -> list[Finding]:

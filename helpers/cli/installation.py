@@ -13,7 +13,7 @@ import click
 import psutil
 from dotenv import dotenv_values
 
-from ..core.features import SETTINGS
+from ..core import layers
 from ..core.settings import Settings, resolve
 from ..hindsight.workspace import KEY_NAME, Workspace, local_port
 from ..store.environment import StorePolicy
@@ -94,10 +94,12 @@ class Installation:
         return files
 
     def settings(self, project: str = "", profile: str = "") -> Settings:
-        """As in the host, the first file that is found applies, and `A0_SET_` variables only without one."""
-        if path := _applying(self.config_files, project, profile):
-            return read_settings(path)[0]
-        return resolve(self._overrides(PLUGIN, {key: each.default for key, each in SETTINGS.items()}))[0]
+        """The scope's file over those above it, and `A0_SET_` variables where there is no global one."""
+        scopes = [scope for scope in layers.nearest_first(project, profile) if scope in self.config_files]
+        saved = [layers.read_or_defaults(self.config_files[scope]) for scope in scopes]
+        if layers.GLOBAL not in scopes:
+            saved.append(self._overrides(PLUGIN, layers.defaults()))
+        return resolve(layers.merged(saved))[0]
 
     def memory_settings(self, project: str, profile: str) -> dict[str, Any]:
         """Those of the host's `_memory` plugin."""
@@ -166,8 +168,7 @@ class Installation:
 
 
 def _applying(files: Mapping[tuple[str, str], Path], project: str, profile: str) -> Path | None:
-    scopes = ((project, profile), (project, ""), ("", profile), ("", ""))
-    return next((files[scope] for scope in scopes if scope in files), None)
+    return next((files[scope] for scope in layers.nearest_first(project, profile) if scope in files), None)
 
 
 def is_used(folder: Folder) -> bool:
@@ -176,16 +177,6 @@ def is_used(folder: Folder) -> bool:
 
 def project_of(folder: Folder) -> str:
     return folder.name.removeprefix(PROJECT_PREFIX) if folder.name.startswith(PROJECT_PREFIX) else ""
-
-
-def read_settings(path: Path) -> tuple[Settings, list[str]]:
-    try:
-        saved = json.loads(path.read_bytes())
-        if not isinstance(saved, dict):
-            raise ValueError("it must hold one JSON object")
-    except (OSError, ValueError, RecursionError) as error:
-        return resolve({})[0], [f"It cannot be read as JSON ({error}), so the defaults apply."]
-    return resolve(saved)
 
 
 def _as_the_host_reads(text: str, default: object) -> object:

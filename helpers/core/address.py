@@ -1,8 +1,10 @@
-"""The two places in a typed address where a credential can stand. The address need not be a valid one."""
+"""A typed address, valid or not: what is wrong with it, and the two places where a credential can stand."""
 
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from pydantic import AnyHttpUrl, ValidationError
 
 # A password may hold any character, so the login runs to the last `@`.
 _PARTS = re.compile(r"(?s)(\s*[\w+.-]+://)?(?:(.*)@)?([^?]*)\??(.*)")
@@ -17,6 +19,23 @@ class Address(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "Address":
         return cls(*next(_PARTS.finditer(text)).groups(""))
+
+    @property
+    def flaw(self) -> str:
+        """Empty for an address that a request can go to. One without a scheme is taken as http."""
+        if self.scheme.lower() not in ("", "http://", "https://"):
+            return f"It starts with {self.scheme:.20}."
+        if re.search(r"[\s#\\]", self.place):
+            return "It holds a space, a # or a backslash."
+        if re.match(r"(?i)$|/|https?:?(/|$)", self.place):
+            return "It names no host."
+        try:
+            port = AnyHttpUrl(f"http://{self.place}").port
+        except ValidationError as error:
+            if "port" not in error.errors()[0]["msg"]:
+                return "Its host is not a valid name or IP address."
+            port = 0
+        return "" if port else "Its port is not a number from 1 to 65,535."
 
     def hidden(self, mark: str) -> "Address":
         return self._replace(login=self.login and mark, query=self.query and mark)

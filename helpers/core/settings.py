@@ -1,5 +1,6 @@
 """Saved values merged over the declared defaults. No saved value can make this raise."""
 
+import re
 from collections.abc import Mapping
 from copy import deepcopy
 from types import SimpleNamespace
@@ -10,6 +11,8 @@ from .features import SETTINGS
 from .redaction import REDACTED, redact_data
 
 MASK = "********"
+PLACEHOLDER = re.compile(r"§§secret\((\w+)\)")
+"""How a setting names one of the host's secrets."""
 
 
 class Settings(SimpleNamespace):
@@ -33,7 +36,7 @@ def resolve(saved: Mapping[str, object]) -> tuple[Settings, list[str]]:
     complaints = []
     for key, value in saved.items():
         setting = SETTINGS.get(key)
-        if setting is None or _is_emptied(value, setting.value_type):
+        if setting is None or is_emptied(value, setting.value_type):
             continue
         try:
             values[key] = setting.parse(value)
@@ -43,7 +46,7 @@ def resolve(saved: Mapping[str, object]) -> tuple[Settings, list[str]]:
     return Settings(**values), complaints
 
 
-def _is_emptied(value: object, value_type: Any) -> bool:
+def is_emptied(value: object, value_type: Any) -> bool:
     """The settings page saves a cleared number or switch as null or as an empty string."""
     blank = isinstance(value, str) and not value.strip()
     return value is None or (blank and value_type in (bool, int, float))

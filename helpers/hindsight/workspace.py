@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.redaction import redact
-from ..core.settings import Settings
+from ..core.settings import PLACEHOLDER, Settings
 from ..core.text import well_formed
 from .api.client import Server, server_url
 
@@ -61,6 +61,8 @@ class Workspace:
 
     @property
     def own_key(self) -> str:
+        if named := PLACEHOLDER.fullmatch(self.settings.hindsight_api_key):
+            return self.secrets.get(named[1].upper(), "").strip()
         keys = (self.settings.hindsight_api_key, self.key_variable, self.secrets.get(KEY_NAME, ""))
         return next(filter(None, map(str.strip, keys)), "")
 
@@ -68,7 +70,7 @@ class Workspace:
     def hidden(self) -> Mapping[str, str]:
         """Every value that must not leave, by the name of its placeholder."""
         keys = {
-            "HINDSIGHT_KEY": self.settings.hindsight_api_key.strip(),
+            "HINDSIGHT_KEY": PLACEHOLDER.sub("", self.settings.hindsight_api_key).strip(),
             "HINDSIGHT_KEY_VARIABLE": self.key_variable.strip(),
             "HINDSIGHT_LOCAL_KEY": self.local_key,
         }

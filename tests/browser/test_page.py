@@ -55,7 +55,6 @@ def save_a_switch_but_no_invalid_value(host, board):
     board.tab("Features")
     expect(board.field("agent_notice_enabled")).not_to_be_checked()
     board.field("background_marker_enabled").press("Space")
-    board.expand("recall_wait_guard")
     board.field("recall_deadline_sec").fill("soon")
     board.footer("Save").click()
     expect(board.page.locator(".plugin-settings-error")).to_contain_text("Nothing was saved")
@@ -77,10 +76,8 @@ def type_a_key_for_a_project(host, board):
     host.write(project / "secrets.env", "# Ours\nOTHER=kept-as-it-is")
     host.configure({"hindsight_local_variables": {"PROVIDER": "openai"}})
     board.open()
-    board.page.locator(".plugin-settings-toolbar select").first.select_option("shop")
+    board.choose_project("shop")
     expect(board.field("ledger_enabled")).to_be_disabled()
-    expect(board.page.locator(".plugin-settings-loading")).to_be_hidden()
-    board.expand("hindsight")
     expect(board.field("hindsight_base_url")).to_have_value(f"http://{MASK}@127.0.0.1:1")
     board.field("hindsight_api_key").fill(key)
     sent = []
@@ -100,7 +97,7 @@ def test_every_setting_is_reachable_and_fits_a_phone(standin_host, visit):
     board = visit(standin_host.start(), width=375)
     expect(board.root.locator("article")).to_have_count(len(FEATURES))
 
-    board.root.get_by_role("button", name="Advanced").evaluate_all("all => all.forEach(one => one.click())")
+    board.root.locator("article [aria-expanded]").evaluate_all("all => all.forEach(one => one.click())")
 
     inputs = board.root.locator("article :is(input, select, textarea)[id]")
     expect(inputs).to_have_count(len(SETTINGS))

@@ -1,7 +1,7 @@
 // What the buttons on problems, cards and the Troubleshoot tab do.
 import { createStore } from "/js/AlpineStore.js";
 import { download, post } from "./api.js";
-import { CARD_ACTIONS } from "./card-actions.js";
+import { CARD_ACTIONS, TEST_WITH_KEY } from "./card-actions.js";
 import { dialog } from "./dialog.js";
 import { page } from "./page.js";
 import { form } from "./settings.js";
@@ -21,7 +21,9 @@ async function showImported({ message, scopes }) {
 export const actions = createStore("mhActions", {
   outcomes: {},
 
-  ofCard: (feature) => CARD_ACTIONS[feature] ?? [],
+  ofCard(feature) {
+    return [...(CARD_ACTIONS[feature] ?? []), ...(this.outcomes[feature]?.keyWithheld ? [TEST_WITH_KEY] : [])];
+  },
 
   /** A button as helpers/report/remedies.py describes it. Gives the route's answer, if one was asked. */
   async press({ label, route, body, confirm, lists, card, tab, view, store, invalid_settings, quiet }) {
@@ -43,21 +45,27 @@ export const actions = createStore("mhActions", {
   },
 
   async pressOnCard(feature, action) {
-    const scope = action.scoped ? { project: form.project, profile: form.context.agentProfileKey } : {};
-    const answer = await this.press({ ...action, body: { ...action.body, ...scope }, quiet: true });
-    if (!answer) return;
+    const { edition } = form;
+    const scope = action.scoped ? { project: form.project, profile: form.profile } : {};
+    const answer = await this.press({ ...action, body: { ...action.body, ...scope, ...(action.typed && form.connection) }, quiet: true });
+    if (!answer || (action.scoped && edition !== form.edition)) return;
     delete this.outcomes[feature];
-    if (!answer.ok) return;
     if (answer.state) return; // The local server's or the reranker's, which its card keeps up to date.
     if ("log" in answer) return dialog.ask({ title: "Log", log: answer.log || "Nothing is logged yet." });
-    const unsaved = action.scoped && (form.context?.hasUnsavedChanges || Object.values(form.typed).some(Boolean));
     const lines = [
-      answer.message ?? answer.health,
+      answer.error ?? answer.message ?? answer.health,
       answer.bank && `Bank: ${answer.bank}${answer.rule ? ` (${answer.rule})` : ""}.`,
       answer.healthy && answer.ingestion.message,
-      unsaved && "This used the saved settings, not your changes.",
+      action.scoped && !action.typed && form.isEdited && "This used the saved settings, not your changes.",
     ];
-    this.outcomes[feature] = { ok: answer.healthy ?? true, text: lines.filter(Boolean).join(" ") };
+    const text = lines.filter(Boolean).join(" ");
+    this.outcomes[feature] = { ok: answer.healthy ?? answer.ok, text, scoped: action.scoped, keyWithheld: answer.key_withheld };
+    requestAnimationFrame(() => document.querySelector(`#mh-card-${feature} .mh-outcome`)?.scrollIntoView({ block: "nearest" }));
+  },
+
+  /** What was found for one scope and its values says nothing of others. */
+  forgetScoped() {
+    for (const [feature, { scoped }] of Object.entries(this.outcomes)) if (scoped) delete this.outcomes[feature];
   },
 
   breaker(action, { backend, scope }) {

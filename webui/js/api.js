@@ -13,7 +13,7 @@ export async function send(route, body) {
 
 export async function answerOf(response) {
   const answer = await response.json();
-  if (!answer.ok) throw new Error(answer.error);
+  if (!answer.ok) throw Object.assign(new Error(answer.error), { answer });
   return answer;
 }
 

@@ -1,7 +1,10 @@
-// The buttons on feature cards, by feature. A `scoped` one is sent the chosen project and profile.
+// The buttons on feature cards, by feature. A `scoped` one is sent the chosen project and profile, and a `typed` one the form too.
+const TEST = { label: "Test the connection", route: "hindsight", body: { action: "test" }, scoped: true, typed: true };
+export const TEST_WITH_KEY = { ...TEST, label: "Test with the saved key", body: { action: "test", send_saved_key: true } };
+
 export const CARD_ACTIONS = {
   hindsight: [
-    { label: "Test the connection", route: "hindsight", body: { action: "test" }, scoped: true },
+    TEST,
     {
       label: "Import a0hindsight settings",
       route: "hindsight",

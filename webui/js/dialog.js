@@ -1,4 +1,4 @@
-// One question at a time: {title, text, yes, lists: [{title, count, memories}], option, log}. Without `yes` it only tells.
+// One question at a time: {title, text, yes, no, lists: [{title, count, memories}], option, log}. Without `yes` it only tells.
 // A list with `choose` has a box for each memory, and `leftOut` holds the ids that the user unticked.
 import { createStore } from "/js/AlpineStore.js";
 

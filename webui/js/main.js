@@ -2,6 +2,7 @@
 import "./actions.js";
 import "./backups.js";
 import "./browser.js";
+import "./cards.js";
 import "./dropped.js";
 import "./explain.js";
 import "./format.js";

@@ -23,3 +23,10 @@ export function fromInput(control, input) {
     return text;
   }
 }
+
+/** Whatever the order of a mapping's keys. */
+export function isSame(one, other) {
+  if (!(one && other && typeof one === "object" && typeof other === "object")) return (one ?? null) === (other ?? null);
+  const keys = Object.keys(one);
+  return keys.length === Object.keys(other).length && keys.every((key) => key in other && isSame(one[key], other[key]));
+}

@@ -31,7 +31,7 @@ export const work = createStore("mhWork", {
       return { ok: true, ...answer };
     } catch (error) {
       toast(toastFrontendError, error.message, 15);
-      return { ok: false, error: error.message };
+      return { ...error.answer, ok: false, error: error.message };
     } finally {
       this.jobs = this.jobs.filter((job) => job.label !== label);
     }

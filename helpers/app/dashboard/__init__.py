@@ -1,22 +1,26 @@
 """The dashboard's area: what it remembers of recalls, its route, and the settings page's two hooks."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ...core.events import Counted, Event, RecallEnded
 from ...host import a0
 from ...host.answers import answering
 from ...host.area import Area
+from ...host.config import saved_for
 from ...host.recall.reranker import Reranker
 from ...host.recall.trial import Trials
 from ...host.stores import StoresArea
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
-from . import keys, recalls, settings_page
+from . import key_sweep, recalls, settings_page
 from .actions import Actions
 from .drills import Drills
 from .transfer import Transfers
+
+SWEEP_EVERY_SECONDS = 10
 
 
 class DashboardArea(Area):
@@ -44,6 +48,8 @@ class DashboardArea(Area):
             reranker,
             trials,
         )
+        self._sweep_at = 0.0
+        self._swept: dict[Path, int] = {}
         self.answer = answering(actions.answer)
         runtime.events.subscribe(self._observe)
 
@@ -52,6 +58,9 @@ class DashboardArea(Area):
         return bool(self.runtime.settings().dashboard_enabled)
 
     def tick(self) -> None:
+        if (now := self.runtime.clock()) >= self._sweep_at:
+            self._sweep_at = now + SWEEP_EVERY_SECONDS
+            key_sweep.sweep(self.runtime.events, self._swept)
         self.drills.end_if_due()
         if not self.live:
             self.last_recalls.clear()
@@ -59,6 +68,7 @@ class DashboardArea(Area):
     def stop(self) -> None:
         self.drills.end()
         self.last_recalls.clear()
+        key_sweep.sweep(self.runtime.events, self._swept)
 
     def stats(self) -> dict[str, Any]:
         return {"drill": self.drills.snapshot()}
@@ -77,7 +87,10 @@ class DashboardArea(Area):
             settings_page.show(data)
 
     def settings_saving(self, settings: dict[str, Any], project: str, profile: str) -> dict[str, Any]:
-        return keys.without_masks(settings, project, profile)
+        return settings_page.to_save(settings, (project or "", profile or ""))
+
+    def settings_of(self, project: str, profile: str) -> dict[str, Any]:
+        return saved_for((project, profile))
 
     def _observe(self, event: Event) -> None:
         if isinstance(event, RecallEnded) and self.live:

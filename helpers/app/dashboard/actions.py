@@ -12,6 +12,7 @@ from ...core.outcomes import PlainError
 from ...guards.chain import GuardChain
 from ...host import a0
 from ...host.answers import Answer
+from ...host.config import check_scope
 from ...host.recall.reranker import Reranker
 from ...host.recall.trial import Trials
 from ...host.stores import StoresArea
@@ -20,7 +21,7 @@ from ...report.diagnostics import diagnostics
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
-from . import keys, mending, settings_page
+from . import key_sweep, keys, mending, settings_page
 from .drills import Drills
 from .overview import overview
 
@@ -63,12 +64,15 @@ class Actions:
             await self._off_loop(self.stores.check_health)
         return overview(self.stats(), self.last_hour, self.runtime.chains, self.imports)
 
-    async def do_catalog(self, project: Name = "") -> Answer:
-        sources = keys.sources(project)
-        return {"groups": catalog(), "global": self.runtime.settings().public(), "secrets": sources}
+    async def do_catalog(self, project: Name = "", profile: Name = "") -> Answer:
+        check_scope(project, profile)
+        await self._off_loop(key_sweep.sweep, self.runtime.events, {})
+        form = await self._off_loop(settings_page.form, (project, profile))
+        shared = {"global": self.runtime.settings().public(), "secrets": keys.sources(project)}
+        return {"groups": catalog(), **shared, **form}
 
     async def do_validate(self, settings: dict[str, Any]) -> Answer:
-        return {"invalid": settings_page.misplaced_keys(settings) | settings_page.complaints(settings)}
+        return {"invalid": settings_page.invalid(settings)}
 
     async def do_store_secret(self, key: Name, value: keys.Value, project: Name = "") -> Answer:
         return {"setting": await self._off_loop(keys.put_away, key, value, project)}

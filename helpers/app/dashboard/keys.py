@@ -1,54 +1,63 @@
 """Keys go from the settings page to the host's secrets store, and never back to the browser.
 
-A secret setting is one key, stored under the setting's name in capitals, or a mapping of variables, in which
-each key is replaced by its placeholder. A credential inside an address is masked too, and stays where it is.
+A secret setting is one key or a mapping of variables. A typed key is stored under the setting's name in
+capitals; a variable's, or one found in a file, is replaced by its placeholder. A credential inside an address
+is masked too, and stays where it is.
 """
 
 import re
 import shutil
 from collections.abc import Mapping
+from itertools import count
 from os import environ
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import RLock
 from typing import Any
 
-from ...core.address import Address, change_addresses
+from ...core.address import Address, change_addresses, hide_credentials
 from ...core.features import SETTINGS
 from ...core.outcomes import PlainError
 from ...core.redaction import redact
-from ...core.settings import MASK
+from ...core.settings import MASK, PLACEHOLDER
 from ...host import a0
-from ...host.config import find_config, read_config, stored_secrets
+from ...host.config import stored_secrets
 
 SECRET_KEYS = [key for key, setting in SETTINGS.items() if setting.secret]
 LONGEST = 4096
 _KEY_NAME = re.compile(r"(?:key|token|secret|password)$", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"§§secret\(\w+\)")
+_writing = RLock()
 
 Value = str | dict[str, str]
 
 
-def masked(value: Value) -> Value:
-    if isinstance(value, str):
-        return value and MASK
-    return {name: MASK if _is_key(name, text) else text for name, text in value.items()}
+def masked(settings: dict[str, Any]) -> dict[str, Any]:
+    hidden = {key: _masked(settings[key]) for key in SECRET_KEYS if key in settings}
+    return hide_credentials(settings | hidden, MASK)
 
 
-def without_masks(settings: dict[str, Any], project: str, profile: str) -> dict[str, Any]:
-    """What comes back masked keeps the value of the file that the page was shown."""
-    if MASK not in str(settings):
-        return settings
-    found = find_config(project, profile)
-    saved = read_config(found and found["path"])
+def without_masks(settings: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
+    """What comes back masked keeps its value in `saved`."""
     returned = [key for key in SECRET_KEYS if MASK in str(settings.get(key))]
-    restored = {key: _unmasked(settings[key], saved.get(key, "")) for key in returned}
-    if project and not (found and found["project_name"]):
-        # A project's folder is often a git repository, so no global credential is copied into its settings.
-        saved = {}
-        for key, value in restored.items():
-            is_one_key = isinstance(value, str) and isinstance(SETTINGS[key].default, str)
-            restored[key] = put_away(key, value, project) if is_one_key else SETTINGS[key].default
+    restored = {key: _unmasked(settings[key], saved.get(key, SETTINGS[key].default)) for key in returned}
     return change_addresses(settings | restored, saved, _unmasked_address)
+
+
+def moved_out(settings: dict[str, Any], project: str) -> dict[str, Any]:
+    """Blocks. `settings` with a placeholder for each key, which is now in the secrets."""
+    moved = dict(settings)
+    for key in SECRET_KEYS:
+        value = settings.get(key)
+        if type(value) is not type(SETTINGS[key].default):
+            continue
+        if isinstance(value, dict):
+            found = {
+                name: text for name, text in value.items() if isinstance(text, str) and _is_key(name, text)
+            }
+            moved[key] = value | {name: _keep(f"{key}_{name}", found[name], project) for name in found}
+        elif isinstance(value, str) and value.strip() and not PLACEHOLDER.search(value):
+            moved[key] = _keep(key, value.strip(), project)
+    return moved
 
 
 def sources(project: str) -> dict[str, str]:
@@ -71,14 +80,36 @@ def put_away(key: str, value: Value, project: str) -> Value:
         _store({key.upper(): value.strip()}, project)
         return ""
     typed = [name for name, text in value.items() if text != MASK and _is_key(name, text)]
-    secrets = {name: re.sub(r"[^A-Z0-9]", "_", f"{key}_{name}".upper()) for name in typed}
+    secrets = {name: _secret_name(f"{key}_{name}") for name in typed}
     _store({secret: value[name] for name, secret in secrets.items()}, project)
     return value | {name: f"§§secret({secret})" for name, secret in secrets.items()}
 
 
+def _keep(name: str, text: str, project: str) -> str:
+    """Under a name of its own, so that it replaces no secret and no scope gets another key than before."""
+    with _writing:
+        a0.module("helpers.secrets").SecretsManager._invalidate_all_caches()  # It misses edits by hand.
+        taken, stem = stored_secrets(project), _secret_name(f"{name}_project" if project else name)
+        free = next(f"{stem}_{n}" for n in count(1) if taken.get(f"{stem}_{n}", text) == text)
+        _store({free: text}, project)
+        if stored_secrets(project).get(free) != text:
+            raise PlainError("Agent Zero does not read the key back from its secrets.")
+    return f"§§secret({free})"
+
+
+def _secret_name(words: str) -> str:
+    return re.sub(r"[^A-Z0-9]", "_", words.upper())
+
+
+def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: MASK if _is_key(name, str(text)) else text for name, text in value.items()}
+    return MASK if value and not PLACEHOLDER.fullmatch(str(value)) else value
+
+
 def _is_key(name: str, text: str) -> bool:
     """The host masks a secret's value wherever it occurs, so a variable such as `openai` must stay out."""
-    return bool(text and not _PLACEHOLDER.search(text) and (_KEY_NAME.search(name) or redact(text).found))
+    return bool(text and not PLACEHOLDER.search(text) and (_KEY_NAME.search(name) or redact(text).found))
 
 
 def _unmasked(value: Any, saved: Any) -> Any:
@@ -102,7 +133,7 @@ def _store(secrets: Mapping[str, str], project: str) -> None:
     path, dotenv = (folder / "secrets.env").resolve(), a0.module("dotenv")
     try:
         # dotenv moves its result in from /tmp, which across volumes truncates the file first.
-        with TemporaryDirectory(dir=path.parent) as aside:
+        with _writing, TemporaryDirectory(dir=path.parent) as aside:
             draft = Path(aside, path.name)
             if path.exists():
                 shutil.copy2(path, draft)

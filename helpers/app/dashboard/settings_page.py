@@ -1,40 +1,77 @@
-"""What the host's settings page is shown. It reads saved files raw."""
+"""What the host's settings page is shown, what it refuses, and what its Save writes."""
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from ...core.address import Address, hide_credentials
-from ...core.features import SETTINGS
+from ...core.address import Address
+from ...core.layers import GLOBAL, Scope, is_full, read_file, thinned
+from ...core.outcomes import PlainError
+from ...core.refusals import refusals
 from ...core.settings import MASK, resolve
+from ...hindsight.project.shared_banks import override_complaints
 from ...host import a0
-from .keys import SECRET_KEYS, masked
+from ...host.config import files_of, inherited_by, own_values, saved_for
+from . import keys
 
 
 def show(data: dict[str, Any]) -> None:
-    """Rework the answer to the page's `get_config`: defaults merged in, values typed, secrets masked."""
-    if data["args"][-1].get("plugin_name") != a0.NAME:
+    """Rework the host's answer to `get_config`, which is the nearest file as it is."""
+    request = data["args"][-1]
+    if request.get("plugin_name") != a0.NAME:
         return
-    result, error = data["result"], data["exception"]
-    if isinstance(result, dict) and isinstance(result.get("data"), dict):
-        result["data"] = hide_credentials(_merged(result["data"]), MASK)
-    elif isinstance(error, ValueError) or isinstance(result, dict):
-        cause = error or "it must hold one JSON object"
-        message = (
-            f"The settings file cannot be read ({cause}). Mend it, or Save to replace it with these values."
-        )
-        data.update(exception=None, result={"ok": False, "error": message})
+    answer = data["result"] if isinstance(data["result"], dict) else {}
+    if not (answer or isinstance(data["exception"], ValueError)):
+        return
+    scope = (request.get("project_name") or "", request.get("agent_profile") or "")
+    try:
+        if files := files_of(scope):
+            read_file(next(iter(files.values())))  # The host also fails on a sound file that has a BOM.
+    except ValueError as error:
+        advice = "Mend it, or Save to replace it with these values."
+        result = {"ok": False, "error": f"The settings file cannot be read ({error}). {advice}"}
+    else:
+        result = {**answer, "ok": True, "data": _shown(saved_for(scope))}
+    data.update(exception=None, result=result)
 
 
-def _merged(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """An invalid value stays as it is, so that its owner sees and mends it."""
-    invalid = {key: MASK if key in SECRET_KEYS else saved[key] for key in complaints(saved)}
-    values = vars(resolve(saved)[0])
-    return {**saved, **values, **{key: masked(values[key]) for key in SECRET_KEYS}, **invalid}
+def form(scope: Scope) -> dict[str, Any]:
+    """What the page edits, which in a project or profile is that scope's own values alone."""
+    if scope == GLOBAL:
+        return {"own": _shown(saved_for(scope)), "inherited": {}, "full": True}
+    own = own_values(scope)
+    shown = {key: value for key, value in _shown(own).items() if key in own}
+    return {"own": shown, "inherited": _shown(inherited_by(scope)), "full": is_full(own)}
 
 
-def misplaced_keys(values: Mapping[str, Any]) -> dict[str, str]:
-    """By key, the plain settings that hold a credential, which would be saved as it is."""
+def to_save(settings: dict[str, Any], scope: Scope) -> dict[str, Any]:
+    """Every value, sent for a project or profile, is thinned, unless its file is a full copy already."""
+    own = own_values(scope)
+    if scope != GLOBAL and is_full(settings) and not is_full(own):
+        settings = thinned(settings, _shown(inherited_by(scope)), keep=own)
+    # From its own file only: a project's folder is often a git repository, and gets no global credential.
+    settings = keys.without_masks(settings, saved_for(scope) if scope == GLOBAL else own)
+    with suppress(PlainError):  # The key stays in the file, and the next sweep says why.
+        settings = keys.moved_out(settings, scope[0])
+    return settings
+
+
+def invalid(values: Mapping[str, Any]) -> dict[str, str]:
+    """By key, why Save refuses a value."""
+    complaints = override_complaints(resolve(values)[0])
+    overrides = {"hindsight_bank_overrides": " ".join(complaints)} if complaints else {}
+    return overrides | refusals(values) | _misplaced_keys(values)
+
+
+def _shown(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Typed, over the defaults, and masked. An invalid value stays as it is, so that its owner mends it."""
+    refused = {key: saved[key] for key in refusals(saved)}
+    return keys.masked({**saved, **vars(resolve(saved)[0]), **refused})
+
+
+def _misplaced_keys(values: Mapping[str, Any]) -> dict[str, str]:
+    """The plain settings that hold a credential, which would be saved as it is."""
     address, overrides = (str(values.get(f"hindsight_{key}")) for key in ("base_url", "bank_overrides"))
     typed = Address.of(address)
     misplaced = {
@@ -43,8 +80,3 @@ def misplaced_keys(values: Mapping[str, Any]) -> dict[str, str]:
     }
     advice = "Must not hold a key or password. Type it in the API key field of the Hindsight card."
     return {key: advice for key, found in misplaced.items() if found}
-
-
-def complaints(values: Mapping[str, Any]) -> dict[str, str]:
-    """By key, what each invalid value must be."""
-    return {key: f"Must be {SETTINGS[key].expected}." for key in values if resolve({key: values[key]})[1]}

@@ -31,7 +31,7 @@ CONNECTION = feature(
     _setting(
         "api_key",
         "",
-        "Bearer key. Empty: the variable HINDSIGHT_API_KEY, then the secret of that name, then none.",
+        "Bearer key, or §§secret(NAME). Empty: the variable HINDSIGHT_API_KEY, then the secret of that name.",
         secret=True,
     ),
     _setting(

@@ -38,6 +38,14 @@ def with_shared_bank(workspace: Workspace) -> Workspace:
     return _overridden(workspace, override) if override else workspace
 
 
+def override_complaints(settings: Settings) -> list[str]:
+    """Of every bank's override, in use or not."""
+    overridden = (
+        _overridden(Workspace(settings), each) for each in settings.hindsight_bank_overrides.values()
+    )
+    return [complaint for workspace in overridden for complaint in workspace.choice.complaints]
+
+
 def rule_of(workspace: Workspace) -> str:
     return workspace.choice.rule or f"the scope {workspace.settings.hindsight_bank_scope}"
 

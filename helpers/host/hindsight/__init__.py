@@ -20,13 +20,14 @@ from ...hindsight.database import UNWRITABLE
 from ...hindsight.local.server import LocalServer
 from ...hindsight.project.shared_banks import with_shared_bank
 from ...hindsight.tools import call_tool, offered
+from ...hindsight.typed_connection import try_typed
 from ...hindsight.workspace import KEY_NAME, Workspace, local_port
 from ...report.notices import Notices
 from ...runtime import Runtime
 from .. import a0
 from ..answers import Answer, answering
 from ..area import Area, ExtensionGuard
-from ..config import SettingsCache, scope_of, stored_secrets
+from ..config import SettingsCache, check_scope, scope_of, stored_secrets
 from ..pins import EXTRA as PINS_EXTRA
 from ..registry import Patch
 from ..scopes import Scopes
@@ -185,16 +186,16 @@ class HindsightArea(Area):
         action = arguments.text("action", choices=(*ACTIONS, "import_settings"))
         if action == "import_settings":
             return import_settings(dry_run=arguments.get("dry_run", False))
-        return await act(self.backend, self.requested_workspace(arguments), action, body)
+        workspace = self.requested_workspace(arguments)
+        if action == "test" and "settings" in body:
+            return await try_typed(self.backend, workspace, body)
+        return await act(self.backend, workspace, action, body)
 
     def requested_workspace(self, arguments: Arguments, project: str = "") -> Workspace:
         """That of the `project` and `profile` in a request to a route."""
         project = arguments.get("project", project)
         profile = arguments.get("profile", _host_setting("agent_profile"))
-        if re.search(r"[/\\*?\[\0]|^\.\.?$", project) or not re.fullmatch(r"[\w-][\w. -]*|", profile):
-            raise PlainError("`project` and `profile` are names, not paths or patterns")
-        if project and not os.path.isdir(a0.module("helpers.projects").get_project_folder(project)):  # noqa: PTH112
-            raise PlainError(f"there is no project {project!r:.100}")
+        check_scope(project, profile)
         return self._workspace_of(project, profile)
 
     def _user_said(

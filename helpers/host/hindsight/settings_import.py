@@ -1,11 +1,13 @@
 """Copies a0hindsight's settings, and whether it is on, into ours for each project and profile."""
 
+from pathlib import Path
 from typing import Any
 
+from ...core import layers
 from ...core.outcomes import PlainError
 from ...hindsight.older_settings import translate
 from .. import a0
-from ..config import GLOBAL, Scope, find_config, read_config
+from ..config import GLOBAL, Scope, find_config, saved_for
 
 OLDER_PLUGIN = "a0hindsight"
 
@@ -21,21 +23,22 @@ def import_settings(*, dry_run: bool) -> dict[str, Any]:
         toggles.pop(GLOBAL, None)  # Off everywhere: the user has switched it off in order to change over.
     plans, report = [], []
     for project, profile in sorted({*configured, *toggles, *_scopes(a0.NAME, "config.json")}, reverse=True):
-        nearest = ((project, profile), (project, ""), ("", profile), GLOBAL)
+        nearest = layers.nearest_first(project, profile)
         enabled = next((toggles[scope] for scope in nearest if scope in toggles), True)
         theirs = _applying(OLDER_PLUGIN, project, profile)
         if theirs is None:
             continue
         translation = translate(theirs)
         enabled = enabled and bool(translation.values.get("hindsight_enabled", True))
-        # A file replaces those above it, so a new one starts from the one that applies now.
-        saved = _applying(a0.NAME, project, profile) or host.get_plugin_config(a0.NAME) or {}
+        _applying(a0.NAME, project, profile)  # A damaged file of ours is not overwritten.
+        # Each file of theirs stood alone, so every value is given. Saving keeps those that differ.
+        saved = layers.defaults() | saved_for((project, profile))
         plans.append((project, profile, saved | translation.values | {"hindsight_enabled": enabled}))
         outcome = {"enabled": enabled, "imported": sorted(translation.values), "skipped": translation.skipped}
         report.append({"project": project, "profile": profile, **outcome})
     if dry_run:
         return {"message": "Nothing was changed.", "scopes": report}
-    for project, profile, settings in plans:
+    for project, profile, settings in reversed(plans):  # Each after those that it inherits from.
         host.save_plugin_config(a0.NAME, project, profile, settings)
     return {"message": f"Imported. Switch {OLDER_PLUGIN} off to change over.", "scopes": report}
 
@@ -48,6 +51,6 @@ def _scopes(plugin: str, file: str) -> list[Scope]:
 def _applying(plugin: str, project: str, profile: str) -> dict[str, Any] | None:
     found = find_config(project, profile, plugin)
     try:
-        return read_config(found["path"]) if found else None
-    except (OSError, ValueError, RecursionError) as error:
+        return layers.read_file(Path(found["path"])) if found else None
+    except ValueError as error:
         raise PlainError(f"{found['path']} cannot be read: {error}") from None

@@ -128,4 +128,6 @@ def test_settings_are_imported_for_each_scope_and_the_key_is_not_shown(real_host
     of_project = json.loads(
         (host.usr / "projects/studio/.a0proj/plugins/memory_hardening/config.json").read_text()
     )
-    assert (of_project["hindsight_bank_scope"], of_project["recall_deadline_sec"]) == ("agent", 3)
+    assert of_project["hindsight_bank_scope"] == "agent"
+    assert of_project["hindsight_max_memories"] == 8, "their project's file stood alone"
+    assert "recall_deadline_sec" not in of_project

@@ -13,6 +13,10 @@ class SecretsManager:
             key.upper(): value for path in paths for key, value in dotenv_values(path).items() if value
         }
 
+    @staticmethod
+    def _invalidate_all_caches():
+        _manager.cache_clear()
+
     def load_secrets(self):
         return self._secrets
 

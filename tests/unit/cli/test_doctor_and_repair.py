@@ -97,18 +97,20 @@ def test_doctor_names_bad_settings_in_any_scope(a0):
     assert "recall_deadline_sec is 'soon'" in second
 
 
-def test_the_hosts_variables_apply_to_a_scope_with_no_saved_settings(a0, monkeypatch):
+def test_the_hosts_variables_apply_until_the_global_settings_are_saved(a0, monkeypatch):
     monkeypatch.setenv("A0_SET_memory_hardening__history_retention_days", "5")
     monkeypatch.setenv("A0_SET_MEMORY_HARDENING__AUTO_RECOVER_ENABLED", "no")
     monkeypatch.setenv("A0_SET_memory_hardening__breaker_cooldown_sec", "soon")
     a0.write("usr/.env", "A0_SET_memory_hardening__history_retention_days=7\n")
-    a0.configure("usr/projects/shop/.a0proj")
+    a0.configure("usr/projects/shop/.a0proj", auto_recover_enabled=True)
 
     overall, shop = map(Installation(a0.root).settings, ("", "shop"))
 
     assert (overall.history_retention_days, overall.auto_recover_enabled) == (7, False)
-    assert (shop.history_retention_days, shop.auto_recover_enabled) == (30, True)
-    assert overall.breaker_cooldown_sec == shop.breaker_cooldown_sec
+    assert (shop.history_retention_days, shop.auto_recover_enabled) == (7, True)
+    assert overall.breaker_cooldown_sec == 60
+    a0.configure()
+    assert Installation(a0.root).settings("shop").history_retention_days == 30
 
 
 def test_the_local_server_gets_the_global_key_also_from_a_project_that_has_its_own(a0):
@@ -136,3 +138,12 @@ def test_doctor_checks_each_projects_hindsight_key_and_never_shows_one(a0):
         assert ("accepts the key" in output, "-key" in output) == (True, False)
         server.cut()
         assert problems(a0).count("cannot reach") == 2
+
+
+def test_doctor_names_a_mistyped_key_and_a_bad_address_but_no_retired_key(a0):
+    a0.configure(ledger_enable=False, hindsight_base_url="htp://x", dashboard_refresh_sec=5, colour="red")
+
+    address, key = problems(a0).splitlines()
+
+    assert "hindsight_base_url: It starts with htp://" in address
+    assert "'ledger_enable' is not a setting, and is ignored. Did you mean ledger_enabled?" in key
