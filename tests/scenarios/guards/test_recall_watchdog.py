@@ -67,7 +67,7 @@ def test_abandoned_calls_are_bounded_and_starve_neither_another_store_nor_the_ho
     host.use_models(project="own_model", embedder="other")
     for project in ("same_model", "own_model"):
         host.seed(FACT, project=project)
-        host.configure(PATIENT, project=project)
+        host.configure(PATIENT | {"watchdog_hard_cap_sec": 90}, project=project)
     hang(host, when=lambda request: "Everest" in request.text)
     more_than_the_executor_has = min(32, os.cpu_count() + 4) + 2
 
