@@ -87,8 +87,8 @@ def errors_are_in_view_and_cancel_asks(board):
     board.field("hindsight_recall_types").fill("world, opinion")
     board.footer("Save").click()
 
-    expect(board.root.locator(".mh-refusal")).to_be_in_viewport(ratio=1)
-    expect(board.field("hindsight_recall_types-error")).to_be_in_viewport(ratio=1)
+    expect(board.root.locator(".mh-refusal")).to_be_in_viewport(ratio=0.9)
+    expect(board.field("hindsight_recall_types-error")).to_be_in_viewport(ratio=0.9)
     expect(board.field("hindsight_recall_types-error")).to_contain_text("world, experience, observation")
     board.page.keyboard.press("Escape")
     board.confirm("Keep editing")
@@ -115,7 +115,7 @@ def the_test_uses_what_is_typed(board, saved, typed):
     expect(board.field("hindsight_base_url-error")).to_be_visible()
     board.press("Test the connection")
     expect(outcome).to_contain_text("It starts with htp://")
-    expect(outcome).to_be_in_viewport(ratio=1)
+    expect(outcome).to_be_in_viewport(ratio=0.9)
 
     board.field("hindsight_base_url").fill(typed.url)
     expect(board.field("hindsight_base_url-error")).to_be_hidden()

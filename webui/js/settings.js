@@ -37,7 +37,7 @@ export const form = createStore("mhSettings", {
   inherited: {},
   full: true, // The scope inherits nothing: it is the global one, or its file is a full copy.
   savedAddress: "",
-  ready: false,
+  loadedScope: null,
   edition: 0, // Grows with each keystroke, value and scope.
   invalid: {},
   typed: {}, // Keys. They never enter the host's form, which is saved as plain text.
@@ -68,8 +68,12 @@ export const form = createStore("mhSettings", {
     return Boolean(this.project || this.profile);
   },
 
+  get ready() {
+    return this.loadedScope === `${this.project}/${this.profile}`;
+  },
+
   get isEdited() {
-    return this.ready && (!isSame(this.context.settings, this.saved) || Object.values(this.typed).some(Boolean));
+    return Boolean(this.loadedScope) && (!isSame(this.context.settings, this.saved) || Object.values(this.typed).some(Boolean));
   },
 
   /** What the connection test is sent. */
@@ -102,18 +106,19 @@ export const form = createStore("mhSettings", {
     stopAsking?.();
     clearTimeout(pause);
     loads++;
-    Object.assign(this, { ready: false, context: null, groups: [], invalid: {}, typed: {}, expanded: {}, advanced: false, search: "" });
+    Object.assign(this, { loadedScope: null, context: null, groups: [], invalid: {}, typed: {}, expanded: {}, advanced: false, search: "" });
   },
 
   /** The host's own answer is one file, and not even masked while the plugin is off. Ours replaces it. */
   load() {
     const number = ++loads;
-    Object.assign(this, { ready: false, invalid: {}, typed: {}, touched: {}, failed: false, edition: this.edition + 1 });
-    loading = post("dashboard", { action: "catalog", project: this.project, profile: this.profile }).then(
+    const { project, profile } = this;
+    Object.assign(this, { loadedScope: null, invalid: {}, typed: {}, touched: {}, failed: false, edition: this.edition + 1 });
+    loading = post("dashboard", { action: "catalog", project, profile }).then(
       ({ groups, global, secrets, own, inherited, full }) => {
         if (number !== loads) return;
         Object.assign(this.context, { settings: structuredClone(own), settingsSnapshotJson: JSON.stringify(own) });
-        Object.assign(this, { groups, global, secrets, saved: own, inherited, full, ready: true });
+        Object.assign(this, { groups, global, secrets, saved: own, inherited, full, loadedScope: `${project}/${profile}` });
         this.savedAddress = this.current(this.fields.find(({ key }) => key === ADDRESS));
       },
       (error) => number === loads && loadFailed(this, "features", error),
@@ -252,11 +257,12 @@ export const form = createStore("mhSettings", {
 
   /** Waits for the element, since a card's fields are fetched when they are first shown. */
   async scrollTo(selector, block) {
-    page.show("features");
-    this.search = "";
     const opened = loads;
+    const isShown = () => document.querySelector(selector)?.offsetParent;
+    page.show("features");
+    if (!isShown()) this.search = "";
     do await new Promise(requestAnimationFrame);
-    while (opened === loads && page.tab === "features" && !document.querySelector(selector)?.offsetParent);
+    while (opened === loads && page.tab === "features" && !isShown());
     const element = document.querySelector(selector);
     element?.scrollIntoView({ block });
     (element?.querySelector("[aria-expanded]") ?? element)?.focus({ preventScroll: true });
