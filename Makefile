@@ -80,6 +80,7 @@ bench-backup: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.backup_speed
 
 bench-ops: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.verdict
 	$(BIN)/python -m benchmarks.ops_routes
 	$(BIN)/python -m benchmarks.ops_transfer
 

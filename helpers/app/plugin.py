@@ -42,6 +42,7 @@ from .file_log import FileLog
 from .lifecycle import Lifecycle
 from .metrics import MetricsArea
 from .routes import Routes
+from .status import StatusArea
 from .updates import UpdatesArea
 
 
@@ -95,12 +96,14 @@ class Plugin:
         self.answer_dropped = answering(partial(dropped_route.answer, writes.dropped, self.pins.open_store))
         self.metrics = MetricsArea(runtime, self.stats)
         trials = Trials(runtime, scopes, patches, self.stores)
-        self.dashboard = DashboardArea(runtime, self.stores, self.stats, reranker, trials)
+        self.status = StatusArea(runtime, scopes, self.notices, self.stores, self.stats)
+        self.dashboard = DashboardArea(runtime, self.stores, self.status, self.stats, reranker, trials)
         self.updates = UpdatesArea(events)
         self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)
         # Each builds on those before it, which stop after it.
         self._areas = (
             FileLog(runtime.root, runtime.settings, runtime.bulkhead, events),
+            self.status,
             self.stores,
             self.pins,
             self.browsing,
@@ -166,14 +169,12 @@ class Plugin:
         return self._await_each(event, pending) if pending else None
 
     def stats(self) -> dict[str, Any]:
-        status = self.notices.snapshot()
-        state = "off" if not self.scopes.running else "degraded" if status["problems"] else "healthy"
-        stats = {"status": {"state": state, **status}, "patches": self.registry.snapshot()}
+        stats = {"patches": self.registry.snapshot()}
         for area in self._areas:
             with self.events.contained("stats"):
                 stats |= area.stats()
         self.telemetry.write_into(stats)
-        return {**stats, "config": self.runtime.settings().public()}
+        return {"status": self.status.of(stats), **stats, "config": self.runtime.settings().public()}
 
     async def _await_each(self, event: str, pending: list[Awaitable[None]]) -> None:
         for result in pending:

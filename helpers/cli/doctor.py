@@ -14,6 +14,8 @@ from ..core.settings import resolve
 from ..hindsight.api.client import Client, Server
 from ..hindsight.api.faults import HindsightError, explain
 from ..hindsight.workspace import local_port
+from ..report import status_file
+from ..report.verdict import verdict_of
 from ..store.errors import StoreError, plain_errors
 from ..store.folder import Folder
 from ..store.repair.health import check_files
@@ -23,6 +25,7 @@ from .opening import is_locked, rehearsing
 
 LEAST_FREE_BYTES = 100 << 20
 SECOND_LOOK_SECONDS = 2
+TITLES = {"healthy": "Healthy", "degraded": "Degraded", "attention": "Needs attention", "off": "Off"}
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,24 @@ def doctor(installation: Installation) -> Result:
     for folder in installation.used_stores():
         findings += _store(installation, folder)
     findings += asyncio.run(_hindsight(installation))
+    verdict, reported = _as_the_plugin_sees_it(installation)
+    findings += reported
     problems = sum(finding.status == "problem" for finding in findings)
-    verdict = f"{problems} problem{'s' * (problems > 1)} found." if problems else "No problems found."
+    verdict = verdict or ("off" if findings[0].status == "note" else "attention" if problems else "healthy")
+    count = f"{problems} problem{'s' * (problems > 1)} found." if problems else "No problems found."
     lines = [f"{finding.status:<8}{finding.subject}: {finding.message}" for finding in findings]
-    return Result([*lines, verdict], {"findings": [*map(asdict, findings)]}, ok=not problems)
+    data = {"verdict": verdict, "findings": [*map(asdict, findings)]}
+    return Result([*lines, f"Verdict: {TITLES[verdict]}.", count], data, ok=not problems)
+
+
+def _as_the_plugin_sees_it(installation: Installation) -> tuple[str | None, list[Finding]]:
+    """The verdict and problems of the running plugin. Without one, only those that outlast a restart."""
+    saved = status_file.read(installation.usr / "memory_hardening")
+    is_live = saved.pid == installation.pid and saved.verdict != "off"
+    return saved.verdict if is_live else None, [
+        Finding("dashboard", "note" if verdict_of([found]) == "healthy" else "problem", found["message"])
+        for found in (saved.problems if is_live else saved.lasting)
+    ]
 
 
 def _plugin(installation: Installation) -> Finding:

@@ -57,6 +57,8 @@ class Written(Event):
 
     result: Literal["stored", "stored_without_vector", "refused", "failed"]
     seconds: float | None = None
+    scope: str = ""
+    detail: str = ""
 
 
 @dataclass(frozen=True, slots=True)

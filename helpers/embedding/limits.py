@@ -28,6 +28,7 @@ class EmbedderLimits:
         self._events = events
         self._secrets = secrets
         self._refused: dict[int, tuple[Fault, float]] = {}
+        self._refusals_in_a_row = 0
         self._accepted, self._too_long, self._learned_at = "", 0, -inf
 
     @property
@@ -93,7 +94,7 @@ class EmbedderLimits:
         if earlier and self._clock() - earlier[1] < REMEMBER_SECONDS:
             raise Faulted(earlier[0])
         try:
-            return _sent(texts, send)
+            vectors = _sent(texts, send)
         except Exception as error:
             fault = classify(error, "embedding model", [*texts, *self._secrets()])
             # Or one such text would open the breaker again and again. A query is never sent again.
@@ -102,13 +103,18 @@ class EmbedderLimits:
                 and not (is_query or fault.retry_after)
                 and _answers([HARMLESS_TEXT], send)
             ):
-                if vectors := _answers(texts, send):
-                    return vectors
+                if again := _answers(texts, send):
+                    return again
                 fault = Fault(FaultKind.BAD_INPUT, fault.reason, "The embedding model answers other texts.")
             if fault.blames_input:
+                self._refusals_in_a_row += fault.kind is FaultKind.BAD_INPUT
                 newest = list(self._refused.copy().items())[-MOST_REFUSALS:]
                 self._refused = dict([*newest, (request, (fault, self._clock()))])
             raise Faulted(fault) from error
+        if self._refusals_in_a_row > 1:  # It may have refused everything, and been mended since.
+            self._refused = {}
+        self._refusals_in_a_row = 0
+        return vectors
 
 
 def _answers(texts: list[str], send: Send) -> list[list[float]] | None:

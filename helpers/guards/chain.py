@@ -16,7 +16,7 @@ from ..core.outcomes import Fault, FaultKind, Outcome, Unavailable
 from ..core.settings import Settings
 from .breaker import Breaker, BreakerPolicy, State
 from .bucket import TokenBucket
-from .drill import Drill
+from .drill import FAULT, LATE, Drill
 from .faults import Faulted
 from .holds import Holds
 
@@ -104,13 +104,13 @@ class GuardChain:
         if linger and not charge and settings.rate_limiter_enabled:
             self._take(scope, settings, cost=0)  # A recall that is free still shows in `stats` as allowed.
         timer, timeout = None, None
-        if self.drill and linger:  # Only recalls linger, so a drill never reaches a write.
-            call = partial(self.drill.disturb, scope, call)
+        if drill := self.drill if linger else None:  # Only recalls linger, so a drill never reaches a write.
+            call = partial(drill.disturb, scope, call)
         try:
             if deadline is None:
                 result = await call()
             elif linger:
-                timer = asyncio.get_running_loop().call_later(deadline, self._missed, permit, deadline)
+                timer = asyncio.get_running_loop().call_later(deadline, self._missed, permit, deadline, drill)
                 result = await call()
             else:
                 async with asyncio.timeout(deadline) as timeout:
@@ -160,6 +160,7 @@ class GuardChain:
         # Also when the permit has ended: the provider's client may have waited past our deadline.
         if fault.retry_after and not fault.blames_input and permit.settings.per_subdir_breaker_enabled:
             self._breaker(permit.scope).pause(fault.retry_after)
+            self._faults[permit.scope] = fault
         return Unavailable(Outcome.REJECTED if fault.blames_input else Outcome.FAILED, fault.reason, fault)
 
     def record_failure(self, scope: str, settings: Settings, fault: Fault) -> None:
@@ -183,16 +184,35 @@ class GuardChain:
             return self._paused(scope, self._global)
         return None
 
+    @property
+    def faults(self) -> dict[str, Fault]:
+        """Of the scopes that have not answered since they last failed."""
+        return self._faults.copy()
+
+    def is_paused(self, settings: Settings) -> bool:
+        """Whether the global breaker keeps every call back."""
+        return self._uses_global(settings) and self._global.refusing and not settings.observe_only
+
     def reset(self, scope: str | None = None) -> bool:
-        """Close the breaker of `scope`, or all of them. False if there is no such breaker."""
+        """At the user's word: end the hold and the fault of `scope`, or all. False if there is no such."""
         released = self.holds.release(scope)
-        if scope is None:
-            self._global.reset()
+        return self.forget(scope) or released
+
+    def forget(self, scope: str | None = None) -> bool:
+        """Earlier failures no longer count, as after a change of model. A hold stays."""
+        scopes = self.let_through(scope)
+        for name in scopes:
+            self._recovered(name)
+        return scope is None or bool(scopes)
+
+    def let_through(self, scope: str | None = None) -> list[str]:
+        """Close the breakers in the way of `scope`, or of all. Returns the scopes. Their faults stay."""
         scopes = [name for name in {*self._breakers, *self._faults} if scope in (None, name)]
+        if scope is None or (scopes and self._global.state is not State.CLOSED):
+            self._global.reset()
         for name in scopes:
             self._breaker(name).reset()
-            self._recovered(name)
-        return scope is None or bool(scopes) or released
+        return scopes
 
     def end_drill(self) -> None:
         """Breakers that it may have opened close. One that is really failing opens again by itself."""
@@ -200,9 +220,8 @@ class GuardChain:
         if drill:
             drill.ends_at = self._clock()
             for scope in drill.scopes.copy():
-                self._global.reset()
-                self._breaker(scope).reset()
-                self._recovered(scope)
+                self._global.forgive(scope)
+                (self.forget if self._faults.get(scope) in (FAULT, LATE) else self.let_through)(scope)
 
     def snapshot(self) -> dict[str, Any]:
         shown = self.holds.shown
@@ -235,9 +254,11 @@ class GuardChain:
         message = f"the {which} is open {why} ({retry})"
         return Unavailable(Outcome.BREAKER_OPEN, f"{message}: {fault.reason}" if fault else message, fault)
 
-    def _missed(self, permit: Permit, deadline: float) -> Fault:
+    def _missed(self, permit: Permit, deadline: float, drill: Drill | None = None) -> Fault:
         fault = Fault(FaultKind.TIMEOUT, f"no answer within {deadline:g} s", self.backend.timeout_hint)
-        permit.fail(fault)
+        if drill and not drill.remaining:
+            permit.release()
+        permit.fail(LATE if drill and drill.fault == "slow" else fault)
         return fault
 
     def _succeeded(self, scope: str, own: int | None, overall: int | None) -> None:
@@ -271,6 +292,8 @@ class GuardChain:
             self._global.release(overall)
         elif overall:
             opened |= self._global.fail(overall, _global_policy(settings), scope)
+        if fault in (FAULT, LATE):  # A drill must not hide a real fault, which would end with it.
+            fault = self._faults.get(scope, fault)
         self._faults[scope] = fault
         if opened:
             self._events.emit(Counted("breakers_opened", self.backend.name))

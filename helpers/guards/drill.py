@@ -11,6 +11,7 @@ from .faults import Faulted
 
 T = TypeVar("T")
 FAULT = Fault(FaultKind.SERVER, "the fault drill made this recall fail", "Nothing is really wrong.")
+LATE = Fault(FaultKind.TIMEOUT, "the fault drill made this recall late", FAULT.hint)
 LOOK_SECONDS = 0.05
 
 

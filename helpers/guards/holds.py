@@ -20,8 +20,14 @@ class Holds:
 
     def hold(self, scope: str | None) -> None:
         self.scopes.add(scope)
+        self._events.emit(self._problem(scope))
+
+    def problems(self) -> list[Problem]:
+        return [*map(self._problem, self.scopes.copy())]
+
+    def _problem(self, scope: str | None) -> Problem:
         message = f"{scope or 'Every scope'}: no {self._backend} call is made until the breaker is reset."
-        self._events.emit(Problem(self._kind, scope or "", "A breaker is held open", message))
+        return Problem(self._kind, scope or "", "A breaker is held open", message)
 
     def release(self, scope: str | None) -> bool:
         """Without a scope, every hold. False if there was none."""

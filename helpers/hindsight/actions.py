@@ -76,7 +76,7 @@ class _Actions:
 
     async def retry(self) -> dict[str, Any]:
         count = self._parts.outbox.retry(self._chosen())
-        self._backend.chain.reset()
+        self._backend.chain.let_through()
         return self._changed("Retrying", count)
 
     async def drop(self) -> dict[str, Any]:

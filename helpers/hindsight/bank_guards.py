@@ -45,4 +45,4 @@ class BankGuards:
         return taken.get(target.server, free)
 
     def _release(self, asker: Target) -> None:
-        self.chain.reset(self._asked.pop(asker)[1])
+        self.chain.forget(self._asked.pop(asker)[1])

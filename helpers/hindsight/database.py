@@ -57,9 +57,7 @@ def open_database(folder: Path, events: EventStream) -> sqlite3.Connection:
     for part in list(folder.glob(f"{FILE_NAME}*")):
         part.rename(part.with_name(aside + part.name))
     message = f"Items that it held were not sent. It is kept as {aside}{FILE_NAME}, and a new one is in use."
-    events.emit(
-        Problem("hindsight_outbox_damaged", "", "The Hindsight outbox was damaged", message, "error", True)
-    )
+    events.emit(Problem("hindsight_outbox_damaged", "", "The Hindsight outbox was damaged", message, "error"))
     return _open(path)
 
 

@@ -106,7 +106,8 @@ class MessageRecall:
             RecallEnded("hindsight", self._bank, answer.outcome, answer.seconds, answer.detail)
         )
         if answer.outcome in (Outcome.OK, Outcome.EMPTY, Outcome.TIMEOUT):
-            backend.deadlines.note(self._bank, answer.outcome is Outcome.TIMEOUT, self._workspace.settings)
+            is_late = answer.outcome is Outcome.TIMEOUT and not backend.chain.drill
+            backend.deadlines.note(self._bank, is_late, self._workspace.settings)
 
     def _report(self, outcome: str, answer: Ending, count: int, block: str) -> None:
         settings = self._workspace.settings

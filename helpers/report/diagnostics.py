@@ -3,7 +3,7 @@
 import platform
 import re
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import metadata
 from time import time
 from typing import Any
@@ -13,7 +13,8 @@ from ..core.redaction import redact_data
 from ..core.release import VERSION
 
 LIBRARIES = ("faiss-cpu", "numpy", "langchain-community", "litellm", "pydantic", "httpx")
-_ADDRESS = re.compile(r"(?<=://)[^/\s'\"]+")
+_ADDRESS = re.compile(r"(?<=://)[^/\s'\"]+|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?")
+_SERVER_OF_A_MODEL = re.compile(r"\S at ([^\s/:]+|\[\S+\])(?::\d+)?(?: \(key \w+\))?$")
 _LOCAL = re.compile(r"(?:localhost|127\.0\.0\.1|host\.docker\.internal)(?::\d+)?\W*")
 _PERSONAL = re.compile(r"_(?:mission|instructions|heading|url|overrides|path_banks)$")
 
@@ -24,7 +25,8 @@ def diagnostics(stats: Mapping[str, Any], last_hour: object, secrets: Mapping[st
         for key, value in stats["config"].items()
     }
     document = {"made_at": time(), "versions": _versions(), **stats, "config": config, "last_hour": last_hour}
-    hidden: dict[str, Any] = _without_addresses(redact_data(document, secrets)[0])
+    servers = sorted({found[1] for name in _names(document) if (found := _SERVER_OF_A_MODEL.search(name))})
+    hidden: dict[str, Any] = _without_addresses(redact_data(document, secrets)[0], servers)
     return hidden
 
 
@@ -38,11 +40,24 @@ def _versions() -> dict[str, str | None]:
     }
 
 
-def _without_addresses(value: Any) -> Any:
+def _names(value: Any) -> Iterator[str]:
+    """Of breakers, lanes and notices' scopes. A model's is `<model> at <server>`."""
     if isinstance(value, dict):
-        return {_without_addresses(key): _without_addresses(inner) for key, inner in value.items()}
+        yield from map(str, (*value, *(value[key] for key in ("scope", "lane", "name") if key in value)))
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _names(inner)
+
+
+def _without_addresses(value: Any, servers: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {
+            _without_addresses(k, servers): _without_addresses(inner, servers) for k, inner in value.items()
+        }
     if isinstance(value, list):
-        return [*map(_without_addresses, value)]
-    if isinstance(value, str):
-        return _ADDRESS.sub(lambda host: host[0] if _LOCAL.fullmatch(host[0]) else "(server)", value)
-    return value
+        return [_without_addresses(inner, servers) for inner in value]
+    if not isinstance(value, str):
+        return value
+    for number, server in enumerate(servers, 1):
+        if not _LOCAL.fullmatch(server):
+            value = re.sub(rf"(?<![\w.-]){re.escape(server)}(?::\d+)?(?![\w/-])", f"(server-{number})", value)
+    return _ADDRESS.sub(lambda host: host[0] if _LOCAL.fullmatch(host[0]) else "(server)", value)

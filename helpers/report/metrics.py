@@ -9,6 +9,7 @@ from typing import Any
 
 from .figures import value_at
 from .metrics_tally import BACKENDS, Tally
+from .verdict import VERDICTS
 
 PREFIX = "memory_hardening_"
 MOST_STORES = 20
@@ -151,6 +152,8 @@ def _buckets_and_sum(histogram: Any) -> tuple[list[tuple[str, float]], float]:
 METRICS = (
     Metric("gauge", "running", "", "1 while the plugin is on in any scope.",
            lambda now: {(): now.at("status.state") != "off"}),
+    Metric("gauge", "verdict", "verdict", "1 for the dashboard's verdict, and 0 for the others.",
+           lambda now: _census([now.at("status.verdict")], *VERDICTS)),
     Metric("gauge", "problems", "severity", "Open problems, as the dashboard lists them.", _problems),
     Metric("counter", "internal_errors_total", "", "Errors in the plugin that were kept from a turn.",
            _count("telemetry.counters.internal_errors")),

@@ -34,6 +34,10 @@ class Notices:
         elif isinstance(event, Recovered) and (closed := self._open.pop((event.kind, event.scope), None)):
             self._recovered(closed[0])
 
+    def reopen(self, problem: Problem, since: float) -> None:
+        """One that was still open before a restart."""
+        self._open.setdefault((problem.kind, problem.scope), (problem, since))
+
     def is_open(self, kind: str, scope: str) -> bool:
         return (kind, scope) in self._open
 

@@ -13,7 +13,7 @@ def progress(stats: Mapping[str, Any], imports: Mapping[str, float]) -> dict[str
     for name, share in imports.items():
         stores[name].append(_bar("import", "Reading the import", share))
     project = stats.get("project_memory", {})
-    if migration := project.get("migration"):
+    for migration in project.get("migrations", {}).values():
         stores[migration["store"]].append(_of_migration(migration))
     history = [
         _bar(bank, f"{bank}: {of['stored']:,} of {of['total']:,} stored", of["stored"] / (of["total"] or 1))

@@ -1,27 +1,11 @@
-"""The verdict, and what mends each kind of problem."""
+"""What mends each kind of problem."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 Remedy = dict[str, Any]
 """A button: its `label`, and a `route` with a `body` (and perhaps a question to `confirm`), or a place."""
-
-# The guards ride these out, and they end by themselves or at the user's word.
-_PASSING_BY = ("_failing", "_held", "_drill", "_unreachable", "_retain_failed", "_waiting", "_reindex")
-
-
-def verdict(running: bool, problems: Sequence[Mapping[str, Any]]) -> str:
-    if not running:
-        return "off"
-    if not all(map(_passes_by, problems)):
-        return "attention"
-    return "degraded" if problems else "healthy"
-
-
-def _passes_by(problem: Mapping[str, Any]) -> bool:
-    kind: str = problem["kind"]
-    return problem["severity"] == "info" or (kind.endswith(_PASSING_BY) and kind != "store_swap_held")
 
 
 def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remedy]:
@@ -31,13 +15,19 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
     if kind.startswith("store_"):
         return _for_store(kind, scope, dismiss)
     match kind.rpartition("_"):
-        case backend, _, "failing":
+        case "recall", _, "failing":
+            return [dismiss]
+        case "memorize", _, "waiting":
+            return [_card("memorize_queue")]
+        case backend, _, "failing" | "refusing":
             retry = _post("Try again now", "dashboard", action="retry", backend=backend, scope=scope)
             return [retry, _card(backend)] if backend in ("hindsight", "reranker") else [retry]
         case backend, _, "held":
             return [_post("Reset the breaker", "dashboard", action="reset", backend=backend, scope=scope)]
         case _, _, "drill":
             return [_post("End the drill", "dashboard", action="end_drill")]
+    if kind == "hindsight_migration":
+        return [{"label": "Show the store", "store": scope}, dismiss]
     if kind.startswith("hindsight_"):
         return _for_hindsight(kind, scope, stats) or [_card("hindsight"), dismiss]
     if kind.startswith("backup_"):
@@ -55,7 +45,7 @@ def _for_store(kind: str, store: str, dismiss: Remedy) -> list[Remedy]:
     match kind:
         case "store_damaged":
             return [_post("Repair", "dashboard", action="repair", store=store)]
-        case "store_read_only" | "store_checkpoint":
+        case "store_read_only" | "store_checkpoint" | "store_write":
             return [_post("Try again now", "dashboard", action="repair", store=store)]
         case "store_waiting" | "store_backfill":
             return [_post("Try again now", "dashboard", action="retry", backend="memory", scope=store)]

@@ -31,7 +31,7 @@ class QueuedJob(BaseModel):
 
 
 class RetryQueue:
-    """Every method but `may_hold` and `is_behind` reads or writes files: call those from a worker thread."""
+    """Every method but `may_hold` and the properties reads or writes files: call those off the loops."""
 
     def __init__(self, folder: Path, clock: Clock, events: EventStream) -> None:
         self._clock = clock
@@ -48,6 +48,10 @@ class RetryQueue:
     def may_hold(self, scope: str, kind: str) -> bool:
         jobs = self._jobs
         return jobs is None or any((job.scope, job.kind) == (scope, kind) for job in jobs.copy().values())
+
+    @property
+    def waiting(self) -> int:
+        return len((self._jobs or {}).copy().keys() - self._claimed.copy())
 
     @property
     def is_behind(self) -> bool:
@@ -77,9 +81,7 @@ class RetryQueue:
                 "Mend the utility or embedding model, or raise memorize_queue_max_jobs."
             )
             self._events.emit(Counted("memorize", "dropped", len(overflow)))
-            self._events.emit(
-                Problem("memorize_queue_full", "", "Memories are being lost", message, "error", True)
-            )
+            self._events.emit(Problem("memorize_queue_full", "", "Memories are being lost", message, "error"))
         return path
 
     def discard_covered(self, done: QueuedJob, secrets: Mapping[str, str]) -> None:

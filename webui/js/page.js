@@ -17,9 +17,12 @@ const VERDICTS = {
   degraded: { tone: "warn", icon: "warning", title: "Degraded", text: "Chats go on, but memories may be missing from them for now." },
   attention: { tone: "bad", icon: "error", title: "Needs attention", text: "A problem will not pass until you act." },
   off: { tone: "quiet", icon: "power_settings_new", title: "Off", text: "Agent Zero's memory runs unguarded." },
+  elsewhere: { tone: "quiet", icon: "power_settings_new", title: "Off here", text: "The plugin is off in the chosen scope, so its memory runs unguarded. It is on in another." },
 };
+const REPAIR_SHOWN_SECONDS = 86_400;
 
 let root, timer;
+let scope = {};
 let asked = 0;
 let shown = 0;
 
@@ -35,7 +38,29 @@ export const page = createStore("mhPage", {
 
   get verdict() {
     if (this.error) return { tone: "bad", icon: "cloud_off", title: "Status unknown", text: this.error };
-    return VERDICTS[this.now?.verdict ?? "loading"];
+    const { verdict, on_here } = this.now ?? { verdict: "loading", on_here: true };
+    return VERDICTS[on_here || verdict === "off" ? verdict : "elsewhere"];
+  },
+
+  get repairs() {
+    const since = Date.now() / 1000 - REPAIR_SHOWN_SECONDS;
+    return (this.now?.recent ?? []).filter((notice) => notice.kind === "store_repaired" && notice.since > since);
+  },
+
+  get earlier() {
+    return (this.now?.recent ?? []).filter((notice) => !this.repairs.includes(notice));
+  },
+
+  /** Without live panels, the page still follows work and faults to their end. */
+  get isChanging() {
+    const { live, verdict, progress } = this.now ?? { live: true };
+    const bars = () => [...Object.values(progress.stores), ...Object.values(progress.features)].flat();
+    return live || verdict === "degraded" || bars().some((bar) => bar.running);
+  },
+
+  choose(project, profile) {
+    scope = { project: project ?? "", profile: profile ?? "" };
+    this.refresh();
   },
 
   get noRecalls() {
@@ -55,13 +80,14 @@ export const page = createStore("mhPage", {
   close() {
     clearInterval(timer);
     root = null;
+    scope = {};
     shown = ++asked;
     Object.assign(this, { tab: "features", view: "browse", now: null, recalls: null, error: "" });
   },
 
   poll() {
     const visible = !document.hidden && root?.offsetParent;
-    if (visible && !this.waiting && this.now?.live !== false) this.refresh();
+    if (visible && !this.waiting && this.isChanging) this.refresh();
   },
 
   async refresh(options = {}) {
@@ -75,7 +101,7 @@ export const page = createStore("mhPage", {
     this.waiting++;
     try {
       const [now, last] = await Promise.all([
-        post("dashboard", { action: "overview", ...options }),
+        post("dashboard", { action: "overview", ...scope, ...options }),
         this.tab === "recalls" ? post("dashboard", { action: "recalls" }) : { recalls: null },
       ]);
       apply({ now, chart: chart(now.last_hour), recalls: last.recalls, error: "" });

@@ -16,6 +16,7 @@ from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
 from . import key_sweep, recalls, settings_page
+from ..status import StatusArea
 from .actions import Actions
 from .drills import Drills
 from .transfer import Transfers
@@ -28,6 +29,7 @@ class DashboardArea(Area):
         self,
         runtime: Runtime,
         stores: StoresArea,
+        status: StatusArea,
         stats: Callable[[], dict[str, Any]],
         reranker: Reranker,
         trials: Trials,
@@ -40,6 +42,7 @@ class DashboardArea(Area):
         actions = Actions(
             runtime,
             stores,
+            status,
             stats,
             self.last_hour,
             self.last_recalls,

@@ -22,6 +22,7 @@ from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
 from . import key_sweep, keys, mending, settings_page
+from ..status import StatusArea
 from .drills import Drills
 from .overview import overview
 
@@ -40,6 +41,7 @@ class Actions:
 
     runtime: Runtime
     stores: StoresArea
+    status: StatusArea
     stats: Callable[[], dict[str, Any]]
     last_hour: LastHour
     last_recalls: LastRecalls
@@ -59,10 +61,13 @@ class Actions:
             where = ".".join(map(str, first["loc"]))
             raise PlainError(f"{where}: {_IN_A_BODY.get(first['type'], first['msg'])}") from None
 
-    async def do_overview(self, check_stores: bool = False) -> Answer:
+    async def do_overview(
+        self, check_stores: bool = False, project: Name | None = None, profile: Name = ""
+    ) -> Answer:
         if check_stores:
             await self._off_loop(self.stores.check_health)
-        return overview(self.stats(), self.last_hour, self.runtime.chains, self.imports)
+        is_on = project is None or await self._off_loop(self.status.is_on_in, project, profile)
+        return overview(self.stats(), self.last_hour, self.runtime.chains, self.imports) | {"on_here": is_on}
 
     async def do_catalog(self, project: Name = "", profile: Name = "") -> Answer:
         check_scope(project, profile)
@@ -107,12 +112,12 @@ class Actions:
         return {"message": "The breaker is held open."}
 
     async def do_reset(self, backend: Name, scope: Name = "") -> Answer:
-        self._chain(backend, scope).reset(scope or None)
-        return {"message": "The breaker is closed."}
+        chain = self._chain(backend, scope)
+        chain.holds.release(scope or None)
+        return {"message": await self.status.retries.reset(chain, scope or None)}
 
     async def do_retry(self, backend: Name, scope: Name = "") -> Answer:
-        self._chain(backend).reset(scope)
-        return {"message": await mending.retry(backend, scope)}
+        return {"message": await self.status.retries.retry(self._chain(backend), scope or None)}
 
     async def do_drill(
         self,
@@ -128,6 +133,7 @@ class Actions:
 
     async def do_end_drill(self) -> Answer:
         self.drills.end()
+        await self.status.retries.catch_up()
         return {"message": "The drill is over."}
 
     @cached_property

@@ -7,7 +7,7 @@ from ...guards.chain import GuardChain
 from ...report.figures import figures
 from ...report.last_hour import LastHour
 from ...report.progress import progress
-from ...report.remedies import remedies, verdict
+from ...report.remedies import remedies
 
 _WORST_FIRST = ("error", "warning", "info")
 
@@ -18,7 +18,7 @@ def overview(
     running, live = stats["status"]["state"] != "off", stats["config"]["dashboard_enabled"]
     problems = stats["status"]["problems"] if running else []
     return {
-        "verdict": verdict(running, problems),
+        "verdict": stats["status"]["verdict"],
         "live": live,
         "problems": [
             problem | {"remedies": remedies(problem, stats)}

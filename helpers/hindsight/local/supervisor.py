@@ -167,7 +167,7 @@ class Supervisor:
             self._events.emit(Recovered("hindsight_local", ""))
         if status["state"] == "running" and before["state"] == "starting":
             # What failed while it was starting must not wait out a cooldown.
-            self.backend.chain.reset()
+            self.backend.chain.forget()
             self.backend.submit(_deliver_now)
         return status
 

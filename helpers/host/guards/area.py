@@ -36,7 +36,7 @@ class GuardsArea(Area):
 
     def start(self) -> None:
         # A turn that stock began meets our patches now, and would end on a refusal for an outage long past.
-        self._runtime.memory.reset()
+        self._runtime.memory.forget()
         self._patches.secrets.forget_managers()
 
     def tick(self) -> None:
@@ -62,7 +62,7 @@ class GuardsArea(Area):
 
     def on_embedder_changed(self, agent: None) -> None:
         """The old model's failures say nothing about the new one."""
-        self._runtime.memory.reset()
+        self._runtime.memory.forget()
         self._embedders.forget_refusals()
 
     def on_turn(self, agent: a0.Agent) -> None:

@@ -4,7 +4,7 @@ from hashlib import sha256
 from math import inf
 from typing import Any
 
-from ...core.events import Counted, Noted, Recovered
+from ...core.events import Counted, Noted
 from ...core.outcomes import Outcome, Unavailable
 from ...core.settings import Settings
 from ...guards.work import Work, current_work
@@ -33,7 +33,7 @@ class _GuardedModel:
 class UtilityCalls:
     def __init__(self, runtime: Runtime) -> None:
         self._events = runtime.events
-        self._clock = runtime.clock
+        self._clock, self._chain = runtime.clock, runtime.utility
         self._guard = UtilityGuard(
             runtime.utility, self._clock, self._events, _count_tokens, lambda: a0.secrets().values()
         )
@@ -99,7 +99,7 @@ class UtilityCalls:
         name += f" (key {sha256(api_key.encode()).hexdigest()[:4]})" if api_key else ""
         earlier, self._last_used[scope_of(agent)] = self._last_used.get(scope_of(agent), name), name
         if earlier not in self._last_used.values():
-            self._events.emit(Recovered("utility_failing", earlier))  # The user has replaced it.
+            self._chain.forget(earlier)  # The user has replaced it.
         return name
 
     def _window(self, agent: a0.Agent, model: Any, call_data: dict[str, Any]) -> int | None:

@@ -66,7 +66,7 @@ class ProjectMemoryArea(Area):
         return {
             "project_memory": {
                 "ingestion": self.memory.ingestions(),
-                "migration": self.migration.snapshot(),
+                **self.migration.snapshot(),
                 "local_server": dict(self.supervisor.status),
             }
         }

@@ -51,6 +51,7 @@ class Attempt:
         self.noticed = False
         """The wait step has acted on what was reported."""
         self.delivered = False
+        self._is_drilled = runtime.memory.drill is not None
 
     def start(
         self,
@@ -160,7 +161,7 @@ class Attempt:
             if self.log_item.heading == self._first_heading:
                 self.log_item.update(heading="Memory search ended with nothing to search for")
             self._report(Outcome.OK if self.found and self.found.blocks else Outcome.EMPTY, "")
-        if (searched := now - (self._search_began or now)) > self.deadline:
+        if (searched := now - (self._search_began or now)) > self.deadline and not self._is_drilled:
             message = (
                 f"{self.scope}: recall works, but took {searched:.1f} s and a turn waits "
                 f"{self.deadline:g} s. Raise {self._deadline_setting} above that, or use a faster model."

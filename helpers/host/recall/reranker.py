@@ -74,7 +74,7 @@ class Reranker(Area):
         with self._lock:
             self._model, self._was_wanted = None, False
             self._state, self._error = self._state if self._is_busy else "off", ""
-        self._chain.reset()
+        self._chain.forget()
         self._runtime.events.emit(Recovered(NAME, ""))
 
     def stats(self) -> dict[str, Any]:

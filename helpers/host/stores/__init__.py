@@ -104,7 +104,7 @@ class StoresArea(Area):
         with self.runtime.events.contained("backfill"):
             if store.backfill():
                 self._handles.drop_old_model(store)
-                self.runtime.memory.reset(store.name)  # The old model's failures say nothing of the new one.
+                self.runtime.memory.forget(store.name)  # The old model's failures say nothing of the new.
 
     def _check_disk(self) -> None:
         current = self.runtime.settings()

@@ -117,7 +117,7 @@ class Handle:
     ) -> Change:
         """Embed, then add and remove in one transaction. The options are those of `Store.commit_checked`."""
         embedded = None
-        with self.store.in_use(), CountedWrite(self.store.env) as write:
+        with self.store.in_use(), CountedWrite(self.store.env, self.store.name) as write:
             await self.ready()
             entries = [*map(checked, records)]  # Before the embedder is sent what the store would refuse.
             old = {record.id: record.text for record in self.store.get([record.id for record in records])}

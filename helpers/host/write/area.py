@@ -54,7 +54,10 @@ class WriteArea(Area):
         self._forgetting.hear(agent.context.id, content)
 
     def stats(self) -> dict[str, Any]:
-        return {"memorize_watchdogs": self._jobs.watchdog.snapshot()}
+        return {
+            "memorize_queue": {"waiting": self.retry_queue.waiting},
+            "memorize_watchdogs": self._jobs.watchdog.snapshot(),
+        }
 
     async def on_prompt_built(self, agent: a0.Agent, **_: Any) -> None:
         self._admission.note_shown(agent)

@@ -10,7 +10,8 @@ from helpers.report.figures import figures
 from helpers.report.last_hour import LastHour
 from helpers.report.last_recalls import KEPT, LastRecall, LastRecalls
 from helpers.report.progress import progress
-from helpers.report.remedies import remedies, verdict
+from helpers.report.remedies import remedies
+from helpers.report.verdict import verdict_of
 from tests.unit.fakes import FakeClock
 
 
@@ -63,7 +64,7 @@ def test_a_late_answer_updates_its_recall_and_only_the_newest_are_kept():
     ],
 )
 def test_the_verdict_asks_for_attention_only_when_waiting_will_not_do(kinds, expected):
-    assert verdict(True, [*map(problem, kinds)]) == expected
+    assert verdict_of(map(problem, kinds)) == expected
 
 
 @pytest.mark.parametrize("kind", ["store_folder", "hindsight_outbox_full", "hindsight_new", "file_log"])

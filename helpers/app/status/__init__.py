@@ -1,0 +1,88 @@
+"""The status' area: gathers the state that the verdict rests on, and keeps a copy of it on disk."""
+
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from threading import Lock
+from types import SimpleNamespace
+from typing import Any
+
+from ...core.events import Counted, Event, Problem
+from ...host.area import Area
+from ...host.config import check_scope
+from ...host.scopes import Scopes
+from ...host.stores import StoresArea
+from ...report import status_file, verdict
+from ...report.last_outcomes import LastOutcomes
+from ...report.notices import Notices
+from ...runtime import Runtime
+from .retries import Retries
+
+
+class StatusArea(Area):
+    def __init__(
+        self,
+        runtime: Runtime,
+        scopes: Scopes,
+        notices: Notices,
+        stores: StoresArea,
+        stats: Callable[[], dict[str, Any]],
+    ) -> None:
+        self._runtime, self._scopes, self._notices, self._stats = runtime, scopes, notices, stats
+        self._outcomes = LastOutcomes()
+        self.retries = Retries(runtime, stores, self._outcomes)
+        self._saved: status_file.SavedStatus | None = None
+        self._saving = Lock()  # Only leaf locks are taken under it.
+        runtime.events.subscribe(self._outcomes)
+        runtime.events.subscribe(self._save_a_loss)
+
+    def of(self, stats: dict[str, Any]) -> dict[str, Any]:
+        """The `status` section, from the others."""
+        runtime, notices = self._runtime, self._notices.snapshot()
+        status = verdict.status(
+            stats, runtime.chains, self._outcomes.problems, notices["problems"], runtime.settings()
+        )
+        word = status["verdict"] if self._scopes.running else "off"
+        # Released programs know three states.
+        return notices | status | {"verdict": word, "state": "degraded" if word == "attention" else word}
+
+    def is_on_in(self, project: str, profile: str) -> bool:
+        """Blocks."""
+        check_scope(project, profile)
+        chat = SimpleNamespace(get_data=lambda key, *_, **__: project or None if key == "project" else None)
+        visitor = SimpleNamespace(context=chat, config=SimpleNamespace(profile=profile))
+        self._scopes.refresh(visitor)
+        return self._scopes.settings_for(visitor) is not None
+
+    def start(self) -> None:
+        self._runtime.bulkhead.submit("status", "", self._save)
+
+    def tick(self) -> None:
+        self.retries.tick()
+        self._save()
+
+    def stop(self) -> None:
+        self._save("off")
+
+    def _save_a_loss(self, event: Event) -> None:
+        if isinstance(event, Problem) and event.kind in status_file.LASTING:
+            self._runtime.bulkhead.submit("status", "", self._save)
+
+    def _save(self, word: str | None = None) -> None:
+        folder = self._runtime.data_dir
+        with self._saving:
+            if self._saved is None:
+                self._saved = status_file.read(folder)
+                for found in self._saved.lasting:
+                    problem = Problem(**{field.name: found[field.name] for field in fields(Problem)})
+                    self._notices.reopen(problem, found["since"])
+            status = self._stats()["status"]
+            now = status_file.SavedStatus(
+                pid=os.getpid(), verdict=word or status["verdict"], problems=status["problems"]
+            )
+            if now != self._saved:
+                try:
+                    status_file.write(folder, now)
+                    self._saved = now
+                except OSError:  # The stores report a failing disk. This is tried again at the next tick.
+                    self._runtime.events.emit(Counted("status_file", "write_failures"))
