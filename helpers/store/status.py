@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .faiss_files.stock_files import index_size
 from .ledger.session import Session
 
 
@@ -31,6 +32,7 @@ class Status:
             memories=len(session.index),
             waiting_for_vectors=session.index.waiting,
             model=str(state.space.model) if state.space.model else None,
+            index_bytes=index_size(state.space.dimension, session.index.ready),
             last_change=session.ledger.head,
             last_checkpoint_at=state.saved.at,
             mass_loss=state.mass_loss,

@@ -1,7 +1,7 @@
 // The Memories tab: one store's memories a page at a time, and its review. Its pins are in pins.js.
 import { createStore } from "/js/AlpineStore.js";
 import { post } from "./api.js";
-import { number, time } from "./format.js";
+import { chatName, number, time } from "./format.js";
 import { page } from "./page.js";
 import { pins } from "./pins.js";
 import { loadFailed, work } from "./work.js";
@@ -44,7 +44,7 @@ createStore("mhBrowser", {
   facts({ id, area, source, chat, saved, edited, recalled_at }) {
     const recalled = recalled_at ? `last recalled ${time(recalled_at)}` : "not recalled yet";
     const dates = [saved && `saved ${saved.slice(0, 10)}`, edited && `edited ${edited.slice(0, 10)}`];
-    return [area, chat ? `${source} (chat ${chat})` : source, ...dates, recalled, `id ${id}`].filter(Boolean).join(" · ");
+    return [area, chat ? `${source} (${chatName(chat)})` : source, ...dates, recalled, `id ${id}`].filter(Boolean).join(" · ");
   },
 
   close() {

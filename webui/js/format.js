@@ -21,6 +21,16 @@ export function time(epoch) {
   return moment.toLocaleString(undefined, { timeStyle: "medium", dateStyle: today ? undefined : "medium" });
 }
 
+/** The server writes times in its own zone. */
+export const inOurZone = (message) => message.replace(/\d{4}-\d\d-\d\dT[\d:]{8}[+-]\d\d:\d\d/g, (written) => time(Date.parse(written) / 1000));
+
+/** As the host's sidebar names it. */
+export function chatName(id) {
+  const found = Alpine.store("chats")?.contexts.find((chat) => chat.id === id);
+  if (!found) return `chat ${id}`;
+  return found.name ? `chat “${found.name}”` : `Chat #${found.no}`;
+}
+
 function span(seconds) {
   const [size, unit] = [[86_400, "d"], [3600, "h"], [60, "min"]].find(([least]) => seconds >= 2 * least) ?? [1, "s"];
   return `${Math.round(seconds / size)} ${unit}`;
@@ -60,4 +70,4 @@ function scores({ vector_score: meaning, keyword_score: words, rank_score: toget
 const tone = (word) => Object.keys(TONES).find((name) => TONES[name].includes(word)) ?? "quiet";
 const backend = (name) => BACKENDS[name] ?? name;
 
-createStore("mhFormat", { number, time, span, ms, bytes, figure, label, fill, scores, tone, backend });
+createStore("mhFormat", { number, time, span, ms, bytes, figure, label, fill, scores, tone, backend, chatName });

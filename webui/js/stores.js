@@ -2,7 +2,7 @@
 import { createStore } from "/js/AlpineStore.js";
 import { post } from "./api.js";
 import { dialog } from "./dialog.js";
-import { memories, number, time } from "./format.js";
+import { chatName, inOurZone, memories, number, time } from "./format.js";
 import { page } from "./page.js";
 import { loadFailed, work } from "./work.js";
 
@@ -27,8 +27,8 @@ export const stores = createStore("mhStores", {
     return { tone, text };
   },
 
-  summary({ at, added_count: added, removed_count: removed, chat, note }) {
-    const parts = [time(at), added && `${number(added)} added`, removed && `${number(removed)} removed`, chat && `chat ${chat}`, note];
+  summary({ id, at, added_count: added, removed_count: removed, chat, note }) {
+    const parts = [`change ${id}`, time(at), added && `${number(added)} added`, removed && `${number(removed)} removed`, chat && chatName(chat), note];
     return parts.filter(Boolean).join(" · ");
   },
 
@@ -62,6 +62,8 @@ export const stores = createStore("mhStores", {
   undo: (change) => goBack("Undo this change?", "Undo", { action: "undo", change: change.id }),
   undoChat: ({ chat }) => goBack("Undo what this chat added?", "Undo", { action: "undo_chat", chat }),
   restore: (moment) => goBack(`Restore to ${time(moment)}?`, "Restore", { action: "restore", time: moment }),
+  /** Rows show whole seconds, so a typed time stands for the end of its second. */
+  restoreTyped: (typed) => stores.restore(Date.parse(typed) / 1000 + 0.999998),
 
   async purge(ids) {
     const store = this.name;
@@ -109,7 +111,8 @@ function tell(message, holders) {
 
 async function goBack(title, yes, request) {
   const body = { ...request, store: stores.name };
-  const plan = await work.run("Preparing a preview", () => post("stores", { ...body, preview: true }));
+  const preview = () => post("stores", { ...body, preview: true }).catch((error) => Promise.reject(new Error(inOurZone(error.message))));
+  const plan = await work.run("Preparing a preview", preview);
   if (!plan.ok) return;
   const changes = plan.restored_count + plan.removed_count > 0;
   const skipped = plan.skipped.length ? ` Left alone, because they changed again since: ${memories(plan.skipped.length)}.` : "";

@@ -15,8 +15,7 @@ def sections(
     statuses = {name: _unloaded(found) for name, found in health.items()}
     for store in stores:
         if (status := store.status).loaded:
-            size = statuses.get(store.name, status).index_bytes
-            statuses[store.name] = replace(status, index_bytes=size, checkpoint_lag_sec=lag(store))
+            statuses[store.name] = replace(status, checkpoint_lag_sec=lag(store))
     swaps = [status.reindex for status in statuses.values() if status.reindex]
     finished = [swap for store in stores for swap in store.finished_swaps]
     return {

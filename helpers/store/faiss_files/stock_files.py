@@ -37,6 +37,10 @@ def index_chunks(dimension: int, count: int, vectors: Iterable[bytes]) -> Iterat
     yield from vectors
 
 
+def index_size(dimension: int, count: int) -> int:
+    return _FLAT_HEADER.size + 4 * dimension * count
+
+
 def model_file(model: Model) -> bytes:
     return json.dumps({"model_provider": model.provider, "model_name": model.name}).encode()
 

@@ -156,7 +156,7 @@ def _content(entry: Entry | None) -> tuple[str, str] | None:
 
 
 def _spell(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
 
 
 def held_after(session: Session, number: int, limit: int) -> list[tuple[int, Record, bool]]:
