@@ -55,7 +55,7 @@ def doctor(installation: Installation) -> Result:
 def _as_the_plugin_sees_it(installation: Installation) -> tuple[str | None, list[Finding]]:
     """The verdict and problems of the running plugin. Without one, only those that outlast a restart."""
     saved = status_file.read(installation.usr / "memory_hardening")
-    is_live = saved.pid == installation.pid and saved.verdict != "off"
+    is_live = saved.is_live
     return saved.verdict if is_live else None, [
         Finding("dashboard", "note" if verdict_of([found]) == "healthy" else "problem", found["message"])
         for found in (saved.problems if is_live else saved.lasting)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+import psutil
 from pydantic import BaseModel, ValidationError
 
 from ..store.folder import write_synced
@@ -16,8 +17,17 @@ LASTING = ("store_lost", "hindsight_migration", "hindsight_outbox_damaged", "mem
 class SavedStatus(BaseModel):
     format: Literal[1] = 1
     pid: int = 0
+    started_at: float = 0.0
+    """Of that process, since a restarted container gives out the same ids again."""
     verdict: Literal["healthy", "degraded", "attention", "off"] = "off"
     problems: list[Shown] = []
+
+    @property
+    def is_live(self) -> bool:
+        try:
+            return self.verdict != "off" and abs(psutil.Process(self.pid).create_time() - self.started_at) < 1
+        except (psutil.Error, ValueError):
+            return False
 
     @property
     def lasting(self) -> list[Shown]:

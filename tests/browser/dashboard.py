@@ -25,9 +25,11 @@ expect.set_options(timeout=PATIENCE_MS)
 
 
 class Dashboard:
-    def __init__(self, browser, host, width=1280, height=900):
+    def __init__(self, browser, host, width=1280, height=900, **options):
         self.host, self.errors = host, []
-        context = browser.new_context(viewport={"width": width, "height": height}, service_workers="block")
+        context = browser.new_context(
+            viewport={"width": width, "height": height}, service_workers="block", **options
+        )
         context.set_default_timeout(PATIENCE_MS)
         own = re.escape(host.url)
         context.route(re.compile(rf"^(?!(blob:)?{own}/)"), lambda route: route.abort())

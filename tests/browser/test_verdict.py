@@ -1,5 +1,6 @@
 """The verdict and its buttons, in the real host's page."""
 
+import re
 import shutil
 import sys
 from datetime import datetime
@@ -108,7 +109,7 @@ def a_hold_outlasts_a_retry_and_ends_at_once(host, board):
 def a_slow_drill_leaves_nothing(host, board):
     earlier = host.stats()["status"]["recent"]
     host.configure({"recall_deadline_sec": 0.5})
-    board.root.get_by_label("Fault").select_option("slow")
+    board.root.get_by_role("combobox", name=re.compile("^Fault")).select_option("slow")
     board.press("Start the drill")
     expect(board.verdict).to_have_text("Degraded")
     assert not recalls(host)
@@ -194,7 +195,9 @@ def the_local_server_stops_and_starts(host, board, folder, port):
         return host.stats()["project_memory"]["local_server"]["state"]
 
     local = {"enabled": True, "port": port, "data_dir": str(folder / "data"), "python": SYSTEM_PYTHON}
-    host.configure(prefixed(local_packages=[tiny_wheel(folder)], **{f"local_{k}": v for k, v in local.items()}))
+    host.configure(
+        prefixed(local_packages=[tiny_wheel(folder)], **{f"local_{k}": v for k, v in local.items()})
+    )
     host.post("project_memory", {"action": "local_install"})
     eventually(lambda: state() == "running", timeout=120, every=0.25)
     board.tab("Features")

@@ -1,11 +1,12 @@
 """The status' area: gathers the state that the verdict rests on, and keeps a copy of it on disk."""
 
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from threading import Lock
 from types import SimpleNamespace
 from typing import Any
+
+import psutil
 
 from ...core.events import Counted, Event, Problem
 from ...host.area import Area
@@ -29,6 +30,7 @@ class StatusArea(Area):
         stats: Callable[[], dict[str, Any]],
     ) -> None:
         self._runtime, self._scopes, self._notices, self._stats = runtime, scopes, notices, stats
+        self._process = psutil.Process()
         self._outcomes = LastOutcomes()
         self.retries = Retries(runtime, stores, self._outcomes)
         self._saved: status_file.SavedStatus | None = None
@@ -78,7 +80,10 @@ class StatusArea(Area):
                     self._notices.reopen(problem, found["since"])
             status = self._stats()["status"]
             now = status_file.SavedStatus(
-                pid=os.getpid(), verdict=word or status["verdict"], problems=status["problems"]
+                pid=self._process.pid,
+                started_at=self._process.create_time(),
+                verdict=word or status["verdict"],
+                problems=status["problems"],
             )
             if now != self._saved:
                 try:

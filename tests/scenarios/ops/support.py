@@ -1,5 +1,6 @@
 """What the tests of metrics and commands share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -46,6 +47,10 @@ def execute(host, *arguments, env=None):
     """Runs the installed plugin's execute.py as the host does, or as a user does with arguments."""
     command = [python_of(host), host.plugin_dir / "execute.py", *map(str, arguments)]
     return subprocess.run(command, cwd=host.plugin_dir, env=env or {}, capture_output=True, text=True)
+
+
+def doctors_verdict(host):
+    return json.loads(execute(host, "doctor", "--json").stdout)["verdict"]
 
 
 def samples(text):

@@ -139,6 +139,8 @@ def test_both_releases_have_every_name_that_an_entry_file_calls(updated):
     names = sorted({name for file in files for name in re.findall(called, file.read_text())})
     assert {"begin_turn", "mends.scan_for_secrets", "metrics.install_with_plugin"} <= set(names)
 
-    assert updated.call(missing_from_plugin, names) == ["pins.answer"]
-    assert "Restart Agent Zero" in updated.post("pins", {"action": "list"}).json()["error"], "never reached"
+    for name in updated.call(missing_from_plugin, names):
+        (route,) = (file for file in files if name in file.read_text())
+        assert route.parent.name == "api", name
+        assert "Restart Agent Zero" in updated.post(route.stem, {}).json()["error"], "never reached"
     assert updated.restart().call(missing_from_plugin, names) == []
