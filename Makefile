@@ -79,8 +79,9 @@ bench-backup: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.backup_kills
 	$(BIN)/python -m benchmarks.backup_speed
 
-bench-ops: $(VENV)/.ready
+bench-ops: $(VENV)/.ready browser
 	$(BIN)/python -m benchmarks.verdict
+	$(BIN)/python -m benchmarks.ops_page
 	$(BIN)/python -m benchmarks.ops_routes
 	$(BIN)/python -m benchmarks.ops_transfer
 
