@@ -5,12 +5,18 @@ import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from statistics import mean, median
+
+import numpy as np
 
 from benchmarks import guards_turns
 from benchmarks.measure import hardware, paired_ratio, print_table, real_hosts
-from benchmarks.store import QUIET, inside
+from benchmarks.store import QUIET
+from helpers.store.environment import Environment, StorePolicy
 from helpers.store.folder import sync
+from helpers.store.records import Embedded, Record
+from helpers.store.store import Store
 from tests.harness import eventually
 
 
@@ -20,17 +26,29 @@ def timed(work, *arguments):
     return time.perf_counter() - start
 
 
+def fill(host, size):
+    """Memories of about 400 characters, with random vectors."""
+    rng, policy = np.random.default_rng(1), StorePolicy.under(host.root)
+    with closing(Store("default", host.store_dir("default"), Environment(lambda: policy))) as store:
+        model, metadata = store.serving_model(), {"area": "main", "timestamp": "2026-01-01 12:00:00"}
+        for first in range(0, size, 10_000):
+            words = rng.zipf(1.3, (min(10_000, size - first), 60)) % 20_000
+            records = [
+                Record(f"m{first + at:09d}", " ".join(f"word{n}" for n in row), metadata)
+                for at, row in enumerate(words.tolist())
+            ]
+            store.commit(records, (), Embedded.of(model, rng.normal(size=(len(words), 384)), len(words)))
+
+
 def start(host, size):
-    host.start(False)
-    inside(host, "store_kit", "write_stock_store", "default", size)
+    settings = {"backup_enabled": False, "recall_deadline_sec": 60}
+    host.start(settings=QUIET | guards_turns.UNTHROTTLED | settings).seed(guards_turns.FACT)
     host.kill()
-    host.install()
-    host.configure(QUIET | guards_turns.UNTHROTTLED | {"backup_enabled": False, "recall_deadline_sec": 60})
-    host.boot().seed(guards_turns.FACT)
-    eventually(lambda: host.stats()["stores"]["default"]["memories"] > size, timeout=120)
+    fill(host, size)
+    host.boot()
     for _ in range(5):
         guards_turns.finish(chat := host.chat(), chat.say(guards_turns.QUESTION))
-    eventually(lambda: is_idle(host), timeout=300)
+    eventually(lambda: is_idle(host), timeout=120)
 
 
 def is_idle(host):

@@ -5,7 +5,8 @@ from tests.scenarios.store import inside
 MARKUP = "<img src=x onerror=window.injected=1>"
 
 
-def test_a_snapshot_is_taken_previewed_and_restored(host, visit):
+def test_a_snapshot_is_taken_previewed_and_restored(standin_host, visit):
+    host = standin_host
     host.start()
     [key] = host.seed(MARKUP)
     board = visit(host)
