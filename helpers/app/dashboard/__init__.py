@@ -15,8 +15,8 @@ from ...host.stores import StoresArea
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
-from . import key_sweep, recalls, settings_page
 from ..status import StatusArea
+from . import key_sweep, recalls, settings_page
 from .actions import Actions
 from .drills import Drills
 from .transfer import Transfers

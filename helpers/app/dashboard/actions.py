@@ -21,8 +21,8 @@ from ...report.diagnostics import diagnostics
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
-from . import key_sweep, keys, mending, settings_page
 from ..status import StatusArea
+from . import key_sweep, keys, mending, settings_page
 from .drills import Drills
 from .overview import overview
 
