@@ -7,7 +7,7 @@ import psutil
 from pydantic import BaseModel, ValidationError
 
 from ..store.folder import write_synced
-from .verdict import Shown
+from .verdict import Shown, Verdict
 
 NAME = "status.json"
 LASTING = ("store_lost", "hindsight_migration", "hindsight_outbox_damaged", "memorize_queue_full")
@@ -19,7 +19,7 @@ class SavedStatus(BaseModel):
     pid: int = 0
     started_at: float = 0.0
     """Of that process, since a restarted container gives out the same ids again."""
-    verdict: Literal["healthy", "degraded", "attention", "off"] = "off"
+    verdict: Verdict = "off"
     problems: list[Shown] = []
 
     @property

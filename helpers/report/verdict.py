@@ -5,13 +5,14 @@ A notice lends its words to a condition, or reports what has no state. Dismissin
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal, get_args
 
 from ..core.events import Problem
 from ..core.settings import Settings
 from ..guards.chain import GuardChain
 
-VERDICTS = ("healthy", "degraded", "attention", "off")
+Verdict = Literal["healthy", "degraded", "attention", "off"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Shown = dict[str, Any]
 """A `Problem` with its `since`, as `stats` has it."""
 
@@ -52,11 +53,11 @@ def status(
     return {"verdict": verdict_of(problems.values()), "problems": list(problems.values())}
 
 
-def verdict_of(problems: Iterable[Shown]) -> str:
+def verdict_of(problems: Iterable[Shown]) -> Verdict:
     return max(map(_weight, problems), key=VERDICTS.index, default="healthy")
 
 
-def _weight(problem: Shown) -> str:
+def _weight(problem: Shown) -> Verdict:
     kind: str = problem["kind"]
     if kind.endswith(_PASSING_BY) and kind != "store_swap_held":
         return "degraded"

@@ -70,7 +70,7 @@ class StatusArea(Area):
         if isinstance(event, Problem) and event.kind in status_file.LASTING:
             self._runtime.bulkhead.submit("status", "", self._save)
 
-    def _save(self, word: str | None = None) -> None:
+    def _save(self, word: verdict.Verdict | None = None) -> None:
         folder = self._runtime.data_dir
         with self._saving:
             if self._saved is None:
