@@ -1,12 +1,14 @@
 """Finds out what this Agent Zero already does itself, by trying or reading its code, never by its version."""
 
 import ast
+import tokenize
 from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
 from hashlib import sha256
 from importlib.util import find_spec
-from inspect import getsource, isfunction, unwrap
+from inspect import getblock, isfunction, unwrap
 from textwrap import dedent
+from types import CodeType
 from typing import Any
 
 from . import a0
@@ -23,7 +25,7 @@ def is_known_recall(search_memories: Callable[..., Any]) -> bool:
 
 def fingerprint(function: Callable[..., Any]) -> str | None:
     try:
-        nodes = ast.walk(ast.parse(dedent(getsource(function.__code__))))
+        nodes = ast.walk(ast.parse(dedent(_source(function.__code__))))
     except (AttributeError, OSError, SyntaxError):
         return None
     # Not `ast.dump`, whose text differs between Python's versions.
@@ -67,8 +69,14 @@ def why_unneeded(patch: str, memory: Any) -> str | None:
 
 def _mentions(function: Callable[..., Any], word: str) -> bool:
     with suppress(OSError):
-        return word in getsource(unwrap(function))
+        return word in _source(unwrap(function).__code__)
     return False
+
+
+def _source(code: CodeType) -> str:
+    """`inspect.getsource` first resolves the path of every loaded module, which holds the chats' loop."""
+    with tokenize.open(code.co_filename) as file:
+        return "".join(getblock(file.readlines()[code.co_firstlineno - 1 :]))
 
 
 def _knowledge_folders() -> Any:
