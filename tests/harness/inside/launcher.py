@@ -29,6 +29,10 @@ PRELOADED = (
     "preload",
     "helpers.job_loop",
     "helpers.mcp_handler",
+    "helpers.skills",
+    "flaredantic",
+    "litellm._service_logger",
+    "litellm.proxy.openai_files_endpoints.common_utils",
     "faiss",
     "langchain.embeddings.cache",
     "langchain.storage",
@@ -46,7 +50,10 @@ PRELOADED = (
 
 
 def installed(name):
-    return all(importlib.util.find_spec(part) for part in (name.partition(".")[0], name))
+    try:
+        return bool(importlib.util.find_spec(name))
+    except ImportError:  # Of a package above it.
+        return False
 
 
 def import_host():

@@ -3,6 +3,7 @@
 import copy
 import functools
 import importlib
+import importlib.util
 import sys
 import threading
 import types
@@ -11,6 +12,8 @@ import types
 def take():
     remember_parsed_yaml()
     put_off_torch()
+    watch_only_changes()
+    take_vectors_as_they_are()
 
 
 def import_plugin():
@@ -41,6 +44,27 @@ def remember_parsed_yaml():
     """The host parses the same few YAML files dozens of times in a turn."""
     import yaml
 
-    parse = yaml.safe_load
+    parse = functools.partial(yaml.load, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     remembered = functools.cache(parse)
     yaml.safe_load = lambda text: copy.deepcopy(remembered(text)) if isinstance(text, str) else parse(text)
+
+
+def watch_only_changes():
+    """The host is told of every file that is opened or closed, and drops those events."""
+    if sys.platform == "linux" and importlib.util.find_spec("watchdog"):
+        from watchdog.observers import inotify_c
+
+        kinds = inotify_c.InotifyConstants
+        inotify_c.WATCHDOG_ALL_EVENTS &= ~(kinds.IN_OPEN | kinds.IN_CLOSE_NOWRITE | kinds.IN_CLOSE_WRITE)
+
+
+def take_vectors_as_they_are():
+    """OpenAI's client looks up the type of each number in a vector, and changes none."""
+    if importlib.util.find_spec("openai"):
+        from openai import _models
+
+        def construct_type(*, value, **options):
+            is_vector = isinstance(value, list) and all(type(item) is float for item in value)
+            return value if is_vector else construct(value=value, **options)
+
+        construct, _models.construct_type = _models.construct_type, construct_type
