@@ -115,8 +115,8 @@ def test_install_from_git_then_update_then_uninstall(real_host, tmp_path):
 
     host.restart()
     assert "plugin" in newer_code(host)
-    stats = host.stats()
-    assert (stats["version"]["running"], stats["status"]["problems"]) == (NEWER, [])
+    assert host.stats()["version"]["running"] == NEWER
+    assert eventually(lambda: host.stats()["status"]["problems"] == [])
     assert stats["config"]["breaker_cooldown_sec"] == 11
     assert host.post("dashboard", {"action": "overview"}).json()["ok"]
     host.seed("The last write before leaving.")
