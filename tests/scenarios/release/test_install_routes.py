@@ -117,7 +117,7 @@ def test_install_from_git_then_update_then_uninstall(real_host, tmp_path):
     assert "plugin" in newer_code(host)
     assert host.stats()["version"]["running"] == NEWER
     assert eventually(lambda: host.stats()["status"]["problems"] == [])
-    assert stats["config"]["breaker_cooldown_sec"] == 11
+    assert host.stats()["config"]["breaker_cooldown_sec"] == 11
     assert host.post("dashboard", {"action": "overview"}).json()["ok"]
     host.seed("The last write before leaving.")
 
