@@ -9,7 +9,7 @@ import click
 
 from ..core.events import EventStream
 from ..hindsight.database import FILE_NAME, open_database
-from ..hindsight.outbox.from_snapshot import take_in
+from ..hindsight.outbox.restore import take_in
 from ..store.backup import restore
 from ..store.backup.take import plain_errors, take
 from ..store.environment import Environment

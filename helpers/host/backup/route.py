@@ -13,7 +13,7 @@ from ...core.events import Recovered
 from ...core.outcomes import PlainError
 from ...hindsight.backend import Hindsight, Parts
 from ...hindsight.database import FILE_NAME
-from ...hindsight.outbox.from_snapshot import take_in
+from ...hindsight.outbox.restore import take_in
 from ...runtime import Runtime
 from ...store.backup import restore
 from ...store.backup.schedule import Schedule
