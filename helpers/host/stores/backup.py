@@ -37,7 +37,8 @@ def patch(stores: Stores, handles: Handles, handover: Handover) -> Patch:
         "restore_backup": around(stores.for_restore, reload=True),
         "test_patterns": _without_transient_files,
     }
-    return Patch("backup", MENDS, service, wrappers, enabled=handover.needs_patches)
+    # Also with the ledger off: there are snapshots then too, which a Restore must not clean away.
+    return Patch("backup", MENDS, service, wrappers)
 
 
 def steady_patch(undecided: Callable[[], AbstractContextManager[None]]) -> Patch:

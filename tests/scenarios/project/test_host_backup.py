@@ -1,17 +1,9 @@
 """Hindsight's files in the host's Backup and Restore. `make bench-host-backup` adds the real server."""
 
 import os
-import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from tests.harness import eventually
-from tests.services.hindsight_server import free_port
 from tests.services.host_backup import back_up, names_in, queue, queued, restore
-from tests.services.local import SYSTEM_PYTHON, open_folder, processes_in, tiny_wheel
-from tests.services.rig import prefixed
-from tests.services.watching import act
 
 
 def test_backup_works_beside_an_old_installation_and_restore_loses_no_queued_turn(real_host):
@@ -23,9 +15,12 @@ def test_backup_works_beside_an_old_installation_and_restore_loses_no_queued_tur
     assert b"timestamps before 1980" in back_up(host)
     host.toggle(True)
     expected = host.call(queue, "before", 20)
+    host.seed("The kiln fires on Fridays.")
+    assert host.post("backups", {"action": "backup"}).json()["ok"]
 
     archive = back_up(host)
 
+    assert not any("snapshot-" in name for name in names_in(archive))
     ours = {name.partition("/")[2] for name in names_in(archive) if name.startswith("memory_hardening/hind")}
     assert ours == {"hindsight.sqlite3", "hindsight/database-hindsight.tar.gz"}
     host.post("hindsight", {"action": "drop", "state": "queued"})
@@ -39,32 +34,5 @@ def test_backup_works_beside_an_old_installation_and_restore_loses_no_queued_tur
         restoring.result()
 
     assert host.call(queued) == sorted(expected)
+    assert host.post("backups", {"action": "list"}).json()["snapshots"]
     assert (host.root / home / "instances/hindsight/data/PG_VERSION").read_text() == "backed up"
-
-
-def test_a_switch_off_ends_an_installation_and_lost_programs_are_installed_again(standin_host):
-    host, port = standin_host, free_port()
-    with open_folder() as folder:
-        host.allow_port(port)
-        host.allowed_programs |= {"python", "python3", Path(sys.executable).name}
-        wheel, data = tiny_wheel(folder), folder / "data"
-        os.mkfifo(stalls := folder / "constraints")  # pip waits for ever to read it.
-        local = {"port": port, "data_dir": str(data), "python": SYSTEM_PYTHON, "packages": [wheel]}
-        settings = prefixed(**{f"local_{key}": value for key, value in local.items()})
-        host.start(settings=settings, env={"PIP_NO_INDEX": "1", "PIP_CONSTRAINT": str(stalls)})
-        try:
-            act(host, "local_install")
-            eventually(lambda: processes_in(wheel), timeout=120)
-            host.toggle(False)
-            eventually(lambda: not processes_in(folder))
-
-            stalls.unlink()
-            stalls.touch()
-            shutil.rmtree(data)
-            host.write(data / "home/.pg0/instances/hindsight/data/PG_VERSION", "18")
-            host.toggle(True)
-            host.configure(prefixed(local_enabled=True))
-            eventually(lambda: act(host, "local_status")["state"] == "running", timeout=120, every=0.25)
-        finally:
-            host.toggle(False)
-        eventually(lambda: not processes_in(folder))

@@ -1,5 +1,6 @@
 """The local server inside a host."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -29,14 +30,24 @@ def test_the_local_server_is_installed_on_request_kept_running_and_stopped_with_
         host.allowed_programs |= {"python", "python3", Path(sys.executable).name}
         local = {"enabled": True, "port": port, "data_dir": str(folder / "data"), "python": SYSTEM_PYTHON}
         settings = {f"local_{key}": value for key, value in local.items()}
-        settings = prefixed(enabled=True, local_packages=[tiny_wheel(folder)], **settings)
-        host.start(settings=settings, env={"PIP_NO_INDEX": "1"})
+        settings = prefixed(enabled=True, local_packages=[wheel := tiny_wheel(folder)], **settings)
+        os.mkfifo(stalls := folder / "constraints")  # pip waits for ever to read it.
+        host.start(settings=settings, env={"PIP_NO_INDEX": "1", "PIP_CONSTRAINT": str(stalls)})
         try:
             reaches("not_installed")
             assert host.chat().say("start it", tool("hindsight_status", action="start")).clean
             assert not (folder / "data").exists()
 
             assert act(host, "local_install")["state"] == "installing"
+            eventually(lambda: processes_in(wheel), timeout=120)
+            host.toggle(False)
+            eventually(lambda: not processes_in(folder))
+
+            stalls.unlink()
+            stalls.touch()
+            # A database without its programs, as in a new container, has them installed unasked.
+            host.write(folder / "data/home/.pg0/instances/hindsight/data/PG_VERSION", "18")
+            host.toggle(True)
             reaches("running")
             host.configure(settings | prefixed(api_key="for-a-remote-server"), project="shop")
             assert host.call(key_of, "shop") == ""
