@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import numpy as np
 from benchmarks import guards_turns
 from benchmarks.measure import hardware, paired_ratio, print_table, real_hosts
 from benchmarks.store import QUIET
+from helpers.guards.right_of_way import QUIET_SECONDS
 from helpers.store.environment import Environment, StorePolicy
 from helpers.store.folder import sync
 from helpers.store.records import Embedded, Record
@@ -75,30 +77,39 @@ def measure(host, rounds):
     folder, client = host.usr / "memory_hardening/backups", host.client(login=True, csrf=True)
     found = {name: [] for name in ("copy", "sync", "snapshot", "unchanged", "alone", "meanwhile", "covered")}
 
+    rng = random.Random(1)
+
+    def rest():
+        time.sleep(QUIET_SECONDS)  # Or the snapshot would still be giving way to the turn before.
+
     def clear():
         shutil.rmtree(folder, ignore_errors=True)
         copy.unlink(missing_ok=True)
         os.sync()
 
-    def turn(name, beside=lambda: None):
+    def turn(name, lead, beside=lambda: None):
         chat = host.chat()
+        rest()
         with ThreadPoolExecutor(1) as pool:
             work = pool.submit(beside)
-            found[name].append(guards_turns.recalled(done := chat.say(guards_turns.QUESTION)).seconds)
+            time.sleep(lead)
             found["covered"] += [not work.done()] * (name == "meanwhile")
+            found[name].append(guards_turns.recalled(done := chat.say(guards_turns.QUESTION)).seconds)
             work.result()
         guards_turns.finish(chat, done)
 
     for number in range(rounds):
         if number < 7:
+            rest()
             found["copy"].append(timed(shutil.copyfile, ledger, copy))
             found["sync"].append(timed(sync, copy))
             clear()
             found["snapshot"].append(timed(snapshot, client))
             found["unchanged"].append(timed(snapshot, client))
             clear()
-        turn("alone")
-        turn("meanwhile", lambda: snapshot(client))
+        lead = rng.uniform(0.05, 0.8 * min(found["snapshot"]))  # A turn may meet any part of the snapshot.
+        turn("alone", lead)
+        turn("meanwhile", lead, lambda: snapshot(client))
         clear()
     return found, ledger.stat().st_size
 
@@ -123,7 +134,7 @@ def main():
         ["Turn", f"{mean(found['alone']):.3f}", ""],
         ["Turn during a snapshot", f"{mean(found['meanwhile']):.3f}", f"{ratio:.2f} ± {margin:.2f}"],
     )
-    print(f"\nThe snapshot outlasted {sum(found['covered'])} of {options.rounds} turns.")
+    print(f"\n{sum(found['covered'])} of {options.rounds} turns began while their snapshot was under way.")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""The host's Backup, then its Restore, with the real local server and a full outbox. Takes the rounds."""
+"""The host's Backup, then its Restore, with the real local server and a full outbox."""
 
+import argparse
 import runpy
 import shutil
 import sys
@@ -93,7 +94,11 @@ def one_round(host, bank, number, way, facts, items):
     return [left == sorted(right) for left, right in zip(found, (facts, facts, items), strict=True)]
 
 
-def main(rounds=20):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--first", type=int, default=0, help="the first round's number, for a run in pieces")
+    options = parser.parse_args()
     port, facts, results = free_port(), [], {way: [] for way in WAYS}
     with real_hosts() as lend, lend() as host, QuietServer(("127.0.0.1", 0), Embeddings) as embedder:
         threading.Thread(target=embedder.serve_forever, daemon=True).start()
@@ -104,7 +109,7 @@ def main(rounds=20):
                 items += host.call(queue, f"filler{len(items)}", 5, 4000)
             limit_outbox(host, OUTBOX_MB * 2)  # Or it would rightly refuse the lines that come meanwhile.
             with Inspector(f"http://127.0.0.1:{port}") as bank:
-                for number in range(rounds):
+                for number in range(options.first, options.first + options.rounds):
                     way = list(WAYS)[number % len(WAYS)]
                     results[way].append(one_round(host, bank, number, way, facts, items))
                     print(number, way, results[way][-1], len(items), "items", flush=True)
@@ -121,6 +126,7 @@ def main(rounds=20):
     rows = [
         [way, str(len(runs)), *(str(sum(ok)) for ok in zip(*runs, strict=True))]
         for way, runs in results.items()
+        if runs
     ]
     print_table(f"Rounds that came back whole ({hardware()})", header, *rows)
     print(f"\nError notices: {problems}. The self-update's zip gives back the database: {update_restores}.")
@@ -128,4 +134,4 @@ def main(rounds=20):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main())

@@ -2,19 +2,17 @@
 
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from math import inf
 from threading import Event, Lock, Thread
 
 from ...core.outcomes import PlainError
+from ...guards.right_of_way import RightOfWay
 from ...runtime import Runtime
 from ...store.browsing.review import Proposal, propose
 from ...store.store import Store
 from .. import a0
 
-QUIET_SECONDS = 1.0
-"""After a turn has begun or built a prompt."""
 LONGEST_PAUSE = 3.0
-"""Between two steps, so that a review ends even beside an agent that never rests."""
+"""Between two steps."""
 
 
 @dataclass(eq=False)
@@ -31,10 +29,10 @@ class Reviews:
         self._runtime = runtime
         self._lock = Lock()  # Guards `_latest`. Nothing else is taken under it.
         self._latest: dict[Store, Review] = {}
-        self._busy_until = -inf
+        self._turns = RightOfWay(runtime.clock)
 
     def make_way(self) -> None:
-        self._busy_until = self._runtime.clock() + QUIET_SECONDS
+        self._turns.claim()
 
     def of(self, store: Store) -> Review | None:
         return self._latest.get(store)
@@ -59,10 +57,7 @@ class Reviews:
     def _run(self, store: Store, review: Review) -> None:
         def step(share: float) -> None:
             review.share = min(share, 1.0)
-            clock = self._runtime.clock
-            latest = clock() + LONGEST_PAUSE
-            while (left := min(self._busy_until, latest) - clock()) > 0 and not review.stopped.wait(left):
-                pass
+            self._turns.give(self._runtime.clock() + LONGEST_PAUSE, review.stopped)
             if review.stopped.is_set():
                 raise PlainError("The review was stopped.")
 

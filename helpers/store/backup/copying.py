@@ -24,6 +24,7 @@ from ..store import Store
 
 T = TypeVar("T")
 ATTEMPTS = 5
+PAGES_BETWEEN_PAUSES = 512
 # On the stores' own disk, this much stays free, and room for a store's next checkpoint too.
 RESERVE_BYTES = 256 << 20
 
@@ -50,6 +51,7 @@ class Copier:
         def copy() -> OutboxCopy:
             before = stamp(path), stamp(_log_of(path))
             with checks.naming_damage("the outbox"), closing(connect(path, writable=False)) as db:
+                db.executescript("BEGIN; PRAGMA schema_version")
                 aside = self._back_up(db, path)
             _require_still(path, *before)
             return checks.keep_outbox(self.destination, aside)
@@ -96,6 +98,7 @@ class Copier:
         return checks.keep_ledger(self.destination, aside, folder.name, signature)
 
     def _back_up(self, source: sqlite3.Connection, path: Path) -> Path:
+        """`source` is in a transaction that has read. Otherwise each write would start the copy anew."""
         self._require_room([path, _log_of(path)], 1)
         aside = self.destination.aside()
         aside.touch(mode=path.stat().st_mode & 0o666 | 0o600)
@@ -103,7 +106,9 @@ class Copier:
             copy.executescript(
                 "PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF"
             )
-            source.backup(copy)
+            for side in (source, copy):
+                side.execute(checks.SMALL_CACHE)
+            source.backup(copy, pages=PAGES_BETWEEN_PAUSES, progress=lambda *_: self.destination.pause())
         return aside
 
     def _as_it_would_load(self, folder: Folder, last: LedgerCopy | None) -> LedgerCopy:
@@ -159,8 +164,12 @@ def _is_outdated(folder: Folder, ledger: Ledger) -> bool:
 
 def _signature(ledger: Ledger) -> str:
     state = ledger.state
-    (vectors,) = ledger.db.execute(f"SELECT count(*) FROM {state.vectors_table}").fetchone()
-    return str((*ledger.last_change, state.floor, state.space.generation, vectors, state.scrub))
+    # These show a backfill without reading every vector. A restore embeds the few that they may miss.
+    vectors = ledger.db.execute(
+        f"SELECT (SELECT max(version) FROM {state.vectors_table}), page_count - freelist_count"
+        " FROM pragma_page_count, pragma_freelist_count"
+    ).fetchone()
+    return str((*ledger.last_change, state.floor, state.space.generation, *vectors, state.scrub))
 
 
 def _load(twin: Folder, policy: StorePolicy, now: Callable[[], float]) -> None:

@@ -78,7 +78,7 @@ def choose(path: Path) -> Source:
         f"and has {chosen.memories(name):,} in this snapshot. Restore that one if the loss was not meant."
         for older in found
         for name in older.held_for
-        if older.number < chosen.number and older.memories(name) > chosen.memories(name)
+        if older.number < chosen.number and older.own_memories(name) > chosen.own_memories(name)
     ]
     return Source(destination, chosen, notes)
 

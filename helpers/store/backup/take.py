@@ -11,6 +11,7 @@ from ..environment import Environment
 from ..errors import DiskFault, StoreError
 from ..folder import Folder
 from ..snapshots import places, retention
+from ..snapshots.destination import Destination, size_of
 from ..snapshots.manifest import Manifest
 from .copying import Copier
 
@@ -29,8 +30,8 @@ def plain_errors(folder: Path) -> Iterator[None]:
         yield
     except (OSError, sqlite3.Error) as error:
         raise DiskFault(
-            f"The backup folder {folder} cannot be used: {_reason(error)}. Check that it is mounted, "
-            "has free space and can be written."
+            f"The backup folder {folder} cannot be used: {_reason(error)}. Check that it is mounted, can be "
+            "written and has free space. A lower backup_max_mb makes room."
         ) from error
 
 
@@ -57,14 +58,20 @@ def take(
     env: Environment,
     limit: int,
     is_loaded: Callable[[Folder], bool] = lambda _: False,
+    pause: Callable[[], None] = lambda: None,
 ) -> Taken:
-    """`limit` is in bytes. What cannot be read keeps its earlier copy, and is named in the `errors`."""
+    """What cannot be read keeps its earlier copy, and is named in the `errors`.
+
+    `limit` is in bytes. `pause` is called every few milliseconds, and may block.
+    """
     with plain_errors(folder):
-        destination = places.prepare(env.policy(), folder.resolve())
+        destination = Destination(places.prepare(env.policy(), folder.resolve()), pause)
         with destination.writing():
             found, damaged = destination.read()
             for path in damaged:
                 path.rename(path.with_suffix(".damaged"))
+            if size_of(found) > limit:  # First, so that a lower limit makes room on a full disk.
+                found = retention.rotate(destination, limit)
             earlier = found[0] if found else Manifest(number=0, at=0, stores={})
             try:
                 manifest = _copy_all(Copier(destination, env, is_loaded), stores, outbox, earlier)

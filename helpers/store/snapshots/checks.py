@@ -2,20 +2,23 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ...core.sqlite import connect
 from ..errors import Damaged, is_damage
-from ..folder import digest, sync
+from ..folder import sync
 from ..ledger.database import Ledger
 from .destination import Destination
-from .manifest import File, LedgerCopy, Manifest, OutboxCopy
+from .manifest import IMPORTED, File, LedgerCopy, Manifest, OutboxCopy
 
 # Checking each memory holds the interpreter, so a larger ledger gets that from `verify`, with rests.
 EVERY_MEMORY_BELOW_BYTES = 32 << 20
+_STEPS_BETWEEN_PAUSES = 1000
+# For one pass over a file. A cache that fits the processor's makes it a third faster.
+SMALL_CACHE = "PRAGMA cache_size=16"
 
 
 @contextmanager
@@ -29,19 +32,30 @@ def naming_damage(what: str) -> Iterator[None]:
 
 
 @contextmanager
-def opened(path: Path, store: str, *, thorough: bool = False) -> Iterator[Ledger]:
+def opened(path: Path, store: str) -> Iterator[Ledger]:
     with naming_damage("the ledger"):
-        ledger = Ledger.open(path, store, writable=False, thorough=thorough)
+        ledger = Ledger.open(path, store, writable=False, thorough=False)
         with closing(ledger.db):
             yield ledger
 
 
-def _check_ledger(path: Path, store: str, *, every_memory: bool, rest: float = 0) -> tuple[int, int]:
-    """Its memories and its changes."""
-    with opened(path, store, thorough=True) as ledger:
-        live, changes = ledger.db.execute(
-            "SELECT (SELECT count(*) FROM versions) - (SELECT count(*) FROM versions WHERE removed NOT NULL),"
-            " (SELECT count(*) FROM changes)"
+def _require_integrity(db: sqlite3.Connection, what: str, *, indexes: bool = True) -> None:
+    db.execute(SMALL_CACHE)
+    if db.execute(f"PRAGMA {'integrity' if indexes else 'quick'}_check(1)").fetchone() != ("ok",):
+        raise Damaged(f"{what} fails SQLite's integrity check")
+
+
+def _check_ledger(
+    path: Path, store: str, pause: Callable[[], None], *, every_memory: bool, rest: float = 0
+) -> dict[str, int]:
+    """Its counts, as a manifest has them."""
+    with opened(path, store) as ledger:
+        ledger.db.set_progress_handler(pause, _STEPS_BETWEEN_PAUSES)
+        _require_integrity(ledger.db, "the ledger", indexes=every_memory)
+        live, imported, changes = ledger.db.execute(
+            "SELECT count(*), count(nullif(instr(metadata, ?), 0)), (SELECT count(*) FROM changes)"
+            " FROM versions WHERE removed IS NULL",
+            (IMPORTED.encode(),),
         ).fetchone()
         if live != ledger.total:
             raise Damaged(f"the ledger holds {live:,} memories but counts {ledger.total:,}")
@@ -49,14 +63,13 @@ def _check_ledger(path: Path, store: str, *, every_memory: bool, rest: float = 0
             ledger.check_history(after=0)
             for _ in ledger.live():
                 time.sleep(rest)
-        return live, changes
+        return {"memories": live, "imported": imported, "changes": changes}
 
 
 def _check_outbox(path: Path) -> int:
     """Its items."""
     with naming_damage("the outbox"), closing(connect(path, writable=False)) as db:
-        if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
-            raise Damaged("the outbox fails SQLite's integrity check")
+        _require_integrity(db, "the outbox")
         return int(db.execute("SELECT count(*) FROM items").fetchone()[0])
 
 
@@ -64,19 +77,17 @@ def keep_ledger(destination: Destination, copy: Path, store: str, signature: str
     size = copy.stat().st_size
     # None of the three needs the interpreter, and the first needs no core either.
     with ThreadPoolExecutor(2) as beside:
-        syncing, hashing = beside.submit(sync, copy), beside.submit(digest, copy)
-        memories, changes = _check_ledger(copy, store, every_memory=size < EVERY_MEMORY_BELOW_BYTES)
+        syncing, hashing = beside.submit(sync, copy), beside.submit(destination.checksum, copy)
+        counts = _check_ledger(copy, store, destination.pause, every_memory=size < EVERY_MEMORY_BELOW_BYTES)
     syncing.result()
-    file = LedgerCopy(
-        sha256=hashing.result(), size=size, memories=memories, changes=changes, signature=signature
-    )
+    file = LedgerCopy(sha256=hashing.result(), size=size, signature=signature, **counts)
     destination.keep(copy, file)
     return file
 
 
 def keep_outbox(destination: Destination, copy: Path) -> OutboxCopy:
     sync(copy)
-    file = OutboxCopy(sha256=digest(copy), size=copy.stat().st_size, items=_check_outbox(copy))
+    file = OutboxCopy(sha256=destination.checksum(copy), size=copy.stat().st_size, items=_check_outbox(copy))
     destination.keep(copy, file)
     return file
 
@@ -101,8 +112,8 @@ class Verifier:
         try:
             path = self._destination.checked(file)
             if isinstance(file, LedgerCopy):
-                counts = _check_ledger(path, path.name, every_memory=True, rest=self._rest)
-                agrees = counts == (file.memories, file.changes)
+                counts = _check_ledger(path, path.name, lambda: None, every_memory=True, rest=self._rest)
+                agrees = file == file.but(**counts)
             else:
                 agrees = not isinstance(file, OutboxCopy) or _check_outbox(path) == file.items
         except Damaged as error:

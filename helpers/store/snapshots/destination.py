@@ -5,7 +5,8 @@ import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -19,6 +20,9 @@ from ..folder import digest, sync, write_synced
 from .manifest import FORMAT, File, Manifest
 
 LONGEST_WAIT_SECONDS = 60
+# Part of the format, as is the size of a piece.
+HASHED_WHOLE_BELOW_BYTES = 32 << 20
+_PIECE_BYTES = 1 << 20
 _MANIFEST = re.compile(r"snapshot-\d+-\d{8}T\d{6}Z\.json")
 _DATA = "snapshot-data"
 _FILE = re.compile("[0-9a-f]{64}")
@@ -41,8 +45,9 @@ def size_of(manifests: Iterable[Manifest]) -> int:
 class Destination:
     """The folder may hold other things of the user's: only names of our own making are ever removed."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, pause: Callable[[], None] = lambda: None) -> None:
+        """Whoever reads or writes a large file here calls `pause` between its pieces."""
+        self.path, self.pause = path, pause
         self.data = path / _DATA
         self._scratch = self.data / "scratch"
 
@@ -84,9 +89,20 @@ class Destination:
     def path_of(self, file: File) -> Path:
         return self.data / file.sha256
 
+    def checksum(self, path: Path) -> str:
+        """SHA-256, which for a large file would take longer than its copy. So there it is of its CRC-32s."""
+        if path.stat().st_size < HASHED_WHOLE_BELOW_BYTES:
+            return digest(path)
+        found = hashlib.sha256()
+        with path.open("rb") as file:
+            while piece := file.read(_PIECE_BYTES):
+                found.update(zlib.crc32(piece).to_bytes(4))
+                self.pause()
+        return found.hexdigest()
+
     def has(self, file: File) -> bool:
         path = self.path_of(file)
-        return path.is_file() and digest(path) == file.sha256
+        return path.is_file() and self.checksum(path) == file.sha256
 
     def checked(self, file: File) -> Path:
         if not self.has(file):
@@ -118,11 +134,11 @@ class Destination:
         synced.replace(self.path_of(file))
 
     def keep_bytes(self, content: bytes) -> File:
-        file = File(sha256=hashlib.sha256(content).hexdigest(), size=len(content))
+        (aside := self.aside()).write_bytes(content)
+        file = File(sha256=self.checksum(aside), size=len(content))
         if not self.has(file):
-            write_synced(aside := self.aside(), [content])
+            sync(aside)
             self.keep(aside, file)
-            self.checked(file)
         return file
 
     def publish(self, manifest: Manifest) -> None:

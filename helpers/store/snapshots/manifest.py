@@ -1,4 +1,4 @@
-"""What one snapshot holds. The files themselves are shared between snapshots, under their SHA-256."""
+"""What one snapshot holds. The files themselves are shared between snapshots, under their checksums."""
 
 from typing import Annotated, Self
 
@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 FORMAT = 1
 BEHAVIOUR = "behaviour.md"
 PROJECT_HEADER = "project.json"
+# In the metadata of what Agent Zero took from a knowledge file.
+IMPORTED = '"knowledge_source":true'
 
 
 class _Frozen(BaseModel):
@@ -23,6 +25,7 @@ class File(_Frozen):
 
 class LedgerCopy(File):
     memories: int
+    imported: int = 0
     changes: int
     # Stays equal for as long as the store does.
     signature: str = ""
@@ -70,3 +73,8 @@ class Manifest(_Frozen):
 
     def memories(self, store: str) -> int:
         return self.stores[store].memories if store in self.stores else 0
+
+    def own_memories(self, store: str) -> int:
+        """Without knowledge, which comes back by itself and would hide the loss of all the rest."""
+        ledger = self.stores[store].ledger if store in self.stores else None
+        return ledger.memories - ledger.imported if ledger else 0

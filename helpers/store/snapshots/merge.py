@@ -8,6 +8,7 @@ from ..ledger.database import Ledger
 from ..ledger.session import Session
 from ..ledger.state import Space
 from ..records import Entry
+from .manifest import IMPORTED
 
 
 @dataclass(slots=True)
@@ -43,8 +44,7 @@ def plan(session: Session, copy: Ledger, entries: list[Entry], *, gone: Collecti
 
 
 def _imported_again(session: Session, entry: Entry) -> bool:
-    imported = '"knowledge_source":true' in entry.metadata
-    return imported and session.index.with_text(entry.text, entry.area) is not None
+    return IMPORTED in entry.metadata and session.index.with_text(entry.text, entry.area) is not None
 
 
 def apply(session: Session, copy: Ledger, merge: Merge, cause: str, note: str) -> int | None:

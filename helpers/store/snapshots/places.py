@@ -60,7 +60,7 @@ def require_usable(policy: StorePolicy, path: Path) -> None:
         raise StoreError(f"The folder {path.parent} does not exist. Mount its volume, or make it first.")
 
 
-def prepare(policy: StorePolicy, path: Path) -> Destination:
+def prepare(policy: StorePolicy, path: Path) -> Path:
     require_usable(policy, path)
     path.mkdir(parents=True, exist_ok=True)
     folders, mount = _remembered(policy), str(_mount_point(path))
@@ -72,7 +72,7 @@ def prepare(policy: StorePolicy, path: Path) -> Destination:
             aside.replace(note)
         finally:
             aside.unlink(missing_ok=True)
-    return Destination(path)
+    return path
 
 
 def shares_disk(path: Path, other: Path) -> bool:

@@ -18,7 +18,7 @@ def _last_good(newest_first: Sequence[Manifest], store: str) -> list[Manifest]:
     found: list[Manifest] = []
     peak = 0
     for manifest in reversed(newest_first):
-        count = manifest.memories(store)
+        count = manifest.own_memories(store)
         if not found or (peak and count <= LOST * peak):
             found, peak = [*found, manifest], count
         elif count >= WHOLE * peak:
@@ -32,7 +32,7 @@ def _protected(newest_first: Sequence[Manifest], store: str) -> tuple[list[Manif
     since = [manifest for manifest in newest_first if not marked or manifest.number > marked[0].number]
     *before_losses, whole = _last_good(since or newest_first[:1], store)
     held = [*reversed(before_losses), *marked]
-    return [held[0], max(held, key=lambda manifest: manifest.memories(store))] if held else [], whole
+    return [held[0], max(held, key=lambda manifest: manifest.own_memories(store))] if held else [], whole
 
 
 def _scheduled(newest_first: Sequence[Manifest]) -> list[Manifest]:
@@ -57,7 +57,7 @@ def plan(newest_first: Sequence[Manifest], limit: int) -> list[Manifest]:
         held, whole = _protected(newest_first, store)
         for number in {manifest.number for manifest in held}:
             held_for[number].append(store)
-        for number in {manifest.number for manifest in (*held, whole) if manifest.memories(store)}:
+        for number in {manifest.number for manifest in (*held, whole) if manifest.own_memories(store)}:
             needed_for[number].append(store)
     marked = [each.but(held_for=tuple(held_for[each.number])) for each in newest_first]
     kept = {each.number: _cut_to(each, needed_for[each.number]) for each in marked if needed_for[each.number]}

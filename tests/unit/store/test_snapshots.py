@@ -3,6 +3,7 @@ import os
 import random
 import shutil
 from contextlib import closing, nullcontext
+from hashlib import sha256
 from types import SimpleNamespace
 
 import pytest
@@ -15,20 +16,20 @@ from helpers.store.errors import StoreError
 from helpers.store.folder import Folder
 from helpers.store.listing import store_paths
 from helpers.store.repair import archive
-from helpers.store.snapshots import checks, retention
+from helpers.store.snapshots import checks, destination, retention
 from helpers.store.snapshots.destination import Destination, size_of
 from helpers.store.snapshots.manifest import LedgerCopy, Manifest, StoreCopy
 from helpers.store.stores import Stores
-from tests.unit.store.world import DAY, HARMS, NEW, OLD, facts, flip, texts
+from tests.unit.store.world import DAY, HARMS, NEW, OLD, facts, flip, record, texts
 
 HOUR = 3600
 
 
-def snapshot(world, folder=None):
+def snapshot(world, folder=None, limit=2**30, **options):
     world.clock.now += 1
     usr = world.root / "usr"
     stores = store_paths(usr / "memory", usr / "projects")
-    taken = take(folder or world.root / "volume", stores, usr / "outbox", world.env, 2**30)
+    taken = take(folder or world.root / "volume", stores, usr / "outbox", world.env, limit, **options)
     world.clock.now += 1
     return taken
 
@@ -116,7 +117,9 @@ def test_vectors_of_another_model_are_never_mixed_in(world, own):
     assert world.verified(store) == facts(3) | own and store.vectors_model == NEW
 
 
-def test_an_unchanged_store_is_not_copied_again_unless_its_copy_has_rotted(world):
+@pytest.mark.parametrize("large_from", [0, 2**30])
+def test_an_unchanged_store_is_not_copied_again_unless_its_copy_has_rotted(world, monkeypatch, large_from):
+    monkeypatch.setattr(destination, "HASHED_WHOLE_BELOW_BYTES", large_from)
     store = world.open()
     world.put(store, facts(3))
     first = snapshot(world)
@@ -127,10 +130,52 @@ def test_an_unchanged_store_is_not_copied_again_unless_its_copy_has_rotted(world
     assert second.unchanged == ["default"] and ledger_file(world, second).stat().st_ino == inode
 
     flip(ledger_file(world, second))
-    destination = Destination(world.root / "volume")
-    assert checks.Verifier(destination).faults(second.manifest)
+    volume = Destination(world.root / "volume")
+    assert checks.Verifier(volume).faults(second.manifest)
     assert "does not match its checksum" in restored(world, None).error
-    assert not checks.Verifier(destination).faults(snapshot(world).manifest)
+    assert not checks.Verifier(volume).faults(snapshot(world).manifest)
+
+
+def test_the_checksum_of_a_large_file_stays_as_released(tmp_path):
+    (path := tmp_path / "large").write_bytes(bytes(33 << 20))
+
+    assert Destination(tmp_path).checksum(path) == sha256(bytes.fromhex("a738ea1c") * 33).hexdigest()
+
+
+def test_a_store_is_copied_again_once_its_memories_have_their_vectors(world):
+    store = world.open()
+    store.commit([record("waiting", "It has no vector yet.")])
+    world.put(store, facts(1))
+    store.commit([record(key, text) for key, text in facts(3, start=1).items()])
+    snapshot(world)
+    world.drain(store)
+
+    assert snapshot(world).unchanged == []
+
+
+def test_a_snapshot_that_pauses_holds_up_no_write_and_is_of_one_moment(world, monkeypatch):
+    monkeypatch.setattr(copying, "PAGES_BETWEEN_PAUSES", 1)
+    store = world.open()
+    world.put(store, facts(3))
+
+    def write_meanwhile():
+        assert len(store) < 100, "each write starts the copy anew"
+        world.put(store, facts(1, start=len(store)))
+
+    taken = snapshot(world, pause=write_meanwhile, is_loaded=lambda _: True)
+
+    assert len(store) > 10 and taken.manifest.memories("default") == 3 and not taken.manifest.errors
+
+
+def test_knowledge_does_not_hide_the_loss_of_all_other_memories(world):
+    store = world.open()
+    world.put(store, facts(40, start=2), knowledge_source=True)
+    world.put(store, facts(2))
+    snapshot(world)
+    world.put(store, {}, list(facts(2)))
+
+    assert [manifest.held_for for manifest in snapshot(world).kept] == [(), ("default",)]
+    assert "Restore that one" in restore.choose(world.root / "volume").notes[0]
 
 
 @pytest.mark.parametrize("state", ["stock", "stock since", "archived"])
@@ -207,6 +252,22 @@ def test_a_full_destination_keeps_what_it_has(world, monkeypatch, full):
     assert world.verified(store) == facts(3)
 
 
+def test_a_lower_limit_makes_room_on_a_disk_that_snapshots_have_filled(world, monkeypatch):
+    store = world.open()
+    for count in (1, 2, 3):
+        world.put(store, facts(count))
+        snapshot(world)
+    world.put(store, facts(4))
+
+    def usage(data):
+        return SimpleNamespace(free=2**40 * (len([*data.glob("?" * 64)]) < 3))
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    with pytest.raises(StoreError, match="backup_max_mb"):
+        snapshot(world)
+    assert snapshot(world, limit=1).manifest.memories("default") == 4
+
+
 def lose_both(world, harm):
     for name in (".hardening/ledger.db", "index.pkl", "index.faiss"):
         HARMS[harm](world.path / name)
@@ -251,7 +312,7 @@ def test_a_manifest_cannot_lead_out_of_usr(tmp_path):
             restore.place_of(name, tmp_path)
 
 
-def rotated(counts, *, limit=2**40, every=HOUR):
+def rotated(counts, *, limit=2**40, hours=range(1000)):
     """What is left after a snapshot of each count. Each takes 100 bytes, and a second store takes 1,000."""
     kept = []
     for number, count in enumerate(counts, 1):
@@ -262,18 +323,20 @@ def rotated(counts, *, limit=2**40, every=HOUR):
             )
             for name, (size, held) in sizes.items()
         }
-        kept = retention.plan([Manifest(number=number, at=number * every, stores=stores), *kept], limit)
+        kept = retention.plan(
+            [Manifest(number=number, at=hours[number - 1] * HOUR, stores=stores), *kept], limit
+        )
     return kept
 
 
 def test_hourly_daily_and_weekly_ones_stay_within_number_and_size():
-    kept = rotated([10] * 560)
+    kept = rotated([10] * 92, hours=[*range(0, 520, 10), *range(520, 560)])
     ages = [(kept[0].at - manifest.at) / HOUR for manifest in kept]
 
     assert ages[:24] == list(range(24)) and len(kept) <= 35
     assert len({manifest.at // DAY for manifest in kept if manifest.at > kept[0].at - 7 * DAY}) >= 7
     assert len({manifest.at // (7 * DAY) for manifest in kept}) == 4
-    tight = rotated([10] * 300, limit=4500)
+    tight = rotated([10] * 50, limit=4500, hours=range(6, 301, 6))
     assert size_of(tight) <= 4500 and len(tight) == 4 and tight[0].at - tight[-1].at > 2 * DAY
     assert [manifest.number for manifest in rotated([10] * 5, limit=1)] == [5]
 
@@ -281,7 +344,7 @@ def test_hourly_daily_and_weekly_ones_stay_within_number_and_size():
 @pytest.mark.parametrize("limit", [1, 2**40])
 @pytest.mark.parametrize("loss", [[0], [None], [700, 500, 300, 0], [10, 5000], [400, 400, 0]])
 def test_the_last_snapshot_before_a_mass_delete_never_goes(loss, limit):
-    kept = rotated([900, 1000, 990, *loss, *[loss[-1]] * 40], limit=limit, every=DAY)
+    kept = rotated([900, 1000, 990, *loss, *[loss[-1]] * 40], limit=limit, hours=range(24, 2400, 24))
 
     [held] = [manifest for manifest in kept if manifest.number == 3]
     assert held.held_for == ("a",) and list(held.stores) == ["a"]
