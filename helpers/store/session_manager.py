@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
@@ -29,6 +30,7 @@ from .vectors.reindex import Reindex
 _ATTEMPTS = 3
 _RESTORE_WAIT_SECONDS = 30
 _BACKUP_WAIT_SECONDS = 300
+_READER_POLLS, _POLL_SECONDS = 300, 0.1
 
 
 class SessionManager:
@@ -108,15 +110,25 @@ class SessionManager:
         if self.session is None:
             self.env.may_load.wait(_RESTORE_WAIT_SECONDS)
 
-    def follow_backup(self, *, fold: bool = False) -> None:
+    def follow_backup(self) -> None:
         """Keep SQLite from moving the log into the ledger's file during a Backup, and let it afterwards."""
         with self.locked_as_is() as session:
             if session and not (session.refusal or session.ledger_disturbed()):
                 with session.touching_ledger():
                     pages = 1000 if self.env.may_rewrite.is_set() else 0
                     session.ledger.db.execute(f"PRAGMA wal_autocheckpoint={pages}")
-                    if fold:
-                        session.ledger.fold_log()
+
+    def wait_for_readers(self) -> bool:
+        """Until the ledger's file has all of its log, which a snapshot under way prevents. Writes go on."""
+        for _ in range(_READER_POLLS):
+            with self.locked_as_is() as session:
+                if not session or session.refusal or session.ledger_disturbed():
+                    return True
+                with session.touching_ledger():
+                    if session.ledger.catch_up():
+                        return True
+            time.sleep(_POLL_SECONDS)
+        return False
 
     def _can_become_writer(self, session: Session) -> bool:
         """Whether a read-only session could take the folder's lock now. Creates the folder if needed."""

@@ -439,6 +439,7 @@ class Store:
             with self._sessions.locked(to_write=True) as session:
                 yield session
             self.checkpoint()
+            self._sessions.wait_for_readers()
             with self._sessions.locked(to_write=True) as session:
                 purge.scrub(session)
 

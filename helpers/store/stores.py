@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.events import Problem
 from .environment import Environment
-from .errors import StoreError
+from .errors import StoreBusy, StoreError
 from .folder import CHECKSUM, INDEX, MODEL, stamp
 from .store import Store
 
@@ -89,7 +89,7 @@ class Stores:
             self.env.may_rewrite.clear()
             try:
                 # Not only the loaded ones: also those in the middle of a load.
-                self._for_each(self.known(), lambda store: store._sessions.follow_backup(fold=True))
+                self._for_each(self.known(), _freeze)
                 yield
             finally:
                 self.env.may_rewrite.set()
@@ -135,3 +135,12 @@ class Stores:
             self._retired = retired
             for store in self._stores.values():
                 store._sessions.retired, store._sessions.no_ledger = retired, None
+
+
+def _freeze(store: Store) -> None:
+    store._sessions.follow_backup()
+    if not store._sessions.wait_for_readers():
+        raise StoreBusy(
+            f"A snapshot or another process kept reading store '{store.name}', so this Backup may lack its "
+            "history and its latest memories. Make the Backup again."
+        )

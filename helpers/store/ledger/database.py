@@ -268,6 +268,11 @@ class Ledger:
         for table in ("vectors0", "vectors1"):
             self.db.executemany(f"DELETE FROM {table} WHERE version = ?", numbers)
 
+    def catch_up(self) -> bool:
+        """Copy the write-ahead log into the main file, without waiting. False if a reader holds some back."""
+        busy, frames, copied = self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+        return not busy and frames == copied
+
     def fold_log(self) -> bool:
         """Move the write-ahead log into the main file. False while another process reads it."""
         return not self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

@@ -3,9 +3,12 @@
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from helpers.core.sqlite import connect
+from helpers.store import session_manager
 from helpers.store.folder import TRANSIENT_FILES, Folder
 from helpers.store.repair.health import check_files
 from helpers.store.stores import Stores
@@ -61,6 +64,24 @@ def test_a_second_backup_neither_disturbs_the_first_nor_is_thawed_by_it(world, s
 
     assert during == before
     assert others[0].result() == (True, True)
+
+
+@pytest.mark.parametrize("action", ["backup", "purge"])
+def test_a_backup_and_a_purge_wait_for_a_snapshot_under_way(world, stores, monkeypatch, action):
+    world.filled(facts(3))
+    store = stores.get("default", world.path)
+    store.commit([record("early", "Early.")])
+    snapshot = connect(world.path / LEDGER, writable=False)
+    snapshot.executescript("BEGIN; SELECT * FROM state")
+    store.commit([record("late", "Late.")])
+    monkeypatch.setattr(session_manager, "time", SimpleNamespace(sleep=lambda _: snapshot.close()))
+
+    if action == "purge":
+        store.purge(["late"])
+    with stores.for_backup():
+        assert (b"Late." in (world.path / LEDGER).read_bytes()) == (action == "backup")
+
+    assert not world.problems("store_unsettled")
 
 
 def with_one_waiting(world):
