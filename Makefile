@@ -8,7 +8,7 @@ MOUNT := build/typecheck/usr/plugins/memory_hardening
 .PHONY: bench soak demo dist prometheus test lint types imports check generate hindsight browser
 
 test: $(VENV)/.ready
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 2 --one-host $(ARGS)
 
 demo: $(SMALL_VENV)/.ready
 	@$(SMALL_VENV)/bin/python execute.py demo $(ARGS)

@@ -12,6 +12,21 @@ HOSTS = pytest.StashKey[list]()
 CONSOLE_TAIL = 12_000
 
 
+def pytest_addoption(parser):
+    parser.addoption("--one-host", action="store_true", help="run no stand-in twin of a real host's scenario")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--one-host") and not INSTALLATIONS["real"].absence:
+        twins = [item for item in items if _host_of(item) == "standin"]
+        config.hook.pytest_deselected(items=twins)
+        items[:] = [item for item in items if _host_of(item) != "standin"]
+
+
+def _host_of(item):
+    return item.callspec.params.get("host") if hasattr(item, "callspec") else None
+
+
 @pytest.fixture(scope="session")
 def host_pool():
     pool = HostPool()
