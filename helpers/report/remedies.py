@@ -12,11 +12,14 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
     """The likeliest cure first. A kind that is not known here can at least be dismissed."""
     kind, scope = problem["kind"], problem["scope"]
     dismiss = _post("Dismiss", "dashboard", action="dismiss", kind=kind, scope=scope)
+    if kind == "store_text_refused":
+        first = stats["stores"][scope]["refused_ids"][0]
+        return [{"label": "Show the memory", "store": scope, "memory": first}]
     if kind.startswith("store_"):
         return _for_store(kind, scope, dismiss)
     match kind.rpartition("_"):
         case "recall", _, "failing":
-            return [dismiss]
+            return [{"label": "Show the last recalls", "tab": "recalls"}]
         case "memorize", _, "waiting":
             return [_card("memorize_queue")]
         case backend, _, "failing" | "refusing":
@@ -63,6 +66,8 @@ def _for_store(kind: str, store: str, dismiss: Remedy) -> list[Remedy]:
             ]
         case "store_folder":
             return [_card("quarantine" if store.startswith("quarantine") else "auto_recover")]
+        case "store_no_ledger" | "store_refused" | "store_upgrade":  # The Stores tab cannot manage these.
+            return [dismiss]
         case "store_reindex":
             return [{"label": "Show progress", "store": store}]
     return [{"label": "Show the store", "store": store}, dismiss]

@@ -10,7 +10,13 @@ from ..store.folder import write_synced
 from .verdict import Shown, Verdict
 
 NAME = "status.json"
-LASTING = ("store_lost", "hindsight_migration", "hindsight_outbox_damaged", "memorize_queue_full")
+LASTING = (
+    "store_lost",
+    "store_refused",
+    "hindsight_migration",
+    "hindsight_outbox_damaged",
+    "memorize_queue_full",
+)
 """What is past and cannot be found out again. These stay until the user dismisses them."""
 
 

@@ -16,6 +16,7 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Shown = dict[str, Any]
 """A `Problem` with its `since`, as `stats` has it."""
 
+IDS_NAMED = 10
 # The guards ride these out, and they end by themselves or at the user's word.
 _PASSING_BY = (
     "_failing",
@@ -89,7 +90,14 @@ def _of_stores(stats: Mapping[str, Any], told: Container[tuple[str, str]]) -> It
         elif phase and phase != "declined":
             message = f"{subject} is being embedded with {store['reindex']['new_model']}."
             yield Problem("store_reindex", name, "Memory is being re-indexed", message, "info")
-        if store["waiting_for_vectors"] or (phase and ("store_waiting", name) in told):
+        if refused := store["refused_ids"]:
+            message = (
+                f"The embedding model fails on the text of {len(refused):,} of the memories in store "
+                f"'{name}', which are found by keywords only: {', '.join(refused[:IDS_NAMED])}. "
+                "Reword or delete each."
+            )
+            yield Problem("store_text_refused", name, "A memory cannot be embedded", message)
+        if (store["waiting_for_vectors"] or 0) > len(refused) or (phase and ("store_waiting", name) in told):
             message = f"{subject} has memories that are found by keywords only, until they are embedded."
             yield Problem("store_waiting", name, "Memories wait for the embedder", message)
 

@@ -15,6 +15,8 @@ class Status:
     damage: str | None = None
     memories: int | None = None
     waiting_for_vectors: int | None = None
+    refused_ids: tuple[str, ...] = ()
+    """Those of the waiting memories whose text the model fails on, so that waiting will not help."""
     model: str | None = None
     index_bytes: int = 0
     last_change: int | None = None
@@ -31,6 +33,7 @@ class Status:
             read_only=session.refusal is not None,
             memories=len(session.index),
             waiting_for_vectors=session.index.waiting,
+            refused_ids=tuple(session.index.ids[slot] for slot in session.refused_slots()),
             model=str(state.space.model) if state.space.model else None,
             index_bytes=index_size(state.space.dimension, session.index.ready),
             last_change=session.ledger.head,

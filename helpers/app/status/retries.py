@@ -82,7 +82,7 @@ class Retries:
             store.note_embedder_answered()
         with suppress(TimeoutError):
             async with asyncio.timeout(CATCH_UP_SECONDS):
-                while any(store.waiting and store.needs_backfill for store in stores):
+                while any(s.needs_backfill and s.waiting > len(s.status.refused_ids) for s in stores):
                     await asyncio.sleep(0.05)
 
     @property

@@ -80,9 +80,12 @@ def test_the_last_recall_and_write_of_each_store_count(state):
 
 def test_stores_and_queues_count(state):
     sound = dict.fromkeys(("damage", "read_only", "mass_loss", "reindex", "waiting_for_vectors"))
+    sound["refused_ids"] = ()
     assert state.verdict(stores={"a": sound}) == "healthy"
     assert state.verdict(stores={"a": sound | {"waiting_for_vectors": 1}}) == "degraded"
     assert state.verdict(stores={"a": sound | {"read_only": True}}) == "attention"
+    refused = sound | {"waiting_for_vectors": 1, "refused_ids": ("id1",)}
+    assert state.verdict(stores={"a": refused}) == "attention", "no waiting helps a text that is refused"
     assert state.verdict(memorize_queue={"waiting": 2}) == "degraded"
     assert state.verdict(backup={"enabled": True, "last_error": "Full."}) == "attention"
 
