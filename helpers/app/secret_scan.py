@@ -9,7 +9,7 @@ from ..core.text import head_and_tail
 from ..core.traces import Traces
 from ..guards.bulkhead import Bulkhead
 from ..host.answers import answering
-from ..host.secrets import secrets_of
+from ..host.secrets import reread_secrets, secrets_of
 from ..host.stores import StoresArea
 from ..purge import places
 from ..purge.data import Purge, Site
@@ -37,6 +37,7 @@ async def answer(area: StoresArea, bulkhead: Bulkhead, body: object) -> dict[str
     def run() -> dict[str, Any]:
         if not area.handover.follow_settings():
             raise PlainError("The scan reads the ledger. Switch on the plugin and ledger_enabled.")
+        reread_secrets()
         stores = area.stores.on_disk() if request.store is None else {request.store: area.find(request.store)}
         return {name: _run(request, store, area.site()) for name, store in stores.items()}
 

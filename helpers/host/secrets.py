@@ -25,6 +25,11 @@ def secrets_of(subdir: str) -> dict[str, str]:
     return _held_by(_managers_of(subdir))
 
 
+def reread_secrets() -> None:
+    """The host misses a file that it did not write itself."""
+    a0.module("helpers.secrets").SecretsManager._invalidate_all_caches()
+
+
 def _managers_of(subdir: str) -> list[Any]:
     """A project's store can be written from outside its chats, so its secrets come by the store's name."""
     host = a0.module("helpers.secrets")

@@ -22,6 +22,7 @@ from ...core.redaction import redact
 from ...core.settings import MASK, PLACEHOLDER
 from ...host import a0
 from ...host.config import stored_secrets
+from ...host.secrets import reread_secrets
 
 SECRET_KEYS = [key for key, setting in SETTINGS.items() if setting.secret]
 LONGEST = 4096
@@ -88,7 +89,7 @@ def put_away(key: str, value: Value, project: str) -> Value:
 def _keep(name: str, text: str, project: str) -> str:
     """Under a name of its own, so that it replaces no secret and no scope gets another key than before."""
     with _writing:
-        a0.module("helpers.secrets").SecretsManager._invalidate_all_caches()  # It misses edits by hand.
+        reread_secrets()
         taken, stem = stored_secrets(project), _secret_name(f"{name}_project" if project else name)
         free = next(f"{stem}_{n}" for n in count(1) if taken.get(f"{stem}_{n}", text) == text)
         _store({free: text}, project)
@@ -146,7 +147,7 @@ def _store(secrets: Mapping[str, str], project: str) -> None:
             draft.replace(path)
     except (OSError, UnicodeError) as error:
         raise PlainError(f"The key was not stored: {type(error).__name__} on {path}.") from None
-    a0.module("helpers.secrets").SecretsManager._invalidate_all_caches()
+    reread_secrets()
 
 
 def _exists(project: str) -> bool:
