@@ -4,9 +4,8 @@ python -m benchmarks.ops_page
 """
 
 import shutil
-from contextlib import closing, contextmanager
+from contextlib import closing
 from statistics import median
-from time import perf_counter
 
 from playwright.sync_api import sync_playwright
 
@@ -17,6 +16,16 @@ from tests.browser.dashboard import Dashboard
 from tests.harness import HostPool, eventually, real_installation
 
 MEMORIES, STORES, ROUNDS = 100_000, 30, 5
+MENU, MENU_TO_CLICK_MS = "#header-more", 500
+# Seconds until the frame after the one in which all of the content is laid out.
+CLICK_AND_WAIT = """async ([target, selectors]) => {
+    const started = performance.now();
+    document.querySelector(target).click();
+    do await new Promise(requestAnimationFrame);
+    while (!selectors.every((one) => document.querySelector(one)?.offsetParent));
+    await new Promise(requestAnimationFrame);
+    return (performance.now() - started) / 1000;
+}"""
 
 
 async def load(name):
@@ -26,55 +35,57 @@ async def load(name):
 
 
 def visit(board, times):
-    """Each step lasts from the click until its content is in the page, by the browser's frames."""
+    def timed(step, target, *selectors):
+        times.setdefault(step, []).append(board.page.evaluate(CLICK_AND_WAIT, [target, selectors]))
 
-    @contextmanager
-    def timed(step, *selectors):
-        started = perf_counter()
-        yield
-        shown = "all => all.every(one => document.querySelector(one)?.offsetParent)"
-        board.page.wait_for_function(shown, arg=selectors)
-        times.setdefault(step, []).append(perf_counter() - started)
-
-    def click(locator):
-        locator.dispatch_event("click")
-
-    with timed("Verdict and settings", ".mh-verdict.mh-good", "#mh-card-master"):
-        click(board.page.locator("#memory-hardening-entry"))
-    with timed("Stores", f"[aria-label=Stores] > li:nth-of-type({STORES})"):
-        click(board.root.locator("#mh-tab-stores"))
-    with timed("History of the large store", "[aria-label=History] li"):
-        click(board.root.get_by_label("Manage default"))
-    with timed("Memories of the large store", "ul[aria-label=Memories] li"):
-        click(board.root.locator("#mh-tab-memories"))
+    board.page.locator(MENU).dispatch_event("click")
+    board.page.wait_for_timeout(MENU_TO_CLICK_MS)
+    timed("Verdict and settings", "#memory-hardening-entry", ".mh-good.mh-verdict", "#mh-recall_deadline_sec")
+    timed("Stores", "#mh-tab-stores", f"[aria-label=Stores] > li:nth-of-type({STORES})")
+    timed("History of the large store", "[aria-label='Manage default']", "[aria-label=History] li")
+    timed("Memories of the large store", "#mh-tab-memories", "ul[aria-label=Memories] li")
     board.close()
+
+
+def start_large(host):
+    host.start("off", settings={"index_gc_enabled": False, "backup_enabled": False})
+    inside(host, "store_speed", "seed", MEMORIES)
+    host.kill()
+    shutil.rmtree(host.store_dir(), ignore_errors=True)
+    host.store_dir("bench").rename(host.store_dir())
+    inside(host.boot(), "store_kit", "use_instant_model")  # The one that made those vectors.
+    host.toggle(True)
+    host.call(load, "default", timeout=600)
+    host.call(fill, STORES - 1, timeout=600)
+    eventually(
+        lambda: not any(one["checkpoint_lag_sec"] for one in host.stats()["stores"].values()), timeout=120
+    )
+    stats = host.stats()
+    assert (len(stats["stores"]), stats["stores"]["default"]["memories"]) == (STORES, MEMORIES)
+    assert stats["status"]["verdict"] == "healthy", stats["status"]["problems"]
+
+
+def measure(browser, host, rounds):
+    times = {}
+    for _ in range(rounds):  # Each in a new browser profile, with nothing cached.
+        board = Dashboard(browser, host)
+        board.page.locator("#memory-hardening-entry").wait_for(state="attached")
+        board.page.wait_for_timeout(3000)  # The host's own page is still loading.
+        for opening in ("first", "again"):
+            visit(board, times.setdefault(opening, {}))
+        board.page.context.close()
+    print("| Step | First opening, s | Longest | Later ones, s | Longest |\n|---|---|---|---|---|")
+    for step in times["first"]:
+        cells = (f"{pick(each[step]):.2f}" for each in times.values() for pick in (median, max))
+        print(f"| {step} | {' | '.join(cells)} |")
 
 
 def main():
     with closing(HostPool(lean=False)) as pool, pool.lend(real_installation()) as host:
-        host.start("off", settings={"index_gc_enabled": False})
-        inside(host, "store_speed", "seed", MEMORIES)
-        host.kill()
-        shutil.rmtree(host.store_dir(), ignore_errors=True)
-        host.store_dir("bench").rename(host.store_dir())
-        host.boot().toggle(True)
-        host.call(load, "default", timeout=600)
-        host.call(fill, STORES - 1, timeout=600)
-        eventually(lambda: not any(one["checkpoint_lag_sec"] for one in host.stats()["stores"].values()), 120)
-        stores = host.stats()["stores"]
-        assert (len(stores), stores["default"]["memories"]) == (STORES, MEMORIES)
-        times = {}
+        start_large(host)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-            for _ in range(ROUNDS):  # Each in a new browser profile, with nothing cached.
-                board = Dashboard(browser, host)
-                board.page.locator("#memory-hardening-entry").wait_for(state="attached")
-                board.page.wait_for_timeout(3000)  # The host's own page is still loading.
-                visit(board, times)
-                board.page.context.close()
-    print("| Step | Median, s | Longest, s |\n|---|---|---|")
-    for step, seconds in times.items():
-        print(f"| {step} | {median(seconds):.2f} | {max(seconds):.2f} |")
+            measure(browser, host, ROUNDS)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 // What the buttons on problems, cards and the Troubleshoot tab do.
 import { createStore } from "/js/AlpineStore.js";
 import { download, post } from "./api.js";
+import { browser } from "./browser.js";
 import { CARD_ACTIONS, TEST_WITH_KEY } from "./card-actions.js";
 import { dialog } from "./dialog.js";
 import { page } from "./page.js";
@@ -26,9 +27,10 @@ export const actions = createStore("mhActions", {
   },
 
   /** A button as helpers/report/remedies.py describes it. Gives the route's answer, if one was asked. */
-  async press({ label, route, body, confirm, lists, card, tab, view, store, invalid_settings, quiet }) {
+  async press({ label, route, body, confirm, lists, card, tab, view, store, memory, invalid_settings, quiet }) {
     if (card) return form.reveal(card);
     if (tab) return page.show(tab, view);
+    if (memory) return browser.find(store, memory);
     if (store) {
       page.show("stores");
       return stores.select(store);
@@ -40,7 +42,6 @@ export const actions = createStore("mhActions", {
     if (confirm && !(await dialog.ask({ title: `${label}?`, text: confirm, lists, yes: label }))) return;
     const answer = await work.run(label, () => post(route, body), { quiet });
     if (answer.ok && body.action === "import_settings") await showImported(answer);
-    await page.refresh();
     return answer;
   },
 

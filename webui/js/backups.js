@@ -54,6 +54,6 @@ createStore("mhBackups", {
       if (failures(stores).length) throw new Error([message, ...failures(stores)].join(" "));
       return { message };
     });
-    await page.refresh({ check_stores: true });
+    await page.checkStores();
   },
 });

@@ -14,7 +14,7 @@ const EMPTY = { typed: "", query: "", offset: 0, list: null, review: null, opene
 let asked = 0;
 let timer;
 
-createStore("mhBrowser", {
+export const browser = createStore("mhBrowser", {
   ...EMPTY,
   views: VIEWS,
 
@@ -58,6 +58,12 @@ createStore("mhBrowser", {
     Object.assign(this, { ...EMPTY, typed: this.typed, query: this.query });
     Object.assign(pins, { store, suggested: [] });
     return this.open();
+  },
+
+  find(store, words) {
+    Object.assign(this, { typed: words, query: words });
+    page.show("memories", "browse");
+    return this.select(store);
   },
 
   open() {

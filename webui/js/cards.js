@@ -25,9 +25,10 @@ createStore("mhCards", {
 
   matches: (feature) => holds(feature.title, feature.purpose) || fieldsOf(feature).some(isFound),
 
-  isShown(group, feature) {
-    if (form.search.trim()) return this.matches(feature);
-    return !group.advanced || form.advanced || feature.id in form.expanded || fieldsOf(feature).some((field) => standsOut(feature, field));
+  shown({ features, advanced }) {
+    if (form.search.trim()) return features.filter(this.matches);
+    if (!advanced || form.advanced) return features;
+    return features.filter((feature) => feature.id in form.expanded || fieldsOf(feature).some((field) => standsOut(feature, field)));
   },
 
   fields(feature) {

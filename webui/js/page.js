@@ -19,7 +19,7 @@ const VERDICTS = {
   off: { tone: "quiet", icon: "power_settings_new", title: "Off", text: "Agent Zero's memory runs unguarded." },
   elsewhere: { tone: "quiet", icon: "power_settings_new", title: "Off here", text: "The plugin is off in the chosen scope, so its memory runs unguarded. It is on in another." },
 };
-const REPAIR_SHOWN_SECONDS = 86_400;
+const NEWS_SHOWN_SECONDS = 86_400;
 
 let root, timer;
 let scope = {};
@@ -29,6 +29,7 @@ let shown = 0;
 export const page = createStore("mhPage", {
   tabs: TABS,
   tab: "features",
+  visited: {}, // A tab is built when it is first shown.
   view: "browse", // Of the Memories tab.
   now: null,
   chart: chart([]),
@@ -42,13 +43,15 @@ export const page = createStore("mhPage", {
     return VERDICTS[on_here || verdict === "off" ? verdict : "elsewhere"];
   },
 
-  get repairs() {
-    const since = Date.now() / 1000 - REPAIR_SHOWN_SECONDS;
-    return (this.now?.recent ?? []).filter((notice) => notice.kind === "store_repaired" && notice.since > since);
+  /** What is over, and too grave to be folded away. */
+  get news() {
+    const since = Date.now() / 1000 - NEWS_SHOWN_SECONDS;
+    const isGrave = ({ kind, severity }) => kind === "store_repaired" || severity === "error";
+    return (this.now?.recent ?? []).filter((notice) => isGrave(notice) && notice.since > since);
   },
 
   get earlier() {
-    return (this.now?.recent ?? []).filter((notice) => !this.repairs.includes(notice));
+    return (this.now?.recent ?? []).filter((notice) => !this.news.includes(notice));
   },
 
   /** Without live panels, the page still follows work and faults to their end. */
@@ -69,12 +72,14 @@ export const page = createStore("mhPage", {
     return this.error ? "The recalls could not be loaded." : "Loading the recalls…";
   },
 
-  async open(element) {
+  open(element) {
     this.close();
     root = element;
     timer = setInterval(() => this.poll(), POLL_MS);
-    await this.refresh();
-    await this.refresh({ check_stores: true });
+  },
+
+  checkStores() {
+    return this.refresh({ check_stores: true });
   },
 
   close() {
@@ -82,7 +87,7 @@ export const page = createStore("mhPage", {
     root = null;
     scope = {};
     shown = ++asked;
-    Object.assign(this, { tab: "features", view: "browse", now: null, recalls: null, error: "" });
+    Object.assign(this, { tab: "features", visited: {}, view: "browse", now: null, recalls: null, error: "" });
   },
 
   poll() {
@@ -114,6 +119,7 @@ export const page = createStore("mhPage", {
 
   show(tab, view = this.view) {
     Object.assign(this, { tab, view });
+    this.visited[tab] = true;
     this.refresh();
   },
 

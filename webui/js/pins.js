@@ -1,7 +1,6 @@
 // What is in every prompt of the Memories tab's store, and memories that could be.
 import { createStore } from "/js/AlpineStore.js";
 import { post } from "./api.js";
-import { page } from "./page.js";
 import { loadFailed, work } from "./work.js";
 
 const EMPTY = { store: "default", now: null, suggested: [], text: "", failed: false };
@@ -61,7 +60,7 @@ export const pins = createStore("mhPins", {
 
   async change(label, request) {
     const { ok } = await work.run(label, () => post("pins", request));
-    await Promise.all([this.open(), page.refresh()]);
+    await this.open();
     return ok;
   },
 });

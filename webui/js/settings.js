@@ -99,7 +99,7 @@ export const form = createStore("mhSettings", {
     };
     context.confirmDiscardUnsavedChanges = () => !this.isEdited || confirm("Your changes are not saved. Discard them?");
     stopAsking = askBeforeLeaving(root, () => this.isEdited);
-    this.load();
+    return this.load();
   },
 
   close() {

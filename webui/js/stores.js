@@ -3,7 +3,6 @@ import { createStore } from "/js/AlpineStore.js";
 import { post } from "./api.js";
 import { dialog } from "./dialog.js";
 import { chatName, inOurZone, memories, number, time } from "./format.js";
-import { page } from "./page.js";
 import { loadFailed, work } from "./work.js";
 
 const PAGE = 20;
@@ -13,6 +12,7 @@ const STATES = [
   ["mass_loss", "bad", "memories vanished"],
   ["archived", "quiet", "archived"],
   ["reindex", "accent", "changing model"],
+  ["refused_ids", "bad", "a text is refused"],
   ["waiting_for_vectors", "warn", "waiting for vectors"],
 ];
 
@@ -23,7 +23,7 @@ export const stores = createStore("mhStores", {
   failed: false,
 
   health(store) {
-    const [, tone, text] = STATES.find(([key]) => store[key]) ?? ["", "good", "healthy"];
+    const [, tone, text] = STATES.find(([key]) => store[key]?.length ?? store[key]) ?? ["", "good", "healthy"];
     return { tone, text };
   },
 
@@ -51,7 +51,7 @@ export const stores = createStore("mhStores", {
   /** Runs work that changes a store, and then shows the store as it is. */
   async change(label, task) {
     const answer = await work.run(label, task);
-    await Promise.all([page.refresh(), this.name && this.load()]);
+    if (this.name) await this.load();
     return answer;
   },
 

@@ -1,6 +1,7 @@
 // Work that the user has started: its progress bar, and the toast that says how it ended.
 import { createStore } from "/js/AlpineStore.js";
 import { toastFrontendError, toastFrontendSuccess } from "/components/notifications/notification-store.js";
+import { page } from "./page.js";
 
 // The host renders a toast as HTML.
 const asHtml = (text) => Object.assign(document.createElement("p"), { textContent: text }).innerHTML;
@@ -34,6 +35,7 @@ export const work = createStore("mhWork", {
       return { ...error.answer, ok: false, error: error.message };
     } finally {
       this.jobs = this.jobs.filter((job) => job.label !== label);
+      page.refresh(); // It may not be polling.
     }
   },
 });
