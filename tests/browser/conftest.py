@@ -36,9 +36,9 @@ def visit(browser):
     """Opens a started host's dashboard. An error in our scripts or templates fails the test."""
     opened = []
 
-    def open_dashboard(host, advanced=True, **options):
+    def open_dashboard(host, **options):
         opened.append(Dashboard(browser, host, **options))
-        return opened[-1].open(advanced)
+        return opened[-1].open()
 
     yield open_dashboard
     for dashboard in opened:

@@ -46,13 +46,14 @@ class Dashboard:
         self.dialog = self.root.get_by_role("dialog")
         self.toasts = self.page.locator(".toast-message")
 
-    def open(self, advanced=True):
-        """Through the sidebar's entry, which the host keeps in a closed menu. With every card, by default."""
+    def open(self):
+        """Through the sidebar's entry, which the host keeps in a closed menu."""
         self.page.locator("#memory-hardening-entry").dispatch_event("click")
         expect(self.card("master")).to_be_visible()
-        if advanced:
-            self.root.locator(".mh-more:visible").dispatch_event("click")
         return self
+
+    def show_advanced(self):
+        self.root.locator(".mh-more:visible").dispatch_event("click")
 
     def choose_project(self, name):
         self.page.locator(".plugin-settings-toolbar select").first.select_option(name)

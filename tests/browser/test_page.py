@@ -5,9 +5,9 @@ import json
 from playwright.sync_api import expect
 
 from helpers.core.features import FEATURES, SETTINGS
-from helpers.core.settings import MASK
 from tests.harness import eventually
 from tests.scenarios.guards.support import PATIENT
+from tests.scenarios.store import inside
 
 FACT = "The staging database lives in Oslo."
 QUESTION = "Where does the staging database live?"
@@ -19,19 +19,19 @@ def saved(host, **scope):
     return json.loads(host.config_path(**scope).read_text())
 
 
-def test_a_store_is_mended_and_settings_are_saved(host, visit):
+def test_a_store_is_mended_and_settings_are_saved(standin_host, visit):
+    host = standin_host
     settings = {"auto_recover_enabled": False, "agent_notice_enabled": "false", "of_another_version": 1}
     host.start(settings=PATIENT | settings | {"hindsight_base_url": f"http://ada:{PASSWORD}@127.0.0.1:1"})
     host.seed(FACT)
     eventually(lambda: FACT.encode() in (host.store_dir() / "index.pkl").read_bytes())
     host.kill()
     (host.store_dir() / "index.faiss").write_bytes(b"torn")
-    board = visit(host.boot())
+    board = visit(host.boot(), width=375)
 
     mend_the_broken_store(host, board)
     save_a_switch_but_no_invalid_value(host, board)
-    if host.real:  # The stand-in has no scope selector.
-        type_a_key_for_a_project(host, board)
+    every_setting_is_reachable_and_fits_a_phone(board.open())
 
 
 def mend_the_broken_store(host, board):
@@ -42,6 +42,9 @@ def mend_the_broken_store(host, board):
 
     board.expect_toast("The store default is sound")
     expect(board.verdict).to_have_text("Healthy")
+    expect(
+        board.root.get_by_role("list", name="Recent news").get_by_text("Memory was repaired")
+    ).to_be_visible()
     prompt = host.chat().say(QUESTION).prompt
     assert FACT in prompt
     assert "from an earlier chat" in prompt
@@ -53,6 +56,7 @@ def mend_the_broken_store(host, board):
 
 def save_a_switch_but_no_invalid_value(host, board):
     board.tab("Features")
+    board.show_advanced()
     expect(board.field("agent_notice_enabled")).not_to_be_checked()
     board.field("background_marker_enabled").press("Space")
     board.field("recall_deadline_sec").fill("soon")
@@ -70,31 +74,10 @@ def save_a_switch_but_no_invalid_value(host, board):
     assert PASSWORD in saved(host)["hindsight_base_url"]
 
 
-def type_a_key_for_a_project(host, board):
-    key, project = "typed-4f9a1c77e2", host.usr / "projects/shop/.a0proj"
-    host.chat(project="shop")
-    host.write(project / "secrets.env", "# Ours\nOTHER=kept-as-it-is")
-    host.configure({"hindsight_local_variables": {"PROVIDER": "openai"}})
-    board.open()
-    board.choose_project("shop")
-    expect(board.field("ledger_enabled")).to_be_disabled()
-    expect(board.field("hindsight_base_url")).to_have_value(f"http://{MASK}@127.0.0.1:1")
-    board.field("hindsight_api_key").fill(key)
-    sent = []
-    board.page.on("request", lambda request: sent.append(request.post_data or ""))
-    board.close("Save")
-
-    assert sum("store_secret" in body for body in sent) == 1, "a locked card's variables stay out"
-    lines = ["# Ours", "OTHER=kept-as-it-is", f"HINDSIGHT_API_KEY='{key}'"]
-    assert (project / "secrets.env").read_text().splitlines() == lines
-    assert key not in (project / "plugins/memory_hardening/config.json").read_text()
-    catalog = host.post("dashboard", {"action": "catalog", "project": "shop"})
-    assert catalog.json()["secrets"]["hindsight_api_key"] == "project"
-    assert key not in catalog.text
-
-
-def test_every_setting_is_reachable_and_fits_a_phone(standin_host, visit):
-    board = visit(standin_host.start(), width=375)
+def every_setting_is_reachable_and_fits_a_phone(board):
+    board.press("Install (92 MB)", board.card("reranker"))
+    expect(board.card("reranker")).to_contain_text("This Python has no huggingface_hub")
+    board.show_advanced()
     expect(board.root.locator("article")).to_have_count(len(FEATURES))
 
     board.root.locator("article [aria-expanded]").evaluate_all("all => all.forEach(one => one.click())")
@@ -180,14 +163,42 @@ def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_pa
     board.confirm("Mask them")
     board.expect_toast("The secrets are masked")
     assert host.texts()[1:] == ["The shed opens with correct-horse.", "The vault opens with §§secret(VAULT)."]
+    a_snapshot_is_taken_previewed_and_restored(host, board)
     assert board.page.evaluate("window.injected") is None
 
 
-def test_a_hold_and_a_drill_act_and_end_from_the_page(standin_host, visit):
+def a_snapshot_is_taken_previewed_and_restored(host, board):
+    [key] = host.seed(MARKUP)
+    texts = host.texts()
+    board.tab("Features")
+    card = board.card("backup")
+    board.press("Back up now", card)
+    expect(card).to_contain_text("Memories in it: 4")
+    host.call(inside.delete, key)
+
+    board.press("Show the snapshots", card)
+    expect(card.get_by_text("would be lost with it")).to_be_visible()
+    card.get_by_label("Stores to restore").first.select_option("default")
+    board.press("Preview", card)
+    expect(board.dialog).to_contain_text(MARKUP)
+    assert MARKUP not in host.texts()
+    board.confirm("Restore")
+
+    board.expect_toast("Restored 1 memory")
+    assert host.texts() == texts
+
+
+def test_the_page_in_trouble(standin_host, visit):
     host = standin_host.start(settings=PATIENT)
     host.seed(FACT)
     board = visit(host)
 
+    a_hold_and_a_drill_act_and_end(host, board)
+    a_list_that_fails_to_load_says_so_in_a_toast(board)
+    it_polls_only_while_open_and_visible_and_says_when_the_host_is_gone(host, board)
+
+
+def a_hold_and_a_drill_act_and_end(host, board):
     def recall_reaches_the_embedder():
         host.provider.forget_requests()
         assert host.chat().say(QUESTION).clean
@@ -212,10 +223,7 @@ def test_a_hold_and_a_drill_act_and_end_from_the_page(standin_host, visit):
     assert recall_reaches_the_embedder()
 
 
-def test_a_list_that_fails_to_load_says_so_in_a_toast(standin_host, visit):
-    host = standin_host.start()
-    host.seed(FACT)
-    board = visit(host)
+def a_list_that_fails_to_load_says_so_in_a_toast(board):
     refused = {"history", "catalog", "list"}
 
     def answer(route):
@@ -245,9 +253,7 @@ def test_a_list_that_fails_to_load_says_so_in_a_toast(standin_host, visit):
     expect(board.root.get_by_role("list", name="History")).to_contain_text(FACT)
 
 
-def test_it_polls_only_while_open_and_visible_and_says_when_the_host_is_gone(standin_host, visit):
-    host = standin_host.start()
-    board = visit(host)
+def it_polls_only_while_open_and_visible_and_says_when_the_host_is_gone(host, board):
     page = board.page
     board.close()
     page.clock.install()

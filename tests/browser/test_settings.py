@@ -4,9 +4,11 @@ import json
 
 from playwright.sync_api import expect
 
+from helpers.core.settings import MASK
 from helpers.report.catalog import GOALS
 from tests.harness.installation import REPOSITORY
 from tests.services.fault_proxy import FaultProxy
+from tests.services.rig import prefixed
 
 KEY = "saved-key-51c0de"
 RELEASED = REPOSITORY / "tests/fixtures/1.0.0/usr/plugins/memory_hardening/config.json"
@@ -41,7 +43,7 @@ def test_settings_on_a_phone(real_host, visit):
         host.write(
             file_of(host, "old"), json.dumps(json.loads(RELEASED.read_text()) | {"observe_only": True})
         )
-        board = visit(host, advanced=False, width=390, height=800)
+        board = visit(host, width=390, height=800)
         in_view = board.root.locator("article :is(.field, header .toggle):visible")
         expect(in_view).to_have_count(sum(map(len, GOALS.values())))
 
@@ -49,6 +51,7 @@ def test_settings_on_a_phone(real_host, visit):
         a_full_copy_stands_alone_until_it_is_thinned(host, board)
         errors_are_in_view_and_cancel_asks(board)
         the_test_uses_what_is_typed(board, saved, typed)
+        a_projects_key_goes_to_its_secrets(host, board)
 
 
 def a_project_holds_one_key_and_follows_the_rest(host, board):
@@ -60,7 +63,7 @@ def a_project_holds_one_key_and_follows_the_rest(host, board):
     expect(board.field("recall_budget_chars")).to_have_value("1800")
     board.close("Save")
 
-    board.open(advanced=False)
+    board.open()
     board.field("recall_budget_chars").fill("2500")
     board.close("Save")
 
@@ -70,7 +73,7 @@ def a_project_holds_one_key_and_follows_the_rest(host, board):
 
 def a_full_copy_stands_alone_until_it_is_thinned(host, board):
     assert in_force(host, "old")["recall_budget_chars"] == 1800, "a key that 1.0.0 did not have"
-    board.open(advanced=False).choose_project("old")
+    board.open().choose_project("old")
 
     board.press("Keep only what differs")
     for key in ("recall_budget_chars", "hindsight_api_key"):
@@ -81,7 +84,7 @@ def a_full_copy_stands_alone_until_it_is_thinned(host, board):
 
 
 def errors_are_in_view_and_cancel_asks(board):
-    board.open(advanced=False)
+    board.open()
     search = board.root.get_by_label("Find a feature")
     search.fill("recall types")
     board.field("hindsight_recall_types").fill("world, opinion")
@@ -106,7 +109,7 @@ def the_test_uses_what_is_typed(board, saved, typed):
         assert len(server.requests) > before
         return server.requests[-1].headers.get("authorization")
 
-    board.open(advanced=False)
+    board.open()
     outcome = board.card("hindsight").locator(".mh-outcome")
     assert key_sent_by("Test the connection", saved) == f"Bearer {KEY}"
 
@@ -134,3 +137,25 @@ def the_test_uses_what_is_typed(board, saved, typed):
     board.page.once("dialog", lambda question: question.accept())
     board.choose_project("shop")
     expect(outcome).to_be_hidden()
+
+
+def a_projects_key_goes_to_its_secrets(host, board):
+    key, project = "typed-4f9a1c77e2", host.usr / "projects/shop/.a0proj"
+    host.write(project / "secrets.env", "# Ours\nOTHER=kept-as-it-is")
+    host.configure(prefixed(local_variables={"PROVIDER": "openai"}, base_url="http://ada:kiln@127.0.0.1:1"))
+    board.close()
+    board.open().choose_project("shop")
+    expect(board.field("ledger_enabled")).to_be_disabled()
+    expect(board.field("hindsight_base_url")).to_have_value(f"http://{MASK}@127.0.0.1:1")
+    board.field("hindsight_api_key").fill(key)
+    sent = []
+    board.page.on("request", lambda request: sent.append(request.post_data or ""))
+    board.close("Save")
+
+    assert sum("store_secret" in body for body in sent) == 1, "a locked card's variables stay out"
+    lines = ["# Ours", "OTHER=kept-as-it-is", f"HINDSIGHT_API_KEY='{key}'"]
+    assert (project / "secrets.env").read_text().splitlines() == lines
+    assert key not in (project / "plugins/memory_hardening/config.json").read_text()
+    catalog = host.post("dashboard", {"action": "catalog", "project": "shop"})
+    assert catalog.json()["secrets"]["hindsight_api_key"] == "project"
+    assert key not in catalog.text

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
 
-from tests.harness import eventually
+from tests.harness import eventually, tool
 from tests.scenarios.guards.support import PATIENT
 from tests.scenarios.ops.support import doctors_verdict
 from tests.services.bank import unique
@@ -40,9 +40,14 @@ def test_the_verdict_follows_the_embedder(real_host, visit):
     for project in (None, "shop"):
         host.seed(FACT, project=project)
     board = visit(host, timezone_id=ZONE)
+    board.close()
+    board.page.locator("#header-more").click()
+    (entry := board.page.get_by_role("button", name="Memory health")).click()
+    expect(entry).to_be_hidden()
 
     two_stores_fail_and_heal(host, board)
     every_text_is_refused(host, board)
+    one_text_is_refused(host, board)
     a_retry_hangs(host, board)
     a_hold_outlasts_a_retry_and_ends_at_once(host, board)
     a_slow_drill_leaves_nothing(host, board)
@@ -76,6 +81,20 @@ def every_text_is_refused(host, board):
     board.press("Try again now", board.problems)
     expect(board.verdict).to_have_text("Healthy")
     assert recalls(host)
+
+
+def one_text_is_refused(host, board):
+    host.provider.fail("embedding", 400, when=lambda request: "celadon" in request.text)
+    [key] = host.seed("The glaze is celadon.")
+    expect(board.verdict).to_have_text("Needs attention")
+    expect(board.problems).to_contain_text([key])
+    board.press("Show the memory")
+    rows = board.root.get_by_role("list", name="Memories", exact=True).get_by_role("listitem")
+    expect(rows).to_contain_text(["celadon"])
+    expect(rows).to_have_count(1)
+    board.press("Delete", rows)
+    expect(board.verdict).to_have_text("Healthy")
+    host.provider.heal()
 
 
 def a_retry_hangs(host, board):
@@ -122,10 +141,12 @@ def a_slow_drill_leaves_nothing(host, board):
 
 
 def a_row_is_named_and_its_time_can_be_typed(host, board):
+    assert host.chat().say("Note this.", tool("memory_save", text="The kiln is gas-fired.")).clean
     changes = host.post("stores", {"action": "history"}).json()["changes"]
     board.tab("Stores")
     board.press("Manage default")
     expect(board.root.get_by_role("list", name="History")).to_contain_text(f"change {changes[0]['id']} ·")
+    expect(board.root.get_by_role("list", name="History")).to_contain_text(re.compile(r"chat “|Chat #\d"))
     expect(board.root.get_by_role("list", name="Stores")).not_to_contain_text("size0 B")
     typed = board.root.get_by_label("Restore to a time")
 
@@ -161,6 +182,8 @@ def test_losses_migrations_and_the_local_server(real_host, visit, proxy):  # noq
     with open_folder() as folder:
         try:
             the_local_server_stops_and_starts(host, board, folder, port)
+            board.page.locator(".plugin-settings-scope-header-toggle .toggler").click()
+            expect(board.verdict).to_have_text("Off")
         finally:
             host.toggle(False)
         eventually(lambda: not processes_in(folder))

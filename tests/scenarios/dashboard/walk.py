@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from tests.harness import eventually, tool
+from tests.harness import eventually
 
 PROJECTS = (None, "shop")
 FACT = "The staging database lives in Oslo."
@@ -64,13 +64,12 @@ class Walk:
         return self.random.choice(["", "default", "projects/shop"])
 
     def works(self, project):
-        """Whether a new chat recalls by meaning, and what it saves gets its vector."""
+        """Whether a new chat recalls by meaning, and a new memory gets its vector."""
         before, number = self.host.stats(), self.random.getrandbits(40)
         chat = self.host.chat(project)
-        turn = chat.say(
-            f"Where is the staging database? {number}", tool("memory_save", text=f"Note {number}.")
-        )
+        turn = chat.say(f"Where is the staging database? {number}")
         chat.remove()
+        self.host.seed(f"Note {number}.", project=project)
         after = self.host.stats()
         recalled = [stats["telemetry"]["counters"]["recall_succeeded"] for stats in (before, after)]
         stored = [stats["ledger"]["writes"].get("stored", 0) for stats in (before, after)]
