@@ -4,6 +4,7 @@ The extractor is scripted: it answers with the facts that a message tells. Conso
 """
 
 import argparse
+import csv
 import json
 import re
 import sys
@@ -20,6 +21,7 @@ from tests.harness import HostPool, eventually, real_installation
 MODEL = "all-MiniLM-L6-v2"
 FACTS_A_CHAT = 20
 ROUNDS_OF_TEN = 5
+MEASURES = ("rejections", "calls", "preferences", "observations", "corrections")
 HOSTS_PROMPT = "plugins/_memory/prompts/memory.memories_sum.sys.md"
 # Model-written, one for each kind of line that the filter has a rule against.
 REJECTED = [
@@ -45,6 +47,8 @@ UNRELATED = [
     "The project uses Postgres 16.",
     "Der Kunde bevorzugt Rechnungen auf Papier.",
 ]
+# Model-written after the thresholds were chosen: what was saved, its correction, and a question.
+CORRECTIONS = Path(__file__).parent / "data" / "corrections.tsv"
 
 
 def preferences(folder, part):
@@ -88,12 +92,18 @@ def stored(host, project, facts):
     return [fact.strip() in texts for fact in facts]
 
 
-def is_recalled(host, project, row):
-    chat = host.chat(project)
-    extras = chat.say(row["question"]).prompt.rpartition("[EXTRAS]")[2].lstrip()
-    chat.remove()
-    host.provider.forget_requests()
-    return as_fact(row["preference"]).strip() in json.JSONDecoder().raw_decode(extras)[0].get("memories", "")
+def recalled(host, project, questions):
+    """What each puts in the prompt of a new chat."""
+    host.configure_memory({"memory_memorize_enabled": False})
+    found = []
+    for question in questions:
+        chat = host.chat(project)
+        extras = chat.say(question).prompt.rpartition("[EXTRAS]")[2].lstrip()
+        found.append(json.JSONDecoder().raw_decode(extras)[0].get("memories", ""))
+        chat.remove()
+        host.provider.forget_requests()
+    host.configure_memory({"memory_memorize_enabled": True})
+    return found
 
 
 def in_batches(host, project, facts, told=None):
@@ -103,18 +113,16 @@ def in_batches(host, project, facts, told=None):
 
 
 def measure_preferences(host, users):
-    kept, recalled = [], []
+    kept, hits = [], []
     for number, rows in enumerate(users):
         told = [row["preference"] for row in rows]
         in_batches(host, f"user-{number}", facts := [*map(as_fact, told)], told)
         kept += stored(host, f"user-{number}", facts)
-    host.configure_memory({"memory_memorize_enabled": False})
-    for number, rows in enumerate(users):
-        recalled += [is_recalled(host, f"user-{number}", row) for row in rows]
-    host.configure_memory({"memory_memorize_enabled": True})
+        shown = recalled(host, f"user-{number}", [row["question"] for row in rows])
+        hits += [fact.strip() in memories for fact, memories in zip(facts, shown, strict=True)]
     return {
         "PrefEval's preferences stored": share(kept),
-        "Told in one chat and asked in another": share(recalled),
+        "Told in one chat and asked in another": share(hits),
     }
 
 
@@ -148,6 +156,38 @@ def measure_calls(host, users):
     return figures | {"Ten preferences of ten topics: further calls": ", ".join(map(str, counts))}
 
 
+def measure_corrections(host):
+    with CORRECTIONS.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    ids = host.seed(*(row["saved"] for row in rows), project="corrected", area="main")
+
+    def decide(request):
+        """As a model that is always right, and can only choose among what it is shown."""
+        updates = [
+            {"id": key, "new_content": row["correction"]}
+            for key, row in zip(ids, rows, strict=True)
+            if key in request.message and row["correction"] in request.message.partition("ID: ")[0]
+        ]
+        return {"action": "update" if updates else "keep_separate", "memories_to_update": updates}
+
+    host.provider.reply("consolidation", decide)
+    tell(host, "corrected", [row["correction"] for row in rows])
+    host.provider.reply("consolidation", {"action": "keep_separate"})
+    left = set(host.texts("corrected"))
+    won = [row["correction"] in left and row["saved"] not in left for row in rows]
+    print(
+        "not replaced",
+        [row["saved"] for row, each in zip(rows, won, strict=True) if not each],
+        file=sys.stderr,
+    )
+    shown = recalled(host, "corrected", [row["question"] for row in rows])
+    past = [row["saved"] in memories for row, memories, each in zip(rows, shown, won, strict=True) if each]
+    return {
+        "Corrections that replaced a saved fact": share(won),
+        "Of those, the earlier fact found on request": share(past),
+    }
+
+
 def share(outcomes):
     return f"{sum(outcomes) / max(1, len(outcomes)):.1%} ({sum(outcomes)} of {len(outcomes)})"
 
@@ -168,7 +208,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="a folder with clones of the two data sets")
     parser.add_argument("--part", choices=recall_data.CONVERSATIONS, default="report")
     parser.add_argument("--side", choices=("stock", "plugin"), help="run this side alone")
-    parser.add_argument("--only", choices=("rejections", "calls", "preferences", "observations"))
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
     options = parser.parse_args()
     if absence := real_installation().absence or recall_data.absence(options.data):
         sys.exit(f"Cannot run: {absence}")
@@ -180,8 +220,9 @@ def main():
         "calls": partial(measure_calls, users=users),
         "preferences": partial(measure_preferences, users=users),
         "observations": partial(measure_observations, talks=talks),
+        "corrections": measure_corrections,
     }
-    chosen = [measures[options.only]] if options.only else measures.values()
+    chosen = [measures[name] for name in options.only]
     results = [run_side(side == "plugin", chosen) for side in sides]
     rows = ([row, *(figures[row] for figures in results)] for row in results[0])
     print_table(f"Writes, {options.part} part ({hardware()})", ["Case", *sides], *rows)

@@ -28,7 +28,7 @@ async def add(recall: Recall, ports: Ports) -> Recall:
         return recall
     earlier = await _earlier(recall, ports)
     told = (
-        replace(each, text=f"{each.text} (It replaced {earlier[each.record.id]})")
+        replace(each, text=f"{each.text} (Earlier: {earlier[each.record.id]})")
         if each.record.id in earlier
         else each
         for each in recall.kept()
@@ -42,19 +42,19 @@ async def note(recall: Recall, ports: Ports) -> Recall:
         return recall
     query = head_and_tail(recall.queries[0].text, 2000)
     is_asked = _PAST.search(query) or _PAST_IN_A_QUERY.search(query)
-    notes = [f"Memory {key} replaced {text}" for key, text in earlier.items()] if is_asked else [HINT]
+    notes = [f"Memory {key}, earlier: {text}" for key, text in earlier.items()] if is_asked else [HINT]
     return replace(recall, notes=(*recall.notes, *notes))
 
 
 async def _earlier(recall: Recall, ports: Ports) -> dict[str, str]:
+    """Not called untrue, since a merge or an update may only have added to it."""
     ids = [each.record.id for each in recall.kept()[:MOST_ASKED]]
     if not (found := await ports.store.superseded(ids) if ids else {}):
         return {}
     zone, secrets = dates.zone_of(ports), ports.secrets()
     return {
-        key: "what no longer holds: "
-        + "; ".join(
-            f"until {datetime.fromtimestamp(each.until, zone):%Y-%m-%d}, "
+        key: "; ".join(
+            f"until {datetime.fromtimestamp(each.until, zone):%Y-%m-%d} it said "
             f"“{head_and_tail(redact(each.record.text, secrets).text, LONGEST)}”"
             for each in versions
         )

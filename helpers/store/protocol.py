@@ -138,6 +138,9 @@ class NativeStore(Protocol):
     async def superseded(self, ids: Sequence[str]) -> Mapping[str, Sequence[Superseded]]:
         """For those of these memories that corrected others, what they replaced, newest first."""
 
+    async def replaced_since(self, moment: float) -> Sequence[str]:
+        """The newest texts that others took the place of. `moment` is in epoch seconds."""
+
     async def get(self, ids: Sequence[str]) -> list[Record]: ...
 
     async def scan(self, read: Callable[[Mapping[str, Record]], T]) -> T:

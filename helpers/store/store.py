@@ -358,6 +358,10 @@ class Store:
         with self._sessions.locked() as session:
             return lineage.superseded(session, ids)
 
+    def replaced_since(self, moment: float) -> list[str]:
+        with self._sessions.locked() as session:
+            return lineage.replaced_since(session, moment)
+
     def tag(self, tags: Sequence[Record]) -> None:
         """Add metadata to the memories that still have these ids and texts."""
         with self._sessions.locked(to_write=True):

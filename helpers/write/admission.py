@@ -18,6 +18,8 @@ class Extraction:
     messages: tuple[str, ...] = ()
     """The user's."""
     takes_solutions: bool = False
+    chat_began: float | None = None
+    """What was corrected since then may still stand in the chat, also after a restart has emptied `known`."""
     entries: tuple[Entry, ...] = ()
 
 
@@ -32,10 +34,13 @@ async def read(extraction: Extraction, ports: Ports) -> Extraction:
 
 
 async def drop_echoes(extraction: Extraction, ports: Ports) -> Extraction:
-    known, entries = (*extraction.known, *ports.pinned()), extraction.entries
+    if not (entries := extraction.entries):
+        return extraction
+    corrected = await ports.store.replaced_since(extraction.chat_began) if extraction.chat_began else ()
+    known = (*extraction.known, *ports.pinned(), *corrected)
     new = await ports.compute(
         lambda: echoes.without_echoes([*map(text_of, entries)], known, extraction.messages),
-        sum(map(len, (*known, *extraction.messages))) if entries else 0,
+        sum(map(len, (*known, *extraction.messages))),
     )
     kept = tuple(entry for entry in entries if text_of(entry) in new)
     ports.count(NAME, len(entries) - len(kept), "echoes")

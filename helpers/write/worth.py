@@ -52,13 +52,20 @@ _PROGRESS = _has(
     r"\b(?:fixed|generated|created|wrote|deleted)\b.{0,60}\w\.(?:py|[jt]s|html|css|json|txt|md|csv|sh|log)\b|"
     r"\w\.(?:py|[jt]s)\b.{0,40}\bwas fixed\b"
 )
-_REQUEST = _has(r"\buser\s+(?:asked|requested|wanted|told|prompted|instructed)\b")
-_SHORT_FACT = re.compile(r"(?:[Uu]ser|[A-Z][a-z]+s|Is|Has) \S+|\S+ \S+\.")
+_REQUEST = _has(
+    r"\buser\s+(?:asked|requested|wanted(?! to (?:be|become)\b)|prompted|instructed|"
+    r"told(?! (?:\w+ ){1,2}(?:about|that|s?he|they)\b))\b"
+)
+# An estate agent, a teaching assistant or a temp is not what the rules against such words are after.
+_OCCUPATION = re.compile(
+    r"\b(?:[Uu]ser (?:is|was)|work(?:s|ed) as) an? (?:\w+ ){0,2}?(?:agent|assistant|temp)\b"
+)
+_SHORT_FACT = re.compile(r"(?:[Uu]ser|[A-Z][a-z]+s|Is|Has|\w+:) \S+|\S+ \S+\.")
 
 
 def why_dropped(text: str) -> str | None:
     """In words for the user. None for what is worth keeping."""
-    text = text.strip()[:LONGEST_READ]
+    text = _OCCUPATION.sub("has a job", text.strip()[:LONGEST_READ])
     is_lasting = _LASTING(text)
     if len(text) < 80 and _GREETING(text):
         return "It is a greeting or small talk."

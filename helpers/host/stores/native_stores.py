@@ -99,6 +99,9 @@ class StockStore:
     async def superseded(self, ids: Sequence[str]) -> Mapping[str, Sequence[Superseded]]:
         return {}
 
+    async def replaced_since(self, moment: float) -> Sequence[str]:
+        return ()
+
     async def get(self, ids: Sequence[str]) -> list[Record]:
         return [*map(as_record, await by_ids(self._db, ids))]
 
@@ -248,6 +251,10 @@ class LedgerStore(StockStore):
     @_outlives_ledger
     async def superseded(self, ids: Sequence[str]) -> Mapping[str, Sequence[Superseded]]:
         return await self._handle.off_loop(lambda: self._handle.store.superseded(ids))
+
+    @_outlives_ledger
+    async def replaced_since(self, moment: float) -> Sequence[str]:
+        return await self._handle.off_loop(lambda: self._handle.store.replaced_since(moment))
 
     @_outlives_ledger
     async def _tag(self, tags: Sequence[Record]) -> None:

@@ -87,9 +87,15 @@ class Extractor:
         job, lenient = self._job, a0.module("helpers.dirty_json").try_parse
         # A retry memorizes another chat's history.
         known = (*(() if job.is_retry else _known(self._agent).texts), *self._history.results)
+        began = getattr(a0.contexts().get(job.chat), "created_at", None)
         for addition in ("", REMINDER):
             given = Extraction(
-                await ask(addition), lenient, known, self._history.messages, job.kind == "solutions"
+                await ask(addition),
+                lenient,
+                known,
+                self._history.messages,
+                takes_solutions=job.kind == "solutions",
+                chat_began=began.timestamp() if began else None,
             )
             ports = self._patches.ports(native_store(await a0.memory_class().get(self._agent)), job.settings)
             try:

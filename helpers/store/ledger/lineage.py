@@ -6,11 +6,21 @@ from ..records import Record, Superseded, to_text
 from .session import Session
 
 MOST_EARLIER = 5
+MOST_REPLACED = 300
 _REPLACEMENTS = (
     "SELECT new.id, old.number, old.id, c.at, c.added FROM changes c"
     " CROSS JOIN versions old ON old.removed = c.id CROSS JOIN versions new ON new.added = c.id"
     " WHERE c.cause IN ('consolidation', 'memorize') AND c.added AND c.removed ORDER BY c.id DESC"
 )
+_REPLACED_SINCE = (
+    "SELECT old.text FROM changes c CROSS JOIN versions old ON old.removed = c.id"
+    " WHERE c.at >= ? AND c.cause != 'knowledge' AND c.added AND c.removed ORDER BY c.id DESC LIMIT ?"
+)
+
+
+def replaced_since(session: Session, moment: float) -> list[str]:
+    """The newest texts that went in favour of others, by a correction, an edit or an undo."""
+    return [to_text(text) for (text,) in session.ledger.db.execute(_REPLACED_SINCE, (moment, MOST_REPLACED))]
 
 
 def superseded(session: Session, ids: Collection[str]) -> dict[str, list[Superseded]]:

@@ -1,7 +1,5 @@
 import json
 
-import pytest
-
 from tests.harness import eventually
 
 FILES = {
@@ -18,7 +16,7 @@ ASKED = {
 }
 
 
-def test_what_was_imported_is_recalled_with_its_date(real_host):
+def test_what_was_imported_is_recalled_with_its_date_and_knowledge_follows_its_files(real_host):
     host = real_host
     host.start(settings={"recall_deadline_sec": 60})
     host.chat().say("Hello.")
@@ -31,12 +29,15 @@ def test_what_was_imported_is_recalled_with_its_date(real_host):
     for question, answers in ASKED.items():
         prompt = host.chat().say(question).prompt
         assert all(answer in prompt for answer in answers), question
+    change_knowledge_while_turns_go_on(host)
 
 
-@pytest.mark.parametrize("ledger", [True, False])
-def test_knowledge_follows_its_files_while_turns_go_on(real_host, ledger):
-    host = real_host
-    host.start(settings={"recall_deadline_sec": 60, "ledger_enabled": ledger})
+def test_knowledge_follows_its_files_without_the_ledger(real_host):
+    real_host.start(settings={"recall_deadline_sec": 60, "ledger_enabled": False})
+    change_knowledge_while_turns_go_on(real_host)
+
+
+def change_knowledge_while_turns_go_on(host):
     chat, own = host.chat("alpha"), "usr/projects/alpha/.a0proj/knowledge/main"
     host.write(f"{own}/plan.md", "Rocket launch happens in May.")
     host.write(f"{own}/old.md", "Fax number is 555.")

@@ -36,40 +36,31 @@ def replacing(text):
     return decide
 
 
-def test_replies_are_read_retried_and_never_echo_memory(host):
+def test_facts_get_in_from_any_reply_and_dropped_lines_can_be_kept(host):
     start(host, "fact_admission", settings=PATIENT, memory=MEMORIZING)
-    stored = "The project uses tabs in every file."
-    tell(host, "Note this.", [{"fact": stored}])
+    has_filter = (host.root / "plugins/_memory/helpers/memory_quality.py").exists()
+    personal = [GERMAN, "User's name is Al", "User ran a marathon"]
+    tell(host, "Note this.", [{"fact": "The project uses tabs in every file."}, *personal * has_filter])
     [as_dictionary] = host.texts()
     assert as_dictionary.startswith("{'fact'")
+    for line in host.post("dropped", {"action": "list"}).json()["dropped"]:
+        assert host.post("dropped", {"action": "dismiss", "id": line["id"]}).json()["ok"]
 
     switch_on(host, "fact_admission")
     assert tell(host, "I cannot eat peanuts.", 'Sorry, "that" is beyond me.') == ["fragments"] * 2
     assert host.texts() == [as_dictionary]
     reply = f'See [1] and {{this}}: {{"memories": [{{"fact": "{NUTS}"}}{"," * host.real}]}}'
-    tell(host, "Good day.", lambda request: reply if "cannot eat" in request.message else [])
-    assert host.texts() == [NUTS, as_dictionary]
+    calls = tell(host, "Good day.", lambda request: reply if "cannot eat" in request.message else personal)
+    assert calls == ["fragments"] * 2  # Its own and the queued one's.
+    facts = [as_dictionary, NUTS, *personal]
+    assert host.texts() == sorted(facts)
 
     host.seed(OSLO)
+    facts.append(OSLO)
     reworded = "The staging database is hosted in Oslo."
     assert tell(host, "Where is the staging database?", [reworded], answer(reworded)) == ["fragments"]
     tell(host, "Go on.", [OSLO], tool("memory_load", query="staging database"))
     assert OSLO not in host.provider.requests("utility", kind="fragments")[0].message
-    assert host.texts() == [OSLO, NUTS, as_dictionary]
-
-
-def test_personal_facts_get_in_without_more_calls_and_dropped_lines_can_be_kept(real_host):
-    host, facts = real_host, [NUTS, GERMAN, "User's name is Al", "User ran a marathon"]
-    has_filter = (host.root / "plugins/_memory/helpers/memory_quality.py").exists()
-    start(host, "fact_admission", settings=PATIENT, memory=MEMORIZING)
-    if has_filter:
-        tell(host, "Note this.", facts)
-        assert host.texts() == []
-        for line in host.post("dropped", {"action": "list"}).json()["dropped"]:
-            assert host.post("dropped", {"action": "dismiss", "id": line["id"]}).json()["ok"]
-
-    switch_on(host, "fact_admission")
-    assert tell(host, "Note this.", facts) == ["fragments"]
     assert host.texts() == sorted(facts)
     if not has_filter:
         assert host.stats()["patches"]["quality_report"]["status"] == "stepped_aside"
@@ -90,7 +81,7 @@ def test_personal_facts_get_in_without_more_calls_and_dropped_lines_can_be_kept(
 
 def test_a_correction_wins_across_areas_and_the_earlier_fact_is_found_on_request(real_host):
     host = start(real_host, "corrections", settings=PATIENT, memory=MEMORIZING)
-    old_chat = host.chat()
+    old_chat, unheard = host.chat(), host.chat()
     tell(host, OSLO, [OSLO], tool("memory_save", text=OSLO), chat=old_chat)
     host.provider.reply("consolidation", replacing(DUBLIN))
     tell(host, "We moved it to Dublin.", [DUBLIN])
@@ -99,7 +90,8 @@ def test_a_correction_wins_across_areas_and_the_earlier_fact_is_found_on_request
     switch_on(host, "corrections")
     host.post("/api/plugins/_memory/memory_dashboard", {"action": "delete", "memory_id": id_of(host, DUBLIN)})
     assert tell(host, "We moved it to Dublin.", [DUBLIN]) == ["fragments", "consolidation"]
-    assert tell(host, "Write a poem.", [OSLO], chat=old_chat) == ["fragments"]
+    for chat in (old_chat, unheard):  # The second stands for one whose state a restart has emptied.
+        assert tell(host, "Write a poem.", [OSLO], chat=chat) == ["fragments"]
     assert host.texts() == [DUBLIN]
 
     prompt = asked(host, "Where is the staging database?")

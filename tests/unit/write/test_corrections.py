@@ -1,13 +1,16 @@
 import asyncio
+import json
 
 import pytest
 
 from helpers.core.origin import caused_by
 from helpers.recall import pins
+from helpers.steps import run
 from helpers.store.pins import Pin, with_pin
 from helpers.store.protocol import WriteRequest
 from helpers.store.records import Record
 from helpers.write import related
+from helpers.write.admission import ADMIT, Extraction
 from tests.unit.write.test_pipeline import write
 
 OSLO, DUBLIN, PARIS = (f"Staging is in {city}." for city in ("Oslo", "Dublin", "Paris"))
@@ -58,6 +61,19 @@ def test_a_correction_keeps_the_area_and_tells_what_it_replaced(ledger):
     assert (earlier(ledger, third), earlier(ledger, second)) == ([], [OSLO])
     ledger.store.purge([first])
     assert earlier(ledger, second) == []
+
+
+@pytest.mark.parametrize(
+    ("chat_is_older", "message", "is_kept"),
+    [(True, "Write a poem.", False), (True, "We moved staging back.", True), (False, "Write a poem.", True)],
+)
+def test_a_chat_does_not_bring_back_what_was_corrected_since_it_began(
+    ledger, chat_is_older, message, is_kept
+):
+    correct(ledger, *ledger.seed(OSLO), OSLO, DUBLIN)
+    began = ledger.store.history()[0].at + (-1 if chat_is_older else 1)
+    given = Extraction(json.dumps([OSLO]), json.loads, messages=(OSLO, message), chat_began=began)
+    assert asyncio.run(run(ADMIT, given, ledger.ports())).entries == (OSLO,) * is_kept
 
 
 def test_a_correction_that_was_saved_already_tells_what_it_replaced(ledger):
