@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -16,6 +17,7 @@ TEXT_KEYS = (
     *("summary", "description", "solution"),
 )
 LIST_KEYS = ("memories", "facts", "notes", "fragments", "solutions", "items", "results", "result", "data")
+_ASIDE = re.compile(r"thought|think|reason|analysis|tags|keywords|skipped|excluded|ignored")
 # Some servers leave the opening tag out. A reply that opens with its list only mentions the tags.
 _THINKING = re.compile(
     r"\A(?!\s*[\[{`~])(?:.*?</(?:think|thinking|reasoning)>|\s*<(?:think|reason).*)", re.DOTALL
@@ -32,6 +34,9 @@ _PLACEHOLDER = re.compile(
     r"\W*(?:none|null|n/a|(?:nothing|no \w+ (?:information|facts?)) (?:to|worth) memoriz\w+)?\W*",
     re.IGNORECASE,
 )
+_MISSING_COMMA = re.compile(r'(?<!\\)"(?=[ \t]*\r?\n\s*")')
+_WINDOWS_PATH = re.compile(r'\b[A-Za-z]:(?:\\[^\s"\\]+)+')
+_NO_ESCAPE = re.compile(r"""\\\\|\\(?!["'/bfnrt]|u[0-9a-fA-F]{4})""")
 _STRICT = json.JSONDecoder(strict=False)
 
 
@@ -83,10 +88,18 @@ def _values(text: str, lenient: Parse) -> Iterator[tuple[int, int, Any]]:
             if end < 0:
                 raise Unreadable from None  # It was cut off, and its last fact with it.
             try:
-                value = lenient(text[start:end])
+                value = lenient(_mended(text[start:end]))
             except (ValueError, RecursionError):
                 value = None
         yield start, end, value if isinstance(value, list | dict) else None
+
+
+def _mended(text: str) -> str:
+    """The host's parser would join two lines that lack a comma, and eat the backslashes of `C:\\data`."""
+    text = _WINDOWS_PATH.sub(
+        lambda at: at[0].replace("\\", "\\\\") if _NO_ESCAPE.search(at[0]) else at[0], text
+    )
+    return _MISSING_COMMA.sub('",', _NO_ESCAPE.sub(r"\\\\", text))
 
 
 def _starts_line(text: str, start: int) -> bool:
@@ -102,6 +115,9 @@ def _end_of(text: str, start: int) -> int:
 
 
 def _entries(value: Any, *, in_list: bool) -> list[Entry]:
+    if isinstance(value, str) and value.startswith(('{"', '["')):  # It may have been encoded twice.
+        with suppress(ValueError):
+            value = json.loads(value)
     if isinstance(value, str):
         return [] if _PLACEHOLDER.fullmatch(value) else [value.strip()]
     if isinstance(value, list):
@@ -118,8 +134,9 @@ def _entries(value: Any, *, in_list: bool) -> list[Entry]:
             return [f"{subject}: {text.strip()}"]
         if isinstance(fields.get(key), str | list | dict):
             return _entries(fields[key], in_list=key in LIST_KEYS and isinstance(fields[key], list))
+    fields = {key: item for key, item in fields.items() if not _ASIDE.match(key)}
     if not any("error" in key for key in fields):
-        if all(isinstance(item, list | None) for item in fields.values()):
+        if (fields or not value) and all(isinstance(item, list | None) for item in fields.values()):
             return _entries([*fields.values()], in_list=True)
         said = [item for item in fields.values() if isinstance(item, str) and len(item.split()) > 2]
         if in_list and len(said) == 1:

@@ -31,6 +31,9 @@ def lenient(text):
         json.dumps([{"user_preference": TEA, "confidence": 0.9}, DOG]),
         json.dumps({"memories": [TEA, {"text": DOG}], "tags": ["drinks"], "reasoning": "Both will last."}),
         json.dumps({"result": {"facts": [TEA, DOG]}}),
+        json.dumps({"thoughts": ["I should read the history."], "output": [TEA, DOG]}),
+        json.dumps([json.dumps({"fact": TEA}), DOG]),
+        f'[\n  "{TEA}"\n  "{DOG}"\n]',
         json.dumps({"preferences": [TEA], "pets": [DOG]}),
         f'From turn [1] and {{the rest}}, with {{"port": 80}}: ["{TEA}", "{DOG}"] and no ["hi"].',
         f'I left out ["User said hello to the assistant, and again."].\n```json\n["{TEA}", "{DOG}"]\n```',
@@ -62,6 +65,7 @@ def test_a_reply_may_hold_nothing(reply):
         '{"error": "The model is over its limit."}',
         '[{"name": "Al", "pet": "Max"}]',
         '{"tool_name": "response", "tool_args": {"text": "Hello there, user."}}',
+        '{"reasoning": "Let me see what there is."}',
         "[1, 2]",
         f"No solutions, but facts:\n- {TEA}",
         "<think>Let me see",
@@ -77,6 +81,11 @@ def test_any_other_reply_is_unreadable(reply):
 def test_a_fact_that_opens_like_an_empty_reply_is_a_fact():
     facts = ["Nothing may be deployed on Fridays.", "No facts go inside <think> or </think>."]
     assert entries_of(json.dumps(facts), lenient) == facts
+
+
+def test_backslashes_that_the_model_did_not_escape_stay():
+    reply = r'["Data is in D:\data\new", "Ids match \d+ or B:\nC:\\ids"]'
+    assert entries_of(reply, lenient) == [r"Data is in D:\data\new", "Ids match \\d+ or B:\nC:\\ids"]
 
 
 def test_solutions_keep_their_two_parts():
