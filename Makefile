@@ -114,7 +114,8 @@ $(PROMETHEUS_DIR)/usr/bin/promtool:
 
 # Chromium for the dashboard's tests, and the Alpine.js that the stand-in's settings page runs on.
 browser:
-	command -v chromium || ( apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium )
+	command -v chromium-headless-shell || command -v chromium \
+		|| ( apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium-headless-shell )
 	npm install --silent --no-audit --no-fund --ignore-scripts --prefix build/browser alpinejs@3.14.9
 
 NEW_ENOUGH = @$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11 ...")'

@@ -23,7 +23,7 @@ FLAGS = [
 @pytest.fixture(scope="module")
 def browser():
     """Not for the session: while Playwright runs, no other test on this thread can start an event loop."""
-    program = shutil.which("chromium")
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # The first is lighter.
     if not (program and ALPINE.exists()):
         refuse = pytest.fail if os.environ.get("CI") else pytest.skip
         refuse("Chromium or Alpine.js is missing: run `make browser`.")
