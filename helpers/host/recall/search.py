@@ -57,12 +57,14 @@ class Searches:
 
     def _search(self, original: Function, *, scored: bool) -> Function:
         async def search(
-            memory: Any, query: str, limit: int, threshold: float, filter: str = "", **newer: Any
+            memory: Any, query: str, limit: int, threshold: float, filter: str = "", *more: Any, **newer: Any
         ) -> Any:
-            hosts_own = partial(original, memory, **newer)
+            def hosts_own(*known: Any) -> Any:
+                return original(memory, *known, *more, **newer)
+
             if not ((settings := self._patches.settings()) and isinstance(query, str)):
                 return await hosts_own(query, limit, threshold, filter)
-            work, given = None if scored else _recall_work(), newer.pop("embedding", None)
+            work, given = None if scored else _recall_work(), newer.get("embedding")
             active = self._patches.active(settings)
             is_look_up = not (scored or work) and bool(tools.running("load") or _is_hosts_dashboard())
             needs_ours = (
@@ -71,7 +73,8 @@ class Searches:
                 or (work and "embed_once" in active)
                 or ((work or is_look_up) and "hybrid_recall" in active)
             )
-            is_ours = needs_ours and not newer and searches_by_vector(memory.db)
+            has_unknown = more or newer.keys() - {"embedding"}
+            is_ours = needs_ours and not has_unknown and searches_by_vector(memory.db)
             store = native_store(memory) if is_ours else native_store(memory, search=hosts_own)
             ports = self._patches.ports(store, settings)
             asked = Query(query, None if given is None else await store.given(given))

@@ -11,7 +11,7 @@ from ...core.outcomes import PlainError
 from ...guards.faults import classify
 from ...store import embedding_cache, upgrade
 from ...store.faiss_files.stock_pickle import as_document
-from ...store.records import Model
+from ...store.records import HARMLESS_TEXT, Model
 from ...store.store import Store
 from ...store.stores import Stores
 from .. import a0, upstream
@@ -79,13 +79,13 @@ class NewerHost:
     def _cache_vectors(self, store: Store, owed: upgrade.Owed, config: Any) -> None:
         """The host embeds whatever its cache lacks, and takes nothing if the model refuses one text."""
         model, cache = Model(config.provider, config.name), store.env.policy().embedding_cache_dir
-        embedder = a0.module("models").get_embedding_model(
-            config.provider, config.name, **config.build_kwargs()
-        )
-        refused = []
+        build = a0.module("models").get_embedding_model
+        embed = build(config.provider, config.name, **config.build_kwargs()).embed_documents
+        refused, dimension = [], 0
         for entry in owed.entries:
             if entry.vector is None:
-                vector = _embedded(embedder.embed_documents, entry.text)
+                dimension = dimension or len(embed([HARMLESS_TEXT])[0])
+                vector = _embedded(embed, entry.text, dimension)
                 refused += [] if any(vector) else [entry.id]
             elif owed.model == model:
                 vector = np.frombuffer(entry.vector, np.float32).tolist()
@@ -116,11 +116,12 @@ class NewerHost:
             )
 
 
-def _embedded(embed: Callable[[list[str]], list[list[float]]], text: str) -> list[float]:
-    """Zeros for a text that fails twice while the model answers another. Raises if the model is down."""
+def _embedded(embed: Callable[[list[str]], list[list[float]]], text: str, dimension: int) -> list[float]:
+    """Zeros for a text that fails twice while the model answers another."""
     for _ in range(2):
         with suppress(Exception):
-            if np.isfinite(vector := [*map(float, embed([text])[0])]).all():
+            vector = [*map(float, embed([text])[0])]
+            if len(vector) == dimension and np.isfinite(vector).all():
                 return vector
-        zeros = [0.0] * len(embed(["example"])[0])
-    return zeros
+        embed([HARMLESS_TEXT])  # Raises if the model is down.
+    return [0.0] * dimension

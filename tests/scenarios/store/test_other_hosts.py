@@ -8,6 +8,7 @@ from tests.scenarios.patches.support import search, start, use
 
 OSLO, MISO, TEA = "The staging database lives in Oslo.", "The cat is called Miso.", "Green tea at nine."
 REFUSED, GONE = "A text that the model refuses.", "A memory that is deleted."
+SHORT = "A text whose vector has another length."
 NEWER = "\nfrom .sqlite_memory import become_newer\n\nbecome_newer(globals())\n"
 
 
@@ -32,6 +33,12 @@ def change_without_checkpoint(name, text, gone):
     store.commit([Record(text[:3], text, {"area": "main"})], [gone])
 
 
+def refuse(host):
+    host.provider.fail("embedding", 400, when=lambda request: REFUSED in request.texts)
+    short = {"data": [{"index": 0, "embedding": [1.0, 2.0]}]}
+    host.provider.fail("embedding", 200, body=short, when=lambda request: request.texts == [SHORT])
+
+
 def test_an_upgrade_loses_no_memory(standin_host):
     host = start(standin_host, settings={"per_subdir_breaker_enabled": False})
     for project in ("archived", "archived-first"):
@@ -40,11 +47,12 @@ def test_an_upgrade_loses_no_memory(standin_host):
     host.restart()
     eventually(lambda: len(list(host.usr.glob("projects/*/.a0proj/memory/.hardening/archived"))) == 2)
     host.configure({"quarantine_enabled": False})
-    host.provider.fail("embedding", 400, when=lambda request: REFUSED in request.texts)
+    refuse(host)
     for project in ("killed", "killed-first"):
         oslo, gone = host.seed(OSLO, GONE, project=project)
         assert host.post("pins", {"action": "pin", "store": f"projects/{project}", "id": oslo}).json()["ok"]
         host.seed(REFUSED, project=project)
+        host.seed(SHORT, project=project)
         host.call(change_without_checkpoint, f"projects/{project}", MISO, gone)
     host.kill()
 
@@ -53,17 +61,17 @@ def test_an_upgrade_loses_no_memory(standin_host):
         (away := host.plugin_dir / ".toggle-0").touch()
         host.provider.heal()
         assert host.boot().texts("archived-first") == []
-        assert host.texts("killed-first") == sorted([OSLO, GONE, REFUSED])
+        assert host.texts("killed-first") == sorted([OSLO, GONE, REFUSED, SHORT])
         host.seed(TEA, project="archived-first")
         host.kill()
         away.unlink()
         shutil.rmtree(host.root / "tmp/memory")
-        host.provider.fail("embedding", 400, when=lambda request: REFUSED in request.texts)
+        refuse(host)
         host.provider.forget_requests()
         host.boot()
 
         assert host.texts("archived") == [OSLO] and host.texts("archived-first") == sorted([OSLO, TEA])
-        assert host.texts("killed") == host.texts("killed-first") == sorted([OSLO, MISO, REFUSED])
+        assert host.texts("killed") == host.texts("killed-first") == sorted([OSLO, MISO, REFUSED, SHORT])
         assert not any(OSLO in request.texts for request in host.provider.requests("embedding"))
         assert MISO in host.chat("killed").say("What is the cat called?").prompt
         stats = host.stats()

@@ -46,6 +46,8 @@ class SqliteStore:
 
     def put(self, docs, *, delete_ids=()):
         vectors = self._cached.embed_documents([doc.page_content for doc in docs])
+        if len({*map(len, vectors)}) > 1:
+            raise ValueError("The vectors differ in length.")
         with closing(sqlite3.connect(self._file)) as db, db:
             db.execute("CREATE TABLE IF NOT EXISTS docs (id TEXT PRIMARY KEY, text, metadata, vector)")
             db.executemany("DELETE FROM docs WHERE id = ?", zip(delete_ids))
@@ -92,9 +94,7 @@ def become_newer(module):
         return [(doc, score) for doc, cosine in hits if (score := (cosine + 1) / 2) >= threshold]
 
     async def search_similarity_threshold(self, query, limit, threshold, filter="", embedding=None):
-        hits = await self.search_similarity_threshold_with_scores(
-            query, limit, threshold, filter, embedding=embedding
-        )
+        hits = await self.search_similarity_threshold_with_scores(query, limit, threshold, filter, embedding)
         return [doc for doc, _ in hits]
 
     async def insert_documents(self, docs, *, delete_ids=()):
