@@ -155,6 +155,8 @@ def kills(plugin, count):
         tally["kills"] += expected is not None
         if plugin and any(Path(kit.host.abs_db_dir("kills"), ".hardening/scratch").iterdir()):
             tally["in_a_checkpoint"] += 1
+        if plugin and not Path(kit.host.abs_db_dir("kills"), ".hardening/ledger.db-shm").exists():
+            tally["without_shared_memory"] += 1
 
 
 def failing_io(plugin, _):

@@ -1,7 +1,6 @@
 """Stores and the outbox on disks that lack something. Their processes run under limited_disk.c."""
 
 import json
-import os
 import shutil
 import sqlite3
 import subprocess
@@ -26,15 +25,15 @@ from tests.unit.store.world import HARMS, World, facts, texts
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    if not shutil.which("cc"):
-        pytest.skip("there is no C compiler")
-    return limited_disk.compile_library(limited_disk.SOURCE, tmp_path_factory.mktemp("library"))
+    return limited_disk.working_library(tmp_path_factory.mktemp("library")) or pytest.skip(
+        "limited disks need Linux, and a C compiler with the C library's headers"
+    )
 
 
 @contextmanager
 def running(library, limits, function, root):
     """Yields what `function` returns in a process of its own, which stays alive until it is killed here."""
-    environment = os.environ | {"LD_PRELOAD": str(library), "LIMITED_DISK": limits, "LIMITED_PATHS": "*"}
+    environment = limited_disk.environment(library, limits)
     command = [sys.executable, "-m", "tests.unit.store.test_limited_disk", function.__name__, root]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=REPOSITORY, env=environment, **pipes) as child:
@@ -80,6 +79,22 @@ def test_a_killed_ledger_moves_onto_a_disk_without_shared_memory_and_off_it(worl
     with closing(moved):
         assert moved.verified(moved.open()) == facts(5)
     assert not moved.events.of(Problem)
+
+
+def load_beside_stock(world):
+    with pytest.raises(StoreRetired, match="cannot have a ledger"):
+        Stores(world.env, dict).get("default", world.path).load()
+    return [problem.kind for problem in world.events.of(Problem)]
+
+
+def test_a_disk_without_locks_leaves_a_store_to_stock_and_the_ledger_catches_up_later(world, library):
+    world.filled(facts(2))
+
+    with running(library, "locks", load_beside_stock, world.root) as notices:
+        assert notices == ["store_no_ledger"]
+    world.stock().put(facts(1, 2))
+
+    assert world.verified(world.open()) == facts(3) and not world.quarantined()
 
 
 def test_a_copy_is_taken_again_when_the_writer_starts_its_log_afresh(tmp_path, monkeypatch):
