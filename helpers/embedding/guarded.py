@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.embeddings import Embeddings
 
 from ..core.origin import origin
+from ..core.outcomes import Unavailable
 from ..core.settings import Settings
 from ..guards.bulkhead import Bulkhead
 from ..guards.chain import GuardChain
@@ -69,9 +70,22 @@ class GuardedEmbedder(Embeddings):
         return [self.model.embed_query(texts[0])]
 
     def _embed(self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings) -> Vectors:
-        # A client that asks for this thread's loop would be given a new one, which nobody closes.
-        with thread_loop():
-            return self.limits.embed(texts, send, settings, is_query=send == self._one_query)
+        self._require_no_pause(settings)
+        try:
+            # A client that asks for this thread's loop would be given a new one, which nobody closes.
+            with thread_loop():
+                return self.limits.embed(texts, send, settings, is_query=send == self._one_query)
+        except Faulted as failure:
+            if failure.fault.retry_after:
+                self.limits.paused_scope = self._scope
+            raise
+
+    def _require_no_pause(self, settings: Settings) -> None:
+        """A `Retry-After` is meant for every store of this model. One's breaker holds it, or was reset."""
+        other = self.limits.paused_scope
+        refusal = self._guards.chain.refusal(other, settings) if other and other != self._scope else None
+        if refusal and refusal.fault and refusal.fault.retry_after:
+            raise Unavailable(refusal.outcome, f"{other} has the same model, and {refusal}", refusal.fault)
 
     async def _awaited(
         self, texts: list[str], send: Callable[[list[str]], Vectors], settings: Settings

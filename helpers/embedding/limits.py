@@ -15,6 +15,8 @@ REMEMBER_SECONDS = 600
 """Users mend their servers, so a refusal or a learned limit is tried again after this long."""
 MOST_REFUSALS = 256
 SHORTEST_TEXT = 64
+# One text can bring these on: a crash, a tokenizer's 422, a filter's 403, an answer that cannot be read.
+_MAYBE_THE_TEXT = (FaultKind.SERVER, FaultKind.CONFIGURATION, FaultKind.AUTH, FaultKind.OTHER)
 
 Send = Callable[[list[str]], list[list[float]]]
 
@@ -30,6 +32,8 @@ class EmbedderLimits:
         self._refused: dict[int, tuple[Fault, float]] = {}
         self._refusals_in_a_row = 0
         self._accepted, self._too_long, self._learned_at = "", 0, -inf
+        self.paused_scope: str | None = None
+        """The store that last got a `Retry-After`."""
 
     @property
     def longest(self) -> int | None:
@@ -99,7 +103,7 @@ class EmbedderLimits:
             fault = classify(error, "embedding model", [*texts, *self._secrets()])
             # Or one such text would open the breaker again and again. A query is never sent again.
             if (
-                fault.kind is FaultKind.SERVER
+                fault.kind in _MAYBE_THE_TEXT
                 and not (is_query or fault.retry_after)
                 and _answers([HARMLESS_TEXT], send)
             ):

@@ -81,8 +81,8 @@ def classify(error: BaseException, role: str, private: Iterable[str] = ()) -> Fa
     """`private` is what the request held (input, keys): servers echo it, and a reason is shown widely."""
     if isinstance(error, Faulted):
         return error.fault
-    reply, message = _reply(error), _message(error)
-    kind = _kind(error, reply, message)
+    reply, message, private = _reply(error), _message(error), [*private]
+    kind = _kind(error, reply, message, private)
     hint = _HINTS[kind].format(role=role)
     hint += "".join(advice for sign, advice in _KNOWN_MISTAKES.items() if sign in message.lower())
     reason = safe_reason(_servers_words(reply) or _WRAPPERS.sub("", message), private)
@@ -95,8 +95,10 @@ def retry_after(reply: httpx.Response) -> float:
     header = reply.headers.get("Retry-After", "")
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
         return min(float(header), LONGEST_PAUSE)
-    date = parsedate_tz(header)
-    return max(0.0, min(mktime_tz(date) - time.time(), LONGEST_PAUSE)) if date else 0.0
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(header):
+            return max(0.0, min(mktime_tz(date) - time.time(), LONGEST_PAUSE))
+    return 0.0
 
 
 def stated_window(error: BaseException) -> int | None:
@@ -131,10 +133,11 @@ def _servers_words(reply: httpx.Response | None) -> str:
     return ""
 
 
-def _kind(error: BaseException, reply: httpx.Response | None, message: str) -> FaultKind:
+def _kind(error: BaseException, reply: httpx.Response | None, message: str, private: list[str]) -> FaultKind:
     status = reply.status_code if reply else getattr(error, "status_code", 0)
     for kind, sign in _WHATEVER_THE_STATUS.items():
-        if sign.search(message):
+        # A memory about a credit balance, echoed in a refusal, says nothing of the account.
+        if sign.search(message) and not (status in (400, 413, 422) and any(map(sign.search, private))):
             return kind
     if status in _STATUSES:
         return _STATUSES[status]

@@ -18,7 +18,7 @@ class Embedders:
     def __init__(self, runtime: Runtime, scopes: Scopes) -> None:
         self._runtime = runtime
         self._guards = EmbedderGuards(runtime.memory, runtime.bulkhead, partial(caller_settings, scopes))
-        self._limits: dict[str, EmbedderLimits] = {}
+        self._limits: dict[tuple[str, str], EmbedderLimits] = {}
         self.building = Lock()
         """Held while any local model is built: see `one_build_at_a_time`."""
 
@@ -27,13 +27,11 @@ class Embedders:
         model = model.model if isinstance(model, GuardedEmbedder) else model
         options = getattr(model, "kwargs", {})
         name = model_name(getattr(model, "model_name", "embedder"), options)
+        key = str(options.get("api_key") or "")
         limits = EmbedderLimits(
-            name,
-            self._runtime.clock,
-            self._runtime.events,
-            lambda: [*a0.secrets().values(), str(options.get("api_key") or "")],
+            name, self._runtime.clock, self._runtime.events, lambda: [*a0.secrets().values(), key]
         )
-        return GuardedEmbedder(model, scope, self._guards, self._limits.setdefault(name, limits))
+        return GuardedEmbedder(model, scope, self._guards, self._limits.setdefault((name, key), limits))
 
     def guard_stock(self, db: Any, scope: str) -> None:
         """A store that stock loaded before the plugin started has the bare model."""

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from ..folder import CHECKSUM, INDEX, MODEL, PICKLE, Folder
 from ..records import Entry, Model
 from . import stock_pickle
@@ -110,7 +112,8 @@ def _attach_vectors(path: Path, positions: dict[int, str] | None, found: StockSt
             vector, entry = file.read(4 * dimension), found.entries.get(positions[at])
             if entry is None or entry.vector is not None:
                 orphans += 1
-            elif vector.strip(b"\0"):  # Zeros hold the place of a text that has no vector.
+            # Zeros hold the place of a text that has no vector, and stock keeps a NaN that it was given.
+            elif vector.strip(b"\0") and np.isfinite(np.frombuffer(vector, np.float32)).all():
                 found.entries[entry.id] = entry._replace(vector=vector)
     if orphans:
         found.faults.append(f"{orphans:,} vectors in {INDEX} belong to no memory")

@@ -156,6 +156,7 @@ class Backfill:
         ]
         more = f" and {len(named) - _MOST_NAMED:,} more" if len(named) > _MOST_NAMED else ""
         which = f"{'memory' if len(named) == 1 else 'memories'} {', '.join(named[:_MOST_NAMED])}{more}"
+        reason = reason if len(named) == 1 else f"the last: {reason}"
         self._tell(f"The embedding model fails on the text of {which} ({reason}). Reword or delete each.")
 
     def _was_just_refused(self, model: Model, entry: Entry) -> bool:

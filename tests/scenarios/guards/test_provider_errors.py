@@ -55,7 +55,7 @@ def fault_of(provider, address):
 
 def test_each_providers_error_gets_its_cause_and_a_pause_that_it_asks_for_is_kept(real_host):
     host, provider = real_host, real_host.provider
-    host.start()
+    host.start(memory={"memory_memorize_enabled": False})
     host.allow_port(port := provider.port("embedding", "odd"))
     address = f"http://127.0.0.1:{port}"
     for name, status, body, kind in REPLIES:
@@ -65,20 +65,24 @@ def test_each_providers_error_gets_its_cause_and_a_pause_that_it_asks_for_is_kep
     provider.fail("embedding", "refuse", model="odd")
     assert host.call(fault_of, "ollama", address)[0] == "unreachable"
 
-    host.seed("The staging database is in Oslo.")
+    for project in (None, "alpha"):
+        host.seed("The staging database is in Oslo.", project=project)
     provider.fail(
         "embedding", 429, body={"error": "slow down"}, headers={"Retry-After": "900", "Retry-After-Ms": "1"}
     )
     assert host.chat().say("Where is staging?").clean
     provider.heal()
     provider.forget_requests()
-    assert "Oslo" in host.chat().say("Where is the staging database?").prompt
+    for project in (None, "alpha"):
+        assert "Oslo" in host.chat(project).say("Where is the staging database?").prompt
     assert not provider.requests("embedding")
+    assert host.post("reset_breaker", {}).is_success
+    assert host.chat("alpha").say("Where is staging?").clean and provider.requests("embedding")
 
 
 def test_a_reindex_ends_although_three_texts_always_get_a_server_error(real_host):
     host = real_host
-    host.start()
+    host.start(memory={"memory_memorize_enabled": False})
     bad = [f"The {name} code is unreadable." for name in ("aardvark", "badger", "cheetah")]
     good = [f"Fact number {number}." for number in range(997)]
     host.seed(bad[0], *good[:500], *bad[1:], *good[500:])
@@ -94,4 +98,5 @@ def test_a_reindex_ends_although_three_texts_always_get_a_server_error(real_host
     assert stats["per_subdir_breaker"]["default"]["failure_count"] == 0
     ids = [memory["id"] for memory in host.memories() if memory["text"] in bad]
     assert len(ids) == 3 and any(all(key in n["message"] for key in ids) for n in stats["status"]["problems"])
-    assert bad[1] in host.chat().say("What is the badger code?").prompt
+    for text in bad:
+        assert text in host.chat().say(f"What is the {text.split()[1]} code?").prompt

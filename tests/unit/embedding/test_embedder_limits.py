@@ -70,14 +70,22 @@ def test_a_client_that_trips_over_another_thread_is_asked_again():
 
 @pytest.mark.parametrize(
     ("answers", "outcome"),
-    [([500, 500], "server"), ([500, 200, 500], "bad_input"), ([500, 200, 200], "embedded")],
+    [
+        ([500, 500], "server"),
+        ([500, 200, 500], "bad_input"),
+        ([500, 200, 200], "embedded"),
+        ([403, 200, 403], "bad_input"),
+        ([422, 200, 422], "bad_input"),
+        ([401, 401], "auth"),
+        ([429], "overloaded"),
+    ],
 )
-def test_a_server_error_is_blamed_on_a_text_only_if_it_repeats_while_another_text_passes(answers, outcome):
+def test_an_error_is_blamed_on_a_text_only_if_it_repeats_while_another_text_passes(answers, outcome):
     statuses = list(answers)
 
     def send(texts):
-        if statuses.pop(0) == 500:
-            raise ProviderError(500, "internal error")
+        if (status := statuses.pop(0)) != 200:
+            raise ProviderError(status, "No.")
         return [[1.0]]
 
     try:

@@ -54,6 +54,17 @@ def test_the_status_and_the_words_are_the_servers_own(said):
     assert (fault.kind, fault.reason) == ("configuration", "HTTP 404: No.")
 
 
+def test_an_echo_of_the_input_names_no_cause():
+    sent = "The user's credit balance is low."
+    assert classify(wrapped(400, {"error": f"invalid input: {sent}"}), "model", [sent]).kind == "bad_input"
+    assert classify(wrapped(400, {"error": "Your credit balance is too low."}), "model").kind == "payment"
+
+
+def test_an_impossible_date_asks_for_no_pause():
+    error = wrapped(429, {"error": "No."}, **{"Retry-After": "Wed, 21 Oct 99999 07:28:00 GMT"})
+    assert classify(error, "model").retry_after == 0
+
+
 def test_the_reply_to_an_earlier_request_is_not_this_ones():
     earlier = Faulted(classify(cause := wrapped(400, {"error": "too long"}), "model"))
     error = ConnectionError("refused")

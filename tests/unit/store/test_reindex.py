@@ -82,6 +82,14 @@ def test_a_text_with_an_unusable_vector_is_named_and_holds_up_no_other(world, fa
     assert len(world.embedders.requests) < 100
 
 
+def test_a_vector_of_nan_that_stock_kept_is_made_again(world):
+    stock = world.stock().put(facts(20, start=1))
+    stock.db.add_embeddings([("Fact number 0.", [float("nan")] * 16)], [{"id": "id0"}], ["id0"])
+    stock.put(facts(20, start=21))
+
+    assert world.verified(world.open()) == facts(41)
+
+
 def test_a_refused_text_is_offered_again_later(world):
     store = world.open()
     world.embedders.refused.add("Fact number 0.")
