@@ -10,8 +10,8 @@ do nothing where the older plugin lacks the method or the event.
 
 import logging
 from collections.abc import Awaitable
+from functools import reduce
 from importlib import import_module
-from operator import attrgetter
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -36,7 +36,8 @@ def plugin() -> Any:
 def call(method: str, *args: Any, **kwargs: Any) -> Any:
     """Call a method of the plugin, or `area.method`. The host does not isolate extensions: never raise."""
     try:
-        return attrgetter(method)(plugin())(*args, **kwargs)
+        found = reduce(lambda owner, name: getattr(owner, name, None), method.split("."), plugin())
+        return found(*args, **kwargs) if found else None
     except Exception:
         if Path(__file__).exists():  # The host calls once more after it has deleted the plugin.
             logging.getLogger("memory_hardening").exception("Memory Hardening could not run %s", method)

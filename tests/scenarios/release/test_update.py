@@ -71,6 +71,12 @@ def loaded_modules():
     return sorted(name.removeprefix(ours) for name in sys.modules.copy() if name.startswith(ours))
 
 
+def cooldown_of_a_profile():
+    from helpers import plugins
+
+    return plugins.get_plugin_config("memory_hardening", agent_profile="agent0")["breaker_cooldown_sec"]
+
+
 def test_the_old_plugin_serves_the_new_entry_files_until_the_restart(updated):
     host = updated
     [doomed] = host.seed(DOOMED)
@@ -96,7 +102,13 @@ def test_the_old_plugin_serves_the_new_entry_files_until_the_restart(updated):
     stats = host.stats()
     assert (stats["version"]["running"], stats["telemetry"]["counters"]["internal_errors"]) == ("1.0.0", 0)
     assert host.call(loaded_modules) == ["host", "host.entry", "host.post_only"]
+    assert host.call(cooldown_of_a_profile) == 11, "without `settings_of`, the hook gives the nearest file"
     assert "could not run" not in host.console()
+    names = names_that_entry_files_call()
+    for name in {*host.call(missing_from_plugin, list(names))} - {"dashboard.settings_of"}:
+        (route,) = names[name]
+        assert route.parent.name == "api", name
+        assert "Restart Agent Zero" in host.post(route.stem, {}).json()["error"], "never reached"
 
     stats = host.restart().stats()
 
@@ -105,6 +117,7 @@ def test_the_old_plugin_serves_the_new_entry_files_until_the_restart(updated):
     assert host.texts() == [FACT, PREFERENCE]
     assert is_guarded(host)
     assert host.post("dashboard", {"action": "overview"}).json()["ok"]
+    assert host.call(missing_from_plugin, list(names)) == []
 
 
 def test_uninstalling_before_the_restart_leaves_every_memory_to_stock(updated):
@@ -131,16 +144,11 @@ def missing_from_plugin(names):
     return [name for name in names if not is_there(name)]
 
 
-def test_both_releases_have_every_name_that_an_entry_file_calls(updated):
-    """`entry.call` swallows a missing name, so no turn would show one."""
+def names_that_entry_files_call():
+    """Each with its files. `entry.call` swallows a missing name, so no turn would show one."""
     folders = ("api", "extensions", "prompts", "tools")
     files = [ROOT / "hooks.py", *(file for folder in folders for file in (ROOT / folder).rglob("*.py"))]
     called = r'(?:entry\.call\("|entry\.plugin\(\)\.|(?<![\w.])plugin\.)([\w.]+)["(]'
-    names = sorted({name for file in files for name in re.findall(called, file.read_text())})
-    assert {"begin_turn", "mends.scan_for_secrets", "metrics.install_with_plugin"} <= set(names)
-
-    for name in updated.call(missing_from_plugin, names):
-        (route,) = (file for file in files if name in file.read_text())
-        assert route.parent.name == "api", name
-        assert "Restart Agent Zero" in updated.post(route.stem, {}).json()["error"], "never reached"
-    assert updated.restart().call(missing_from_plugin, names) == []
+    names = {name for file in files for name in re.findall(called, file.read_text())}
+    assert {"begin_turn", "mends.scan_for_secrets", "metrics.install_with_plugin"} <= names
+    return {name: [file for file in files if name in file.read_text()] for name in names}
