@@ -99,12 +99,12 @@ def a_miss_is_explained(host, board):
     host.seed(FACT, PLANTS)
     ask(host)
     board.tab("Last recalls")
-    recalls = board.root.get_by_role("list", name="Last recalls")
+    recall = board.root.get_by_role("list", name="Last recalls").locator("> li", has_text=QUESTION).first
     explanation = board.root.get_by_role("region", name="Explanation")
 
-    recalls.get_by_text("Query and nearest misses (1)").click()
-    expect(recalls).to_contain_text(f"Query: {QUESTION}")
-    board.press("Why not?", recalls)
+    recall.get_by_text("Query and nearest misses (1)").click()
+    expect(recall).to_contain_text(f"Query: {QUESTION}")
+    board.press("Why not?", recall)
 
     expect(explanation.get_by_role("status")).to_contain_text("Not recalled")
     expect(explanation.get_by_role("status")).to_contain_text(PLANTS)
@@ -127,6 +127,7 @@ def a_miss_is_explained(host, board):
     expect(explanation.get_by_role("status")).to_contain_text("It is pinned")
     assert FACT in host.chat().say("Good morning!").prompt
     host.provider.heal()
+    assert host.post("dashboard", {"action": "reset", "backend": "memory"}).json()["ok"]
 
 
 def memories_are_paged_edited_moved_deleted_and_reviewed(host, board):
