@@ -37,4 +37,6 @@ class Forget:
     """What goes. After the last step, what went."""
     similar: tuple[Record, ...] = ()
     """What stays unless it is confirmed."""
+    derived: tuple[Record, ...] = ()
+    """Their metadata names what goes. An agent is only shown them."""
     notes: tuple[str, ...] = ()

@@ -17,6 +17,7 @@ from ..store.records import Record
 from .data import Forget
 
 SHORTEST_EXACT_QUERY = 3
+HOSTS_ID_CHARS = 10
 MATCHES_SHOWN = 20
 UNDOABLE = "The user can undo this from Memory Hardening's history of this store."
 
@@ -47,12 +48,15 @@ async def find_exact(forget: Forget, ports: Ports) -> Forget:
     """By content and id, never by metadata: the query `main` must not take a whole area."""
     if not (forget.include_exact or forget.by_agent):
         return forget
-    wanted, ids = _folded(await _masked(forget.query, ports)), set(forget.query.replace(",", " ").split())
+    wanted, words = _folded(await _masked(forget.query, ports)), set(forget.query.replace(",", " ").split())
     needles = {needle for needle in (wanted, _folded(forget.query)) if needle}
     phrases = [_phrase(needle) for needle in needles if len(needle) >= SHORTEST_EXACT_QUERY]
     keep = ports.store.matcher(forget.filter) if forget.filter else lambda _: True
 
     def sort(memories: Mapping[str, Record]) -> tuple[list[Record], list[Record]]:
+        # An import can bring the id `1`, which "the printer in room 1" does not name.
+        is_list = all(word in memories for word in words)
+        ids = {word for word in words if is_list or len(word) >= HOSTS_ID_CHARS}
         named, quoting = [], []
         for record in memories.values():
             text = _folded(record.text)
@@ -88,6 +92,8 @@ async def find_referring(forget: Forget, ports: Ports) -> Forget:
     if not (forget.cascade and (ids := [*forget.named, *(record.id for record in forget.matches)])):
         return forget
     found = await ports.store.scan(lambda memories: referring_to(memories, ids))
+    if forget.by_agent:  # They can hold other facts too, or be the correction of what is being deleted.
+        return replace(forget, derived=tuple(found))
     return replace(forget, matches=_unique(forget.matches, found))
 
 
@@ -119,6 +125,11 @@ async def remove(forget: Forget, ports: Ports) -> Forget:
 def tell(forget: Forget, ports: Ports) -> Forget:
     notes = ["\n".join(["Deleted:", *_listed(forget.matches)])] if forget.matches else []
     notes += [UNDOABLE] if forget.matches and ports.store.has_history else []
+    gone = {record.id for record in forget.matches}
+    if derived := [record for record in forget.derived if record.id not in gone]:
+        heading = "These were made from what you named, or took its place, and were NOT deleted:"
+        advice = "If one still says what should be forgotten, use memory_delete with its id."
+        notes.append("\n".join([heading, *_listed(derived), advice]))
     if similar := forget.similar:
         ports.count("safe_forget", len(similar), "similar_kept")
         lines = [

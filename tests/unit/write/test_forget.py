@@ -1,5 +1,7 @@
 import asyncio
 import re
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -92,15 +94,31 @@ def test_a_wide_forget_needs_the_code_of_that_very_set(rig):
     assert rig.texts() == UNRELATED
 
 
-def test_a_wide_delete_confirms_also_when_one_id_takes_many_with_it(rig):
-    [source] = rig.seed("Source.")
-    ids = rig.seed(*(f"Note {number}" for number in range(11)), source=source)
-    for asked in (ids, [source]):
-        with pytest.raises(PlainError, match="memories match") as refusal:
-            deleting(rig, asked)
-    assert len(rig.texts()) == 12
-    deleting(rig, [source], code_in(refusal.value))
+def test_a_wide_delete_confirms(rig):
+    ids = rig.seed(*(f"Note {number}" for number in range(11)))
+    with pytest.raises(PlainError, match="memories match") as refusal:
+        deleting(rig, ids)
+    assert len(rig.texts()) == 11
+    deleting(rig, ids, code_in(refusal.value))
     assert rig.texts() == []
+
+
+def test_a_correction_outlives_what_it_corrected(rig):
+    [old] = rig.seed("Staging is in Oslo.")
+    [heir] = rig.seed(new := "We deploy to Dublin.", replaced_memories=[old])
+    for answer in (forgetting(rig, "Staging is in Oslo."), deleting(rig, [old])):
+        assert rig.texts() == [new] and heir in "".join(answer.notes).partition("NOT deleted")[2]
+
+
+def test_a_word_of_the_query_is_not_taken_for_a_short_id(rig):
+    async def scan(read):
+        return read({"1": Record("1", "Lunch is at noon."), "2": Record("2", PRINTER)})
+
+    def named(query):
+        ports = replace(rig.ports(), store=SimpleNamespace(scan=scan))
+        return asyncio.run(forget.find_exact(Forget(query, 0.7, by_agent=True), ports)).named
+
+    assert (named("the printer in room 1"), named("1, 2")) == ((), ["1", "2"])
 
 
 def test_a_pinned_memory_goes_only_when_it_is_named_or_confirmed(rig):
@@ -114,11 +132,11 @@ def test_a_pinned_memory_goes_only_when_it_is_named_or_confirmed(rig):
     assert rig.texts() == []
 
 
-def test_forget_takes_what_refers_to_its_matches(rig):
+def test_for_code_a_forget_takes_what_refers_to_its_matches(rig):
     [key] = rig.seed("Kiln temperature.")
     for text, value in {"Listed": [{"from": key}], "Joined": f"x,{key}", "Mentioned": f"see {key}"}.items():
         rig.seed(text, sources=value)
-    forgetting(rig, "Kiln temperature.", 0.95)
+    forgetting(rig, "Kiln temperature.", 0.95, by_agent=False)
     assert rig.texts() == ["Mentioned"]
 
 
