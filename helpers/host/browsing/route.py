@@ -15,7 +15,7 @@ from ...guards.bulkhead import Bulkhead
 from ...store.browsing import earlier, moving, pages, review
 from ...store.browsing.pages import Listed
 from ...store.faiss_files.stock_pickle import as_document
-from ...store.records import MAX_MEMORIES, MAX_TEXT_CHARS
+from ...store.records import MAX_MEMORIES, MAX_TEXT_CHARS, Record
 from ...store.store import Store
 from .. import a0
 from ..answers import Answer, parsed
@@ -84,7 +84,7 @@ class MemoriesRoute:
             if request.action == "delete":
                 await memory.delete_documents_by_ids([request.id])
             else:
-                found = await self._off_loop(partial(store.get, [request.id]))
+                found = await self._off_loop(partial(self._outdate, store, [request.id]))
                 edited = (replace(record, text=request.text.strip()) for record in found)
                 await memory.update_documents([*map(as_document, edited)])
         change = await self._off_loop(partial(earlier.change_of, store, request.id))
@@ -102,6 +102,7 @@ class MemoriesRoute:
 
     def _move(self, store: Store, request: _Request) -> Answer:
         target = self._stores.stores.get(request.to, _place_of(request.to))
+        self._outdate(store, [request.id])
         return _done(f"Moved to {request.to}.", *moving.move(store, target, request.id))
 
     def _review(self, store: Store, request: _Request) -> Answer:
@@ -136,8 +137,7 @@ class MemoriesRoute:
 
     def _keep_one(self, store: Store, request: _Request) -> Answer:
         proposal = self._proposal(store, request.proposal)
-        losers = store.get([key for key in proposal.ids if key != request.id])
-        self._stores.site().forgotten.note(store.name, [(one.id, one.text) for one in losers])
+        self._outdate(store, [key for key in proposal.ids if key != request.id])
         change, others = review.keep_one(store, proposal, request.id), len(proposal.ids) - 1
         return _done(f"Kept one, and deleted {'the other' if others == 1 else others}.", (store, change))
 
@@ -149,6 +149,12 @@ class MemoriesRoute:
     def _reconsider(self, store: Store, request: _Request) -> Answer:
         review.keep_all(store, request.proposal, is_kept=False)
         return {}
+
+    def _outdate(self, store: Store, ids: list[str]) -> list[Record]:
+        """So that the chat which they came from does not memorize them again, as they are now."""
+        records = store.get(ids)
+        self._stores.site().forgotten.note(store.name, [(one.id, one.text) for one in records])
+        return records
 
     def _proposal(self, store: Store, key: str) -> review.Proposal:
         latest = self._reviews.of(store)

@@ -15,8 +15,13 @@ def ask(host, action, **fields):
     return host.post("memories", {"action": action, **fields}).json()
 
 
-def test_a_memory_is_traced_edited_and_moved_to_a_store_with_another_model(host):
-    start(host, settings=PATIENT)
+def test_the_user_and_the_agent_look_after_memories(host):
+    start(host, settings=PATIENT | {"pins_budget_chars": 0})
+    trace_edit_and_move_to_a_store_with_another_model(host)
+    manage_one_store_and_see_no_other(host)
+
+
+def trace_edit_and_move_to_a_store_with_another_model(host):
     host.ensure_project("home")
     host.provider.dimensions["of-the-home"] = 64
     host.use_models(project="home", embedder="of-the-home")
@@ -34,11 +39,17 @@ def test_a_memory_is_traced_edited_and_moved_to_a_store_with_another_model(host)
     assert KILN in use(host, "memory_load", query=KILN)
     assert ask(host, "list")["memories"][0]["recalled_at"]
 
-    key = oslo["id"]
+    key, earlier = oslo["id"], host.chat()
     assert "has changed" in ask(host, "edit", id=key, text=DUBLIN, was=KILN)["error"]
     for action, fields in (("edit", {"text": " "}), ("move", {"to": "../x"}), ("list", {"offset": -1})):
         assert ask(host, action, id=key, **fields)["error"]
     assert ask(host, "edit", id=key, text=DUBLIN, was=OSLO)["ok"]
+    host.configure_memory({"memory_memorize_enabled": True, "memory_memorize_consolidation": False})
+    host.provider.reply("fragments", [OSLO])
+    assert earlier.say("Thanks.").clean
+    host.wait_for_memorize()
+    assert OSLO not in host.texts(), "the chat that it came from does not undo the edit"
+    host.configure_memory({"memory_memorize_enabled": False})
     moved = ask(host, "move", id=key, to="projects/home")
     assert DUBLIN in host.chat("home").say(QUESTION).prompt
     assert eventually(lambda: host.stats()["stores"]["projects/home"]["waiting_for_vectors"] == 0)
@@ -48,11 +59,10 @@ def test_a_memory_is_traced_edited_and_moved_to_a_store_with_another_model(host)
     assert (host.texts(), host.texts("home")) == (sorted([DUBLIN, KILN]), [])
 
 
-def test_the_agent_looks_after_its_own_store_and_sees_no_other(host):
+def manage_one_store_and_see_no_other(host):
     def manage(action, chat=None, **arguments):
         return use(host, "memory_manage", chat or host.chat("work"), action=action, **arguments)
 
-    start(host, settings=PATIENT | {"pins_budget_chars": 0})
     [key] = host.seed(OSLO, project="work")
     host.seed(KILN, project="home")
     ask(host, "edit", store="projects/work", id=key, text=DUBLIN)
