@@ -22,6 +22,7 @@ from ..host.knowledge import Knowledge
 from ..host.knowledge_watch import KnowledgeWatch
 from ..host.live_extensions import guard_live_extensions
 from ..host.pins import PinsArea
+from ..host.pins.announce import withdraw
 from ..host.project_memory import ProjectMemoryArea
 from ..host.recall.area import RecallArea
 from ..host.recall.reranker import Reranker
@@ -92,6 +93,7 @@ class Plugin:
             writes.forgotten,
             self.hindsight.backend.workspace_of,
             writes.dropped,
+            withdraw,
         )
         self.answer_dropped = answering(partial(dropped_route.answer, writes.dropped, self.pins.open_store))
         self.metrics = MetricsArea(runtime, self.stats)

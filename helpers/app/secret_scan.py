@@ -6,13 +6,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..core.outcomes import PlainError
 from ..core.text import head_and_tail
-from ..core.traces import Traces
 from ..guards.bulkhead import Bulkhead
 from ..host.answers import answering
 from ..host.secrets import reread_secrets, secrets_of
 from ..host.stores import StoresArea
 from ..purge import places
-from ..purge.data import Purge, Site
+from ..purge.data import Site
+from ..purge.run import mask
 from ..store import secret_scan
 from ..store.store import Store
 
@@ -47,10 +47,10 @@ async def answer(area: StoresArea, bulkhead: Bulkhead, body: object) -> dict[str
 def _run(request: _Request, store: Store, site: Site) -> dict[str, Any]:
     try:
         secrets = secrets_of(store.name)
-        findings, texts = (
-            secret_scan.clean(store, secrets, request.ids, request.leave_out)
+        findings, holders = (
+            mask(store, site, secrets, request.ids, request.leave_out)
             if request.action == "clean"
-            else (secret_scan.scan(store, secrets), set())
+            else (secret_scan.scan(store, secrets), [])
         )
     except PlainError as error:
         return {"error": str(error)}
@@ -63,5 +63,4 @@ def _run(request: _Request, store: Store, site: Site) -> dict[str, Any]:
         }
         for each in findings[:SHOWN]
     ]
-    holders = places.sweep(Purge(Traces(texts), store, site))
     return {"count": len(findings), "found": found, **places.described(holders)}

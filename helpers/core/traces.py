@@ -50,7 +50,9 @@ class Traces:
     def _needles(self) -> dict[bytes, set[bytes]]:
         """Each with the words inside it, which rule most of many needles out quickly."""
         forms = {text.strip() for text in self.texts}
-        forms |= {form.removesuffix(".") for form in forms if form.count(" ") > 1}
+        # As a sentence stands inside another, or is typed in a hurry.
+        inner = {form.removesuffix(".") for form in forms if form.count(" ") > 1}
+        forms |= {case for form in inner for case in (form, form[0].lower() + form[1:], form.lower())}
         escaped = {html.escape(form) for form in forms}
         for _ in range(2):  # A saved chat holds its history as JSON inside JSON.
             forms |= {json.dumps(form, ensure_ascii=only)[1:-1] for form in forms for only in (True, False)}

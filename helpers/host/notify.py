@@ -1,5 +1,6 @@
 """Shows problems through the host's notifications, console and chat log."""
 
+from collections.abc import Collection
 from html import escape
 
 from ..core.events import Problem
@@ -22,6 +23,13 @@ def notify(problem: Problem) -> None:
         display_time=DISPLAY_SECONDS,
         id=f"{a0.NAME}_{problem.kind}" + (f"_{well_formed(problem.scope)}" if problem.passing else ""),
     )
+
+
+def blank(names: Collection[str], message: str) -> None:
+    """Takes the text out of notifications that were shown, each named as `<kind>_<scope>`."""
+    for item in list(a0.contexts().get_notification_manager().notifications):
+        if str(item.id).removeprefix(f"{a0.NAME}_") in names:
+            item.message = message
 
 
 def log_recovery(problem: Problem) -> None:

@@ -1,11 +1,12 @@
 """What each place of a purge is handed, and what it answers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.traces import Traces
 from ..hindsight.workspace import Workspace
+from ..store.records import Record
 from ..store.store import Store
 from ..write.dropped import DroppedFacts
 from ..write.forgotten import Forgotten
@@ -22,6 +23,8 @@ class Site:
     workspace_of: Callable[[str, str], Workspace]
     """Given a project and a profile."""
     dropped: DroppedFacts = field(default_factory=DroppedFacts)
+    withdraw_notifications: Callable[[str, Collection[str]], None] = lambda store, ids: None
+    """Those that quote these memories."""
 
     @property
     def usr(self) -> Path:
@@ -38,6 +41,10 @@ class Purge:
     store: Store
     """Its ledger, checkpoint and embedding cache are clean already."""
     site: Site
+    ids: Collection[str] = ()
+    """The memories that went whole, or were masked. A snapshot can hold their expired versions."""
+    becomes: Callable[[Record], Record | None] = lambda record: None
+    """What is left of a version of one of them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,11 @@
-"""A whole purge: the store first, then every other place."""
+"""A whole purge or masking: the store first, then every other place."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 
 from ..core.traces import Traces
+from ..store import secret_scan
+from ..store.secret_scan import Finding
 from ..store.store import Store
 from . import holders, places
 from .data import Holder, Purge, Site
@@ -15,11 +18,22 @@ def purge(
     # Before the erasure, so that no job's write falls between the two.
     if doomed := store.to_purge(ids, containing):
         site.forgotten.note(store.name, {(version.id, version.text) for version in doomed})
-    purged = store.purge(ids, containing=containing)
+    purged, named = store.purge(ids, containing=containing), set(ids)
+    whole = {version.id for version in doomed if version.live or version.id in named}
     # What was typed is searched for too: quarantine can hold what the ledger no longer knows.
-    found = places.sweep(Purge(Traces([*purged.texts, containing]), store, site))
-    named = {path for holder in found for path in holder.files}
-    return purged.ids, [
-        *found,
-        *(holders.copy(str(path)) for path in purged.copies if str(path) not in named),
-    ]
+    found = places.sweep(Purge(Traces([*purged.texts, containing]), store, site, whole))
+    unknown = Purge(Traces(named.difference(purged.ids)), store, site)
+    return purged.ids, places.distinct([*found, *places.sweep(unknown, [holders.quarantine])])
+
+
+def mask(
+    store: Store,
+    site: Site,
+    secrets: Mapping[str, str],
+    only: Collection[str] | None = None,
+    spared: Collection[str] = (),
+) -> tuple[list[Finding], list[Holder]]:
+    """Blocks. Returns the versions that were masked, and what still holds one as it was."""
+    findings, texts = secret_scan.clean(store, secrets, only, spared)
+    ids, masked = {found.masked.id for found in findings}, partial(secret_scan.masked, secrets=secrets)
+    return findings, places.sweep(Purge(Traces(texts), store, site, ids, masked))

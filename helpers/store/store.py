@@ -15,9 +15,8 @@ from typing import Any
 from ..core.events import Recovered
 from ..core.outcomes import Outcome, Unavailable
 from ..core.text import well_formed
-from ..core.traces import Traces
 from .environment import Environment
-from .errors import InvalidMemory, StoreError, plain_errors
+from .errors import InvalidMemory, StoreError
 from .faiss_files import knowledge, outside
 from .folder import Folder
 from .index import Areas, Predicate, Snapshot
@@ -418,18 +417,14 @@ class Store:
     def to_purge(self, ids: Collection[str], containing: str = "") -> list[Doomed]:
         """The versions that `purge` would erase."""
         with self._sessions.locked() as session:
-            return purge.select(session, set(ids), containing, history_only=False)
+            return purge.select(session, set(ids), containing)
 
-    def purge(self, ids: Collection[str], *, history_only: bool = False, containing: str = "") -> Purged:
-        """Erase memories and every version with their text. `history_only` spares the live ones."""
+    def purge(self, ids: Collection[str], *, containing: str = "") -> Purged:
+        """Erase memories and every version with their text. `purge/run.py` does the rest of a purge."""
         with self._erasing() as session:
-            doomed = purge.select(session, set(ids), containing, history_only)
+            doomed = purge.select(session, set(ids), containing)
             texts = purge.erase(session, doomed)
-        erased = list(dict.fromkeys(one.id for one in doomed))
-        # An id that the ledger no longer knows is searched for as itself.
-        traces = Traces([*texts, containing, *set(ids).difference(erased)])
-        with plain_errors(self.name):
-            return Purged(erased, purge.copies(self._sessions.folder, self.env, traces), frozenset(texts))
+        return Purged(list(dict.fromkeys(one.id for one in doomed)), frozenset(texts))
 
     def mask(self, masked: Callable[[Record], Record]) -> set[str]:
         """Put `masked` of each version in its place for good. Returns the texts that are gone."""

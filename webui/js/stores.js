@@ -102,10 +102,10 @@ export const stores = createStore("mhStores", {
   },
 });
 
-/** Copies that the user has to delete must not pass by in a toast. */
+/** What the user still has to see to must not pass by in a toast. */
 function tell(message, holders) {
   if (!holders.length) return { message };
-  const lists = [{ title: "Yours to delete", count: holders.length, memories: holders.map(({ advice }) => ({ text: advice })) }];
+  const lists = [{ title: "What still holds it", count: holders.length, memories: holders.map(({ advice }) => ({ text: advice })) }];
   dialog.ask({ title: "Copies remain", text: message, lists });
 }
 

@@ -10,25 +10,33 @@ from ...core.sqlite import connect
 from ...core.traces import Traces
 from ..database import FILE_NAME
 
+_TEXTS = ("content", "context")
 _RECOGNISED_CHARS = 60
 """A handoff keeps only the start of a long line."""
 
 
-def purge(folder: Path, traces: Traces) -> None:
-    """From any thread or process. An item keeps the rest of its text; a handoff goes whole."""
+def purge(folder: Path, traces: Traces) -> list[tuple[str, str]]:
+    """From any thread or process. An item keeps the rest of its text; a handoff goes whole.
+
+    Returns the bank and the document of each that the server has accepted, and does not list yet.
+    """
     if not (folder / FILE_NAME).exists():
-        return
+        return []
     with closing(connect(folder / FILE_NAME, writable=True, setup="PRAGMA secure_delete = ON")) as database:
-        _drop_handoffs(database, lambda _, lines: any(map(traces.within, lines)))
-        for number, stored in database.execute("SELECT id, item FROM items").fetchall():
+        sent = []
+        rows = database.execute("SELECT id, item, reason, state, json_extract(route, '$[1]') FROM items")
+        for number, stored, reason, state, bank in rows.fetchall():
             item = json.loads(stored)
             document = item["document"]
-            wiped = {key: traces.wiped(document[key]) for key in ("content", "context") if document.get(key)}
-            if document | wiped != document:
-                changed = json.dumps(item | {"document": document | wiped}, ensure_ascii=False)
-                with database:
-                    database.execute("UPDATE items SET item = ? WHERE id = ?", (changed, number))
+            wiped = document | {key: traces.wiped(document[key]) for key in _TEXTS if document.get(key)}
+            if wiped != document and state == "sent":
+                sent.append((bank, document.get("document_id") or "the newest"))
+            if wiped != document or traces.within(reason):  # A server's refusal can quote the text.
+                row = json.dumps(item | {"document": wiped}, ensure_ascii=False), traces.wiped(reason)
+                database.execute("UPDATE items SET item = ?, reason = ? WHERE id = ?", (*row, number))
+        _drop_handoffs(database, lambda _, lines: any(map(traces.within, lines)))
         _empty_log(database)
+    return sent
 
 
 def after_drop(database: sqlite3.Connection, documents: Sequence[dict[str, str]]) -> None:

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from ...core.traces import Traces
 from .. import embedding_cache
-from ..environment import Environment
 from ..errors import StoreBusy
-from ..folder import STOCK_FILES, Folder
 from ..records import Entry, Record, to_text
 from .session import Session
 
@@ -28,21 +25,17 @@ class Doomed(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Purged:
-    """`copies` are the store's set-aside files that still hold one of the `texts`."""
-
     ids: list[str]
-    copies: list[Path]
-    texts: frozenset[str] = frozenset()
+    """Those that lost a version."""
+    texts: frozenset[str]
 
 
-def select(session: Session, ids: Collection[str], containing: str, history_only: bool) -> list[Doomed]:
+def select(session: Session, ids: Collection[str], containing: str) -> list[Doomed]:
     """The versions that were named, every other with the same text, and past ones that quote it."""
     rows = session.ledger.db.execute(
         "SELECT number, id, CAST(text AS BLOB), removed IS NULL FROM versions ORDER BY number"
     )
     held = [Doomed(number, to_text(key), to_text(text), bool(live)) for number, key, text, live in rows]
-    if history_only:
-        return [one for one in held if one.id in ids and not one.live]
     found = {one for one in held if containing and containing in one.text}
     whole = {*ids, *(one.id for one in found if one.live)}
     found.update(one for one in held if one.id in whole)
@@ -123,12 +116,3 @@ def scrub(session: Session) -> None:
             "ledger's log. It will be erased when that process ends."
         )
     session.set_state(scrub=False)
-
-
-def copies(folder: Folder, env: Environment, traces: Traces) -> list[Path]:
-    policy = env.policy()
-    files = {path for place in (policy.quarantine_dir, policy.archive_dir) for path in place.rglob("*")}
-    # The host's Restore can keep the files that it replaces.
-    for place, names in ((folder.path, STOCK_FILES), (folder.home, ("ledger.db",))):
-        files.update(path for name in names for path in place.glob(f"{name}.backup.*"))
-    return [path for path in sorted(files) if path.is_file() and traces.in_file(path)]

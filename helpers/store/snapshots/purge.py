@@ -1,8 +1,9 @@
 """Taking purged text out of snapshots. A file is never changed: a new one takes its place."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ...core.sqlite import connect
 from ...core.traces import Traces
 from ..errors import Damaged
 from ..ledger.database import Ledger, Reason, Version
-from ..records import Entry, to_text
+from ..records import Entry, Record, to_text
 from . import checks
 from .destination import Destination, name_of
 from .manifest import LedgerCopy, OutboxCopy
@@ -19,20 +20,27 @@ from .manifest import LedgerCopy, OutboxCopy
 _TELLING_WORDS, _TELLING_CHARS = 3, 16
 
 
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    traces: Traces
+    ids: Collection[str]
+    becomes: Callable[[Record], Record | None]
+    """What is left of each version of `ids`."""
+    live: Callable[[str], Entry | None]
+    """Gives a memory as the store has it now."""
+
+
 def purge(
-    destination: Destination,
-    store: str,
-    traces: Traces,
-    live: Callable[[str], Entry | None],
-    wipe_outbox: Callable[[Path], None],
-) -> list[Path]:
-    """Returns the snapshots that still hold a text. `live` gives a memory as the store has it now."""
+    destination: Destination, store: str, erasure: Erasure, wipe_outbox: Callable[[Path], None]
+) -> dict[Path, list[Path]]:
+    """Returns the snapshots that still hold a text, each with its files that do."""
+    traces = erasure.traces
 
     @cache
     def ledger(file: LedgerCopy) -> LedgerCopy:
         try:
             with checks.opened(destination.checked(file), store) as found:
-                changes = _changes(found, traces, live)
+                changes = _changes(found, erasure)
             if not (changes or traces.in_file(destination.path_of(file))):
                 return file
             shutil.copy(destination.path_of(file), aside := destination.aside())
@@ -65,33 +73,35 @@ def purge(
                 destination.publish(purged)
                 destination.remove()  # Now, so that it takes room for only one more copy.
         destination.remove()
-        return [
-            destination.path / name_of(manifest)
+        return {
+            destination.path / name_of(manifest): held
             for manifest in destination.snapshots()
-            if any(holds(destination.path_of(file)) for file in manifest.files)
-        ]
+            if (held := [*filter(holds, map(destination.path_of, manifest.files))])
+        }
 
 
-def _changes(
-    ledger: Ledger, traces: Traces, live: Callable[[str], Entry | None]
-) -> list[tuple[Version, Entry | None]]:
-    """Each version that holds a text, with what it becomes. None erases it."""
-    whole = {text.strip() for text in traces.texts}
+def _changes(ledger: Ledger, erasure: Erasure) -> list[tuple[Version, Entry | None]]:
+    """Each version that has to change, with what it becomes. None erases it."""
+    whole = {text.strip() for text in erasure.traces.texts}
     quoted = Traces(t for t in whole if len(t.split()) >= _TELLING_WORDS or len(t) >= _TELLING_CHARS)
-    rows = (
-        (number, to_text(text)) for number, text in ledger.db.execute("SELECT number, text FROM versions")
-    )
-    changes: list[tuple[Version, Entry | None]] = []
-    for number in [number for number, text in rows if text.strip() in whole or quoted.within(text)]:
-        [version] = ledger.versions("v.number = ?", number)
-        entry, now = version.entry, live(version.entry.id)
-        if now and now.text == entry.text:
-            continue  # The purge has spared it.
-        if entry.text.strip() in whole:
-            changes.append((version, now))  # A memory that was masked or edited lives on as it is now.
-        else:
-            changes.append((version, entry._replace(text=quoted.wiped(entry.text))))
-    return changes
+
+    def is_meant(key: str, text: str) -> bool:
+        return key in erasure.ids or text.strip() in whole or quoted.within(text)
+
+    def becomes(entry: Entry) -> Entry | None:
+        if entry.id in erasure.ids:
+            left = erasure.becomes(entry.record())
+            return left and Entry.of(left)
+        if (now := erasure.live(entry.id)) and now.text == entry.text:
+            return entry  # The purge has spared it.
+        # A memory that was edited lives on as it is now.
+        return now if entry.text.strip() in whole else entry._replace(text=quoted.wiped(entry.text))
+
+    rows = ledger.db.execute("SELECT number, id, text FROM versions")
+    numbers = [number for number, key, text in rows if is_meant(to_text(key), to_text(text))]
+    versions = (version for number in numbers for version in ledger.versions("v.number = ?", number))
+    changes = ((version, becomes(version.entry)) for version in versions)
+    return [(old, new) for old, new in changes if not new or new.content != old.entry.content]
 
 
 def _rewrite(path: Path, changes: list[tuple[Version, Entry | None]]) -> None:

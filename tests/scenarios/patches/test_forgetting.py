@@ -1,10 +1,9 @@
 import re
 from pathlib import Path
 
-import pytest
-
 from tests.harness import eventually, tool
 from tests.scenarios.patches.support import start, use
+from tests.scenarios.pins.test_pins import told
 
 TEA = "The user prefers green tea in the morning."
 OTHER = "The user prefers dark themes in every editor."
@@ -16,12 +15,27 @@ def tell(host, chat, message, *steps):
     host.wait_for_memorize()
 
 
-@pytest.mark.parametrize("ledger", [True, False])
-def test_no_job_brings_a_forgotten_fact_back_but_the_user_can(host, ledger):
-    start(host, settings={"ledger_enabled": ledger, "breaker_enabled": False}, memory=MEMORIZING)
-    provider = host.provider
-    provider.reply("fragments", lambda request: [TEA] if "green tea" in request.message else [])
+def test_no_job_brings_a_forgotten_fact_back_but_the_user_can(host):
+    start(host, "breaker", "per_subdir_breaker", memory=MEMORIZING)
+    if host.real:
+        delete_under_a_merge(host)
     host.seed(TEA)
+    forget_under_jobs(host)
+    host.configure({"ledger_enabled": False})
+    eventually(lambda: host.call(kind_of_store) != "Handle")
+    forget_under_jobs(host)
+
+
+async def kind_of_store():
+    from plugins._memory.helpers.memory import Memory
+
+    return type((await Memory.get_by_subdir("default")).db).__name__
+
+
+def forget_under_jobs(host):
+    """One is queued, one is running, and each later turn starts another."""
+    provider, retried = host.provider, host.stats()["memorize"].get("retried", 0)
+    provider.reply("fragments", lambda request: [TEA] if "green tea" in request.message else [])
 
     def is_about_tea(request):
         return "green tea" in request.message
@@ -37,7 +51,7 @@ def test_no_job_brings_a_forgotten_fact_back_but_the_user_can(host, ledger):
     provider.heal()
     host.wait_for_memorize()
     assert host.texts() == []
-    assert host.stats()["memorize"]["retried"], "the queued job has run"
+    assert host.stats()["memorize"]["retried"] > retried, "the queued job has run"
 
     tell(host, chat, "Do I prefer green tea in the morning?")
     assert host.texts() == []
@@ -45,8 +59,10 @@ def test_no_job_brings_a_forgotten_fact_back_but_the_user_can(host, ledger):
     assert host.texts() == [TEA]
 
 
-def test_a_queued_job_stays_harmless_across_a_restart_and_a_purge_names_the_chat(host):
+def test_a_wide_delete_confirms_a_purge_names_the_chat_and_a_queued_job_stays_harmless(host):
     start(host, memory=MEMORIZING)
+    delete_many_with_a_pin(host)
+    host.wait_for_memorize()
     host.provider.reply("fragments", lambda request: [TEA, OTHER] if "themes" in request.message else [])
     [key] = host.seed(TEA)
     host.provider.fail("utility", 401, kind="fragments")
@@ -67,9 +83,8 @@ def test_a_queued_job_stays_harmless_across_a_restart_and_a_purge_names_the_chat
     assert host.texts() == [OTHER]
 
 
-def test_a_merge_under_way_does_not_bring_back_what_it_read(real_host):
-    host, milk = real_host, "The user prefers green tea with Oatly in the morning."
-    start(host, memory=MEMORIZING)
+def delete_under_a_merge(host):
+    milk = "The user prefers green tea with Oatly in the morning."
     [key] = host.seed(old := "The user prefers green tea in the morning at the Ritz.", area="fragments")
     merge = {"action": "merge", "memories_to_remove": [key], "new_memory_content": f"{old} With Oatly."}
     host.provider.reply("fragments", lambda request: [milk] if "Oatly" in request.message else [])
@@ -82,10 +97,11 @@ def test_a_merge_under_way_does_not_bring_back_what_it_read(real_host):
     host.provider.heal()
     host.wait_for_memorize()
     assert host.texts() == [milk]
+    use(host, "memory_delete", ids=host.memories()[0]["id"])
+    host.wait_for_memorize()
 
 
-def test_a_wide_delete_confirms_and_a_pinned_memory_is_announced(host):
-    start(host)
+def delete_many_with_a_pin(host):
     ids = host.seed(*(f"Note {number}" for number in range(12)))
     assert host.post("pins", {"action": "pin", "store": "default", "id": ids[0]}).json()["ok"]
 
@@ -93,4 +109,6 @@ def test_a_wide_delete_confirms_and_a_pinned_memory_is_announced(host):
     assert "12 memories match" in refusal and len(host.texts()) == 12
     done = use(host, "memory_delete", ids=",".join(ids), confirm=re.search(r'"confirm": "(\w+)"', refusal)[1])
     assert "(pinned)" in done and host.texts() == []
-    assert eventually(lambda: [one for one in host.notifications() if "deleted a pinned" in one["title"]])
+    assert "Note 0" in told(host, "The agent deleted a pinned memory")[0]
+    assert host.post("stores", {"action": "purge", "ids": ids[:1]}).json()["ok"]
+    assert "Note 0" not in str(host.notifications())

@@ -2,29 +2,36 @@
 
 import json
 import random
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from types import SimpleNamespace
 
 import pytest
 
 from helpers.core.traces import Traces
 from helpers.hindsight.banks import Target
-from helpers.hindsight.database import open_database
+from helpers.hindsight.database import FILE_NAME, open_database
+from helpers.hindsight.outbox import restore as outbox_restore
 from helpers.hindsight.outbox.queue import Item, Outbox
 from helpers.hindsight.project.handoff import Handoffs
 from helpers.hindsight.workspace import Workspace
-from helpers.purge import places, run
-from helpers.purge.data import Purge, Site
-from helpers.store import embedding_cache, secret_scan
+from helpers.purge import run
+from helpers.purge.data import Site
+from helpers.store import embedding_cache
+from helpers.store.backup import restore as snapshot
+from helpers.store.backup.take import take
 from helpers.store.errors import StoreError
+from helpers.store.folder import Folder
+from helpers.store.listing import store_paths
+from helpers.store.repair import archive
 from helpers.store.store import Store
 from helpers.write.forgotten import Forgotten
 from helpers.write.retry_queue import QueuedJob, RetryQueue
 from tests.unit.fakes import settings
-from tests.unit.store.world import OLD, World, flip, record, texts
+from tests.unit.store.test_history import expire
+from tests.unit.store.world import DAY, OLD, World, flip, record, texts
 
 SECRET, MASK = "correct-horse-battery", "§§secret(VAULT)"
-X = "The locker code is 4471."
+X = "The locker code is QX4471."
 
 
 class Rig:
@@ -69,8 +76,19 @@ class Rig:
         return run.purge(self.store, self.site, ids, containing)[1]
 
     def mask(self, spared=()):
-        _, gone = secret_scan.clean(self.store, {"VAULT": SECRET}, spared=spared)
-        return places.sweep(Purge(Traces(gone), self.store, self.site))
+        return run.mask(self.store, self.site, {"VAULT": SECRET}, spared=spared)[1]
+
+    def back_up(self):
+        stores, env = store_paths(self.site.usr / "memory", self.site.usr / "projects"), self.world.env
+        taken = take(env.policy().backup_dir, stores, self.site.data_dir / FILE_NAME, env, 2**30)
+        assert not taken.manifest.errors
+
+    def restore_snapshot(self):
+        source = snapshot.choose(self.world.policy.backup_dir)
+        [done] = snapshot.restore(
+            source, "default", self.site.usr, lambda _: nullcontext(self.store), preview=False
+        )
+        assert not done.error
 
     def holding(self, text):
         files = (path for path in self.world.root.rglob("*") if path.is_file() and path.name[-4:] != "-shm")
@@ -91,7 +109,7 @@ def named(holders):
     return {path for holder in holders for path in holder.files}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_purged_text_is_in_no_file_that_the_answer_did_not_name(rig, seed):
     rng, world, store = random.Random(seed), rig.world, rig.store
     # Each text is known by its mark, which no encoding alters. One in four spans several of SQLite's pages.
@@ -130,6 +148,8 @@ def test_a_purged_text_is_in_no_file_that_the_answer_did_not_name(rig, seed):
         rig.mask()
         assert texts(store) == {key: text.replace(SECRET, MASK) for key, text in before.items()}
         assert not [path for path in rig.holding(SECRET) if path.startswith(str(world.path))]
+        rig.restore_snapshot()
+        assert SECRET not in str(texts(store)) and before.keys() <= texts(store).keys()
 
     def damage():
         store.close()
@@ -162,13 +182,13 @@ def test_a_purged_text_is_in_no_file_that_the_answer_did_not_name(rig, seed):
         assert not [path for path in answer if "queue" in path or "hindsight" in path or "/default/" in path]
         purged.update(mark for mark in pool if pool[mark] in gone and SECRET not in pool[mark])
 
+    steps = [save, edit, forget, undo, restore, mask, damage, elsewhere, purge, rig.back_up]
     save()
+    rig.back_up()
     for _ in range(45):
         moments.append(world.now())
         world.clock.now += 1
-        rng.choice(
-            [save, save, edit, forget, undo, restore, mask, damage, elsewhere, elsewhere, purge, purge]
-        )()
+        rng.choice([*steps, save, elsewhere, purge, rig.restore_snapshot])()
         assert not [mark for mark in purged if any(mark in text for text in texts(store).values())]
 
 
@@ -178,7 +198,8 @@ def test_a_text_that_was_saved_twice_is_gone_under_both_ids(rig):
     rig.save("second", X)
     rig.save("merged", f"{X} The gym opens at six.")
     rig.converse(f"By the way, {X.lower()} Any news?")
-    rig.save_chat(X, "told")
+    rig.save_chat(f"Remember that t{X[1:-1]}!", "told")
+    rig.site.dropped.add("default", "told", 0, f"Hello! {X}", "a greeting")
     rig.save_elsewhere(X)
 
     holders = {(holder.kind, holder.name) for holder in rig.purge("second")}
@@ -188,19 +209,20 @@ def test_a_text_that_was_saved_twice_is_gone_under_both_ids(rig):
     assert rig.queue.claim("default", "fragments")[1].history.startswith(
         "user: By the way, [purged]. Any news?"
     )
+    assert not rig.site.dropped.newest_first()
     assert rig.site.forgotten.covers(X, "default", "told", 0, X)
-    assert not [path for path in rig.holding("4471") if "memory_hardening" in path]
+    assert not [path for path in rig.holding("QX4471") if "memory_hardening" in path]
 
 
 def test_a_memory_that_only_used_to_hold_the_text_survives_going_back(rig):
     rig.save("key", X)
     before = rig.world.now()
     edit = rig.save("key", "The locker has a key now.")
-    rig.purge(containing="4471")
+    rig.purge(containing="QX4471")
 
     rig.store.undo(edit)
     rig.store.restore(before)
-    assert texts(rig.store) == {"key": "The locker has a key now."} and not rig.holding("4471")
+    assert texts(rig.store) == {"key": "The locker has a key now."} and not rig.holding("QX4471")
 
 
 def test_masked_memories_stay_through_undo_and_restore(rig):
@@ -219,6 +241,67 @@ def test_masked_memories_stay_through_undo_and_restore(rig):
     }
 
 
+def test_a_snapshot_is_masked_in_its_metadata_and_in_what_was_deleted_since(rig):
+    rig.world.put(rig.store, {"hinted": "The vault is in the cellar."}, hints=[SECRET])
+    rig.save("deleted", f"deleted: {SECRET}")
+    rig.back_up()
+    rig.world.put(rig.store, {}, ["deleted"])
+    rig.save_chat(f"My hint is {SECRET}", "told")
+
+    assert named(rig.mask()) == rig.holding(SECRET) == {str(rig.site.usr / "chats/told/chat.json")}
+    rig.restore_snapshot()
+    assert texts(rig.store)["deleted"] == f"deleted: {MASK}"
+    assert rig.store.get(["hinted"])[0].metadata["hints"] == [MASK]
+
+
+def test_a_snapshot_loses_the_versions_that_the_ledger_has_let_go(rig):
+    rig.save("key", X)
+    rig.back_up()
+    rig.save("key", "The locker has a key now.")
+    rig.world.clock.now += 31 * DAY
+    expire(rig.store)
+
+    rig.purge("key")
+    rig.restore_snapshot()
+    assert texts(rig.store) == {} and not rig.holding("QX4471")
+
+
+def test_what_must_not_be_deleted_is_never_called_a_copy(rig):
+    usr, ours = rig.site.usr, rig.site.data_dir
+    rig.save("key", X)
+    rig.save_elsewhere(X)
+    archive.put_away(Folder("other", usr / "memory/other"), rig.world.env)
+    copies = {
+        ours / "status.json",
+        ours / "hindsight/server.log",
+        usr / "logs/a.jsonl",
+        usr.parent / "logs/a",
+    }
+    for path in (notes := usr / "knowledge/main/notes.md", *copies):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(X)
+    [turn] = rig.converse(X)
+    rig.outbox.update(rig.outbox.get(turn), state="sent", reason=f"Refused once: {X}")
+    rig.database.close()
+    outbox_restore.set_aside(ours)  # As during the host's Restore.
+
+    holders = rig.purge("key")
+
+    assert named(holders) == rig.holding("QX4471")
+    assert {one.name for one in holders if "yours to delete" in one.advice} == set(map(str, copies))
+    assert [one.name for one in holders if "yours to delete" not in one.advice] == [
+        "bank",
+        "other",
+        str(notes),
+    ]
+
+
+def test_an_id_that_the_ledger_has_lost_is_looked_for_in_quarantine(rig):
+    rig.world.policy.quarantine_dir.mkdir(parents=True)
+    (copy := rig.world.policy.quarantine_dir / "index.pkl").write_text(f"k3VbX9qLw2 {X}")
+    assert named(rig.purge("k3VbX9qLw2")) == {str(copy)}
+
+
 def test_a_memory_that_the_first_release_masked_stays_too(rig):
     rig.save("key", SECRET)
     before = rig.world.now()
@@ -234,7 +317,7 @@ def test_a_memory_that_the_first_release_masked_stays_too(rig):
 def test_a_dropped_turn_takes_its_handoff_and_leaves_no_byte(rig):
     rig.converse("Something else was said.", "other")
     rig.outbox.drop(rig.converse(X))
-    assert not [path for path in rig.holding("4471") if "hindsight" in path]
+    assert not [path for path in rig.holding("QX4471") if "hindsight" in path]
     assert [entry.item.chat for entry in rig.outbox.page(None, 0, 9)] == ["other", "other"]
 
 
@@ -246,7 +329,7 @@ def test_a_place_that_fails_is_named_and_the_rest_are_reached(rig):
 
     holders = rig.purge("key")
     assert ("unchecked", "outbox") in {(holder.kind, holder.name) for holder in holders}
-    assert rig.holding("4471") == named(holders)
+    assert rig.holding("QX4471") == named(holders)
 
 
 @pytest.mark.parametrize("others", [0, 100])

@@ -158,7 +158,7 @@ def test_an_unanswered_mass_loss_outlasts_the_retention_period(world):
     assert texts(store) == facts(5)
 
 
-def test_a_purge_leaves_no_trace_but_names_the_copies(world):
+def test_a_purge_leaves_no_trace_outside_quarantine(world):
     world.filled(facts(200) | {"s": SECRET + " More." * 5000})
     flip(world.path / "index.faiss")
     store = world.open()
@@ -171,8 +171,7 @@ def test_a_purge_leaves_no_trace_but_names_the_copies(world):
 
     purged = store.purge(["s", "never there"])
 
-    assert purged.ids == ["s"] and purged.copies == [world.quarantined()[0] / "index.pkl"]
-    assert holding(world.root) == purged.copies
+    assert purged.ids == ["s"] and holding(world.root) == [world.quarantined()[0] / "index.pkl"]
     assert not holding(world.path, world.embedders.vector(store.serving_model(), SECRET).tobytes())
     assert len(list(cache.yield_keys())) == 1
     assert not store.search_words("zanzibar4711", 5)
@@ -194,13 +193,13 @@ def test_a_purge_also_wipes_a_memory_whose_history_has_expired(world):
     assert not holding(world.path) and world.verified(store) == facts(3)
 
 
-def test_a_purge_of_history_keeps_the_cleaned_memory(world):
+def test_a_purge_of_an_earlier_text_keeps_the_cleaned_memory(world):
     store = world.open()
     world.put(store, {"s": SECRET})
     store.checkpoint()
     world.put(store, {"s": "The door code is hidden."})
 
-    store.purge(["s"], history_only=True)
+    store.purge([], containing="zanzibar")
 
     assert not holding(world.path) and world.verified(store) == {"s": "The door code is hidden."}
 
@@ -208,7 +207,7 @@ def test_a_purge_of_history_keeps_the_cleaned_memory(world):
 def test_a_purge_that_was_killed_is_finished_later_even_if_stock_ran(world):
     world.filled(facts(3) | {"s": SECRET})
     with world.open()._sessions.locked() as session:
-        purge.erase(session, purge.select(session, ["s"], "", False))
+        purge.erase(session, purge.select(session, ["s"], ""))
     path = world.image()
     assert holding(path)
     world.stock(path).put(facts(4))

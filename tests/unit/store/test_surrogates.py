@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from helpers.core.traces import Traces
 from helpers.store import records
 from helpers.store.folder import Folder
 from helpers.store.repair.health import check_files
@@ -131,4 +132,4 @@ def test_a_purge_names_a_copy_that_holds_the_text_as_it_was_written(world):
     world.policy.quarantine_dir.mkdir(parents=True)
     (copy := world.policy.quarantine_dir / "index.pkl").write_bytes((world.path / "index.pkl").read_bytes())
 
-    assert world.open().purge(["a"]).copies == [copy]
+    assert Traces(world.open().purge(["a"]).texts).in_file(copy)
