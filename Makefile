@@ -34,12 +34,12 @@ generate: $(VENV)/.ready
 	$(BIN)/python -m scripts.generate
 
 # One after another, since each needs the machine to itself. `make bench-store` runs one.
-BENCHMARKS := guards store patches forget hindsight project ops backup
+BENCHMARKS := guards store patches forget purge hindsight project ops backup
 
 bench:
 	$(MAKE) --keep-going --jobs=1 $(BENCHMARKS:%=bench-%)
 
-bench-guards bench-store bench-patches bench-forget: bench-%: $(VENV)/.ready
+bench-guards bench-store bench-patches bench-forget bench-purge: bench-%: $(VENV)/.ready
 	$(BIN)/python -m benchmarks.$*
 
 bench-first-turns: $(VENV)/.ready

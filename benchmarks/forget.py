@@ -1,5 +1,6 @@
 """Forgetting one of 100 similar memories by its text, in the real host with the default embedder."""
 
+import argparse
 from contextlib import closing
 from itertools import product
 
@@ -13,7 +14,7 @@ PLACES = ("", " in room 1", " in room 10", " in room 1 upstairs", " with a spare
 MEMORIES = [
     f"The office {thing} is a {make}{place}." for thing, make, place in product(THINGS, MAKES, PLACES)
 ]
-SIDES = (("Stock", None, 5), ("Plugin", {}, 100), ("Plugin, ledger off", {"ledger_enabled": False}, 100))
+SIDES = {"stock": (None, 5), "plugin": ({}, 100), "ledger-off": ({"ledger_enabled": False}, 100)}
 
 
 def forget_each(host, named):
@@ -29,9 +30,12 @@ def forget_each(host, named):
 
 
 def main():
-    rows = []
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
+    names, rows = parser.parse_args().sides, []
     with closing(HostPool()) as pool:
-        for name, settings, rounds in SIDES:
+        for name in names:
+            settings, rounds = SIDES[name]
             with pool.lend(real_installation()) as host:
                 options = {"settings": settings} if settings else {}
                 host.start(

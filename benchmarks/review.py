@@ -111,10 +111,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--part", choices=recall_data.CONVERSATIONS, default="report")
+    parser.add_argument("--size", type=int, default=review_data.SIZE)
     options = parser.parse_args()
     if absence := recall_data.absence(options.data):
         sys.exit(absence)
-    texts, planted = review_data.memories(options.data, options.part)
+    texts, planted = review_data.memories(options.data, options.part, options.size)
     talk = recall_data.conversation(options.data, recall_data.CONVERSATIONS[options.part][0])
     questions = cycle(case.message for case in talk.cases)
     with real_hosts() as lend, lend() as host:
