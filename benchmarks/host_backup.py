@@ -117,7 +117,7 @@ def main():
                 self_update_zip(host)
                 update_restores = sorted(bank.memories("kept")) == sorted(facts)
         except BaseException:
-            print(host.console()[-3000:], act(host, "local_status"), act(host, "local_logs"))
+            print(host.console()[-3000:], act(host, "local_status"), act(host, "local_logs")["log"])
             raise
         finally:
             host.toggle(False)

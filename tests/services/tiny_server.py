@@ -19,7 +19,7 @@ class Health(BaseHTTPRequestHandler):
 
 
 def main():
-    print("started with", os.environ.get("HINDSIGHT_API_LLM_API_KEY"), flush=True)
+    print("\x1b[38;2;0;116;217mstarted\x1b[0m with", os.environ.get("HINDSIGHT_API_LLM_API_KEY"), flush=True)
     if crash := os.environ.get("CRASH"):
         raise ValueError(crash)
     time.sleep(float(os.environ.get("DELAY", 0)))

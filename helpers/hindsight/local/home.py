@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from ...core.settings import Settings
 LARGEST_LOG = 5_000_000
 TAIL_BYTES = 64_000
 PROGRAMS = "tmp/memory_hardening/hindsight"
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Home:
@@ -115,7 +117,7 @@ def remove(path: Path) -> None:
 
 
 def tail(path: Path, start: int = 0) -> str:
-    """The end of a log, in whole lines."""
+    """The end of a log, in whole lines and without a terminal's colours."""
     if not path.exists():
         return ""
     with path.open("rb") as file:
@@ -123,7 +125,7 @@ def tail(path: Path, start: int = 0) -> str:
         file.seek(max(size - TAIL_BYTES, start if start <= size else 0))
         if file.tell() > start:
             file.readline()
-        return file.read().decode(errors="replace")
+        return _COLOUR.sub("", file.read().decode(errors="replace"))
 
 
 def shorten(log: Path) -> None:
