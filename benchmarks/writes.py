@@ -10,6 +10,7 @@ import re
 import sys
 from contextlib import closing
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from random import Random
 
@@ -21,6 +22,7 @@ from tests.harness import HostPool, eventually, real_installation
 MODEL = "all-MiniLM-L6-v2"
 FACTS_A_CHAT = 20
 ROUNDS_OF_TEN = 5
+NEWS, CHANGES = "Here is some news of mine.", "A few things have changed."
 MEASURES = ("rejections", "calls", "preferences", "observations", "corrections")
 HOSTS_PROMPT = "plugins/_memory/prompts/memory.memories_sum.sys.md"
 # Model-written, one for each kind of line that the filter has a rule against.
@@ -47,7 +49,7 @@ UNRELATED = [
     "The project uses Postgres 16.",
     "Der Kunde bevorzugt Rechnungen auf Papier.",
 ]
-# Model-written after the thresholds were chosen: what was saved, its correction, and a question.
+# Model-written: what was saved, its correction, and a question about the past.
 CORRECTIONS = Path(__file__).parent / "data" / "corrections.tsv"
 
 
@@ -76,7 +78,7 @@ def observations(folder, number):
     ]
 
 
-def tell(host, project, facts, message="Here is some news of mine."):
+def tell(host, project, facts, message=NEWS):
     """Returns how many calls of the utility model the facts took beyond their extraction."""
     host.provider.forget_requests()
     host.provider.reply("fragments", facts)
@@ -147,7 +149,8 @@ def measure_rejections(host):
 def measure_calls(host, users):
     calls = tell(host, "ten", UNRELATED)
     figures = {
-        "Ten unrelated facts: stored, further calls": f"{sum(stored(host, 'ten', UNRELATED))}, {calls}"
+        "Ten unrelated facts: stored, further calls": f"{sum(stored(host, 'ten', UNRELATED))}, {calls}",
+        "The same, told as changes: further calls": str(tell(host, "ten-changes", UNRELATED, CHANGES)),
     }
     random, each, counts = Random(0), recall_data.PREFERENCES_PER_TOPIC, []
     for number in range(ROUNDS_OF_TEN):
@@ -159,7 +162,20 @@ def measure_calls(host, users):
 def measure_corrections(host):
     with CORRECTIONS.open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
-    ids = host.seed(*(row["saved"] for row in rows), project="corrected", area="main")
+    as_news, as_changes = correct(host, "news", rows, NEWS), correct(host, "changes", rows, CHANGES)
+    replaced = list(compress(rows, as_changes))
+    shown = recalled(host, "changes", [row["question"] for row in replaced])
+    past = [row["saved"] in memories for row, memories in zip(replaced, shown, strict=True)]
+    return {
+        "Corrections told as news that replaced a saved fact": share(as_news),
+        "The same, told as changes": share(as_changes),
+        "Of those, the earlier fact found on request": share(past),
+    }
+
+
+def correct(host, project, rows, message):
+    """Whether each correction took the place of its saved fact."""
+    ids = host.seed(*(row["saved"] for row in rows), project=project, area="main")
 
     def decide(request):
         """As a model that is always right, and can only choose among what it is shown."""
@@ -171,21 +187,10 @@ def measure_corrections(host):
         return {"action": "update" if updates else "keep_separate", "memories_to_update": updates}
 
     host.provider.reply("consolidation", decide)
-    tell(host, "corrected", [row["correction"] for row in rows])
+    tell(host, project, [row["correction"] for row in rows], message)
     host.provider.reply("consolidation", {"action": "keep_separate"})
-    left = set(host.texts("corrected"))
-    won = [row["correction"] in left and row["saved"] not in left for row in rows]
-    print(
-        "not replaced",
-        [row["saved"] for row, each in zip(rows, won, strict=True) if not each],
-        file=sys.stderr,
-    )
-    shown = recalled(host, "corrected", [row["question"] for row in rows])
-    past = [row["saved"] in memories for row, memories, each in zip(rows, shown, won, strict=True) if each]
-    return {
-        "Corrections that replaced a saved fact": share(won),
-        "Of those, the earlier fact found on request": share(past),
-    }
+    left = set(host.texts(project))
+    return [row["correction"] in left and row["saved"] not in left for row in rows]
 
 
 def share(outcomes):

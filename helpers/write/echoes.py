@@ -48,13 +48,18 @@ class History:
         return cls(_RESULT.sub(rf"\1{_LEFT_OUT}", text), results, _decoded(_MESSAGE.findall(text)))
 
 
+def latest_statements(messages: tuple[str, ...]) -> str:
+    """The last message without its questions."""
+    sentences = wording.sentences(messages[-1][:LONGEST]) if messages else []
+    return " ".join(sentence for sentence in sentences if not sentence.endswith(("?", "？")))
+
+
 def without_echoes(facts: list[str], known: Iterable[str], messages: tuple[str, ...]) -> list[str]:
     """Those that do more than repeat one of `known`. What the user has just said is theirs, and no echo."""
     if not facts:
         return []
     parts = {part: wording.stems(part) for text in known for part in _parts(text)}
-    latest = wording.sentences(messages[-1][:LONGEST]) if messages else []
-    stated = " ".join(sentence for sentence in latest if not sentence.endswith(("?", "？")))
+    stated = latest_statements(messages)
     spoken, corrects = set(wording.stems(stated)), wording.tells_of_change(stated) or wording.denies(stated)
     theirs = {stem for message in messages for stem in wording.stems(message[:LONGEST])}
 

@@ -42,6 +42,8 @@ class Job(Work):
     history_read: str = ""
     """The part of it that the model answered, after clamping."""
     extractor: Extractor | None = None
+    tells_of_change: bool = False
+    """The user's latest message does. The extractor is told to write down only what holds now."""
     fact: str = ""
     """The one that is being consolidated."""
     created_at: float = field(default_factory=time.time)

@@ -35,7 +35,7 @@ async def stored_as(fact: str, area: str, ports: Ports) -> str:
     return area
 
 
-async def find(fact: str, area: str, ports: Ports) -> list[Match] | None:
+async def find(fact: str, area: str, ports: Ports, *, after_change: bool = False) -> list[Match] | None:
     """Nearest first, in every area that is recalled with `area`. None where the store gives no vectors."""
     masked = well_formed(redact(fact, ports.secrets()).text if "secret_masking" in ports.patches else fact)
     if not ((vector := await ports.store.embed(masked)) and (frame := await ports.store.embed(FRAME))):
@@ -44,7 +44,7 @@ async def find(fact: str, area: str, ports: Ports) -> list[Match] | None:
     areas = "area == 'solutions'" if area == "solutions" else "area != 'solutions'"
     least = relevance(CLOSE_TO_A_CHANGE * length)
     found = await ports.store.nearest(SearchRequest("", SEARCHED, least, areas, subject))
-    words, is_change = _subject_words(fact), wording.tells_of_change(fact)
+    words, is_change = _subject_words(fact), after_change or wording.tells_of_change(fact)
 
     def is_close(match: Match) -> bool:
         # The memory's vector still holds its share of the frame, which is taken to be like the fact's.

@@ -10,10 +10,10 @@ from ...core.outcomes import Outcome, Unavailable
 from ...core.redaction import redact
 from ...core.text import well_formed
 from ...steps import run
-from ...write import worth
+from ...write import wording, worth
 from ...write.admission import ADMIT, NAME, Extraction, text_of
 from ...write.dropped import DroppedFacts
-from ...write.echoes import History, Known
+from ...write.echoes import History, Known, latest_statements
 from ...write.jobs import Job, current_job
 from ...write.reply import Unreadable
 from .. import a0
@@ -81,6 +81,7 @@ class Extractor:
 
     def prepare(self, history: str) -> str:
         self._history = History.of(history)
+        self._job.tells_of_change = wording.tells_of_change(latest_statements(self._history.messages))
         return self._history.text
 
     async def extract(self, ask: Callable[[str], Awaitable[str]]) -> str:

@@ -127,7 +127,9 @@ class Consolidation:
             if (job := current_job()) and job.is_retry:
                 return []
             memory, config = await a0.memory_class().get(consolidator.agent), consolidator.config
-            if (close := await related.find(new_memory, area, self._ports(memory))) is None:
+            changed = bool(job and job.tells_of_change)
+            close = await related.find(new_memory, area, self._ports(memory), after_change=changed)
+            if close is None:
                 return await original(consolidator, new_memory, area, *args, **kwargs)
             self._patches.count(CORRECTIONS, counter="acted" if close else "nothing_close")
             # A correction is often less like the old fact than the host demands. The ledger can undo it.

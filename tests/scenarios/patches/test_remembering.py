@@ -89,7 +89,8 @@ def test_a_correction_wins_across_areas_and_the_earlier_fact_is_found_on_request
 
     switch_on(host, "corrections")
     host.post("/api/plugins/_memory/memory_dashboard", {"action": "delete", "memory_id": id_of(host, DUBLIN)})
-    assert tell(host, "We moved it to Dublin.", [DUBLIN]) == ["fragments", "consolidation"]
+    distant = "Dublin hosts staging."  # Close enough only because the message tells of a change.
+    assert tell(host, "We moved it to Dublin.", [distant]) == ["fragments", "consolidation"]
     for chat in (old_chat, unheard):  # The second stands for one whose state a restart has emptied.
         assert tell(host, "Write a poem.", [OSLO], chat=chat) == ["fragments"]
     assert host.texts() == [DUBLIN]

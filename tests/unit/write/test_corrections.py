@@ -17,8 +17,8 @@ OSLO, DUBLIN, PARIS = (f"Staging is in {city}." for city in ("Oslo", "Dublin", "
 LATER = "2026-03-03T10:00:00+00:00"
 
 
-def close_to(rig, fact, area="fragments"):
-    return [match.record.text for match in asyncio.run(related.find(fact, area, rig.ports()))]
+def close_to(rig, fact, area="fragments", **options):
+    return [match.record.text for match in asyncio.run(related.find(fact, area, rig.ports(), **options))]
 
 
 def correct(rig, key, old, new):
@@ -41,7 +41,9 @@ def test_a_fact_meets_its_like_in_every_area_but_solutions_and_knowledge(rig):
 
     assert close_to(rig, DUBLIN) == close_to(rig, "Staging has moved over to Dublin.") == [OSLO]
     assert close_to(rig, DUBLIN, "solutions") == [PARIS]
-    assert close_to(rig, "Invoices go out monthly.") == []
+    assert close_to(rig, "Invoices go out monthly.", after_change=True) == []
+    distant = "The Dublin office hosts staging."
+    assert (close_to(rig, distant), close_to(rig, distant, after_change=True)) == ([], [OSLO])
 
 
 def test_a_fact_that_was_memorized_is_weighed_again_only_against_a_newer_one(rig):
