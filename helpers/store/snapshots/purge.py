@@ -91,7 +91,7 @@ def _changes(ledger: Ledger, erasure: Erasure) -> list[tuple[Version, Entry | No
     def becomes(entry: Entry) -> Entry | None:
         if entry.id in erasure.ids:
             left = erasure.becomes(entry.record())
-            return left and Entry.of(left)
+            return Entry.of(left) if left else None
         if (now := erasure.live(entry.id)) and now.text == entry.text:
             return entry  # The purge has spared it.
         # A memory that was edited lives on as it is now.
