@@ -28,6 +28,8 @@ def _last_good(newest_first: Sequence[Manifest], store: str) -> list[Manifest]:
 
 def _protected(newest_first: Sequence[Manifest], store: str) -> tuple[list[Manifest], Manifest]:
     """Those held for a loss of the store, and the last that has it whole."""
+    # One that was cut down to other stores says nothing about this one, and must not pass for its loss.
+    newest_first = [manifest for manifest in newest_first if not manifest.partial or store in manifest.stores]
     marked = [manifest for manifest in newest_first if store in manifest.held_for]
     since = [manifest for manifest in newest_first if not marked or manifest.number > marked[0].number]
     *before_losses, whole = _last_good(since or newest_first[:1], store)

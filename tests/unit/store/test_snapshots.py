@@ -350,6 +350,21 @@ def test_the_last_snapshot_before_a_mass_delete_never_goes(loss, limit):
     assert held.held_for == ("a",) and list(held.stores) == ["a"]
 
 
+def test_a_snapshot_cut_down_to_one_store_is_no_loss_in_another():
+    kept = []
+    for number in range(1, 100):
+        counts = {"a": 100 if number < 3 else min(120, 4 * (number - 3))} | ({"b": 10} if number < 60 else {})
+        stores = {
+            name: StoreCopy(
+                at=0, ledger=LedgerCopy(sha256=f"{number:063x}{name}", size=1, memories=count, changes=1)
+            )
+            for name, count in counts.items()
+        }
+        kept = retention.plan([Manifest(number=number, at=number * HOUR, stores=stores), *kept], 2**40)
+
+    assert {each.number: each.held_for for each in kept if each.held_for} == {2: ("a",), 59: ("b",)}
+
+
 def test_repeated_losses_hold_no_more_than_two_snapshots_of_a_store():
     counts = random.Random(1).choices([0, 10, 100, 1000], k=100)
 
