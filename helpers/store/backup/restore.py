@@ -135,7 +135,7 @@ def _restore(
         with checks.opened(paths[copy.ledger], folder.name) as ledger:
             entries = merge.entries_of(ledger)
             if preview and not (folder.contents() or stamp(folder.archived)):
-                outcome.note(entries, [], history=True)  # Opening the store would create it.
+                outcome.note(entries, [], history=ledger.head > 1)  # Opening the store would create it.
             else:
                 with opening(folder) as store, store.in_use():
                     sessions = store._sessions

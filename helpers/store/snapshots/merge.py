@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from ..ledger import notes
 from ..ledger.database import Ledger
@@ -18,7 +19,7 @@ class Merge:
     space: Space
     missing: list[Entry] = field(default_factory=list)
     edited: list[Entry] = field(default_factory=list)
-    # The store's ledger was begun after the snapshot, so the history before that is the snapshot's alone.
+    # The store's ledger was begun anew, so it has none of the snapshot's history.
     history_lost: bool = False
 
 
@@ -31,8 +32,7 @@ def entries_of(copy: Ledger) -> list[Entry]:
 def plan(session: Session, copy: Ledger, entries: list[Entry], *, gone: Collection[str] = ()) -> Merge:
     """`gone` are ids that must not come back."""
     index, ledger = session.index, session.ledger
-    first, began = ledger.db.execute("SELECT id, at FROM changes ORDER BY id LIMIT 1").fetchone()
-    merge = Merge(copy.state.space, history_lost=first == 1 and copy.last_change[0] < began)
+    merge = Merge(copy.state.space, history_lost=_lacks_history(ledger, copy))
     for entry in entries:
         if entry.id in gone or entry.id in ledger.state.purged:
             continue
@@ -43,13 +43,27 @@ def plan(session: Session, copy: Ledger, entries: list[Entry], *, gone: Collecti
     return merge
 
 
+def _lacks_history(ledger: Ledger, copy: Ledger) -> bool:
+    """Not by which is older: a new Agent Zero may have been started while the old one still worked."""
+    if copy.head == 1 or not ledger.db.execute("SELECT 1 FROM changes WHERE id = 1").fetchone():
+        return False  # There is none to bring, or ours has begun to expire and nothing can go before it.
+    began, cause = copy.db.execute("SELECT at, cause FROM changes ORDER BY id LIMIT 1").fetchone()
+    shared = "SELECT 1 FROM changes WHERE (at = ? AND cause = ?) OR note = ?"
+    return not ledger.db.execute(shared, (began, cause, _note_of_loss(began))).fetchone()
+
+
+def _note_of_loss(began: float) -> str:
+    """It keeps the time by which the new ledger's own snapshots are known, should its changes be redated."""
+    return f"the ledger was lost, and this one begun at {datetime.fromtimestamp(began, UTC).isoformat()}"
+
+
 def _imported_again(session: Session, entry: Entry) -> bool:
     return IMPORTED in entry.metadata and session.index.with_text(entry.text, entry.area) is not None
 
 
 def apply(session: Session, copy: Ledger, merge: Merge, cause: str, note: str) -> int | None:
     """Returns the one change that undoes it."""
-    if merge.history_lost and copy.head > 1:
+    if merge.history_lost:
         _prepend_history(session, copy)
     entries, ours, theirs = merge.missing + merge.edited, session.view.space, merge.space
     if entries and theirs.dimension and not session.index.ready:
@@ -67,15 +81,16 @@ def _prepend_history(session: Session, copy: Ledger) -> None:
 
     No live memory changes. The earlier versions come without vectors, and an undo embeds them again.
     """
-    loss = copy.head + 1
+    loss, ended = copy.head + 1, copy.last_change[0]
     with session.transaction() as ledger:
         db, state = ledger.db, ledger.state
         (began,) = db.execute("SELECT at FROM changes WHERE id = 1").fetchone()
         (offset,) = db.execute("SELECT coalesce(max(number), 0) FROM versions").fetchone()
         db.execute("UPDATE changes SET id = -id")  # In one step, the new ids would meet the old.
-        db.execute("UPDATE changes SET id = ? - id", (loss,))
+        # Expiry and restoring to a time need times in order, also if both ledgers were in use at once.
+        db.execute("UPDATE changes SET id = ? - id, at = max(at, ?)", (loss, ended))
         db.execute("UPDATE versions SET added = added + ?1, removed = removed + ?1", (loss,))
-        lost = (loss, began, "recovery", "", "the ledger was lost", 0, copy.total, 0)
+        lost = (loss, max(began, ended), "recovery", "", _note_of_loss(began), 0, copy.total, 0)
         changes = [*copy.db.execute("SELECT * FROM changes"), lost]
         db.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", changes)
         versions = copy.db.execute(
@@ -85,7 +100,7 @@ def _prepend_history(session: Session, copy: Ledger) -> None:
         )
         db.executemany("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", versions)
         notes.take_from(copy.db, db)
-        ledger.head += loss
+        ledger.head, ledger._last_at = ledger.head + loss, max(ledger._last_at, ended)
         ledger.set_state(
             floor=copy.state.floor,
             saved=state.saved.but(change=state.saved.change + loss),

@@ -75,6 +75,27 @@ def test_a_lost_store_comes_back_with_its_vectors_and_history(world):
     assert world.stock().verified() == facts(1) | {"new": "Saved after the loss."}
 
 
+def test_history_comes_to_a_store_that_was_begun_while_the_old_one_still_worked(world):
+    old, own = world.open(), world.root / "own"
+    world.put(old, facts(1))
+    world.clock.now += 10
+    new = world.open(world.root / "new")
+    world.put(new, {"new": "A first try."})
+    take(own, {"default": new.path}, world.root / "outbox", world.env, 2**30, lambda _: True)
+    world.clock.now += 10
+    world.put(old, facts(1, start=1))
+    before = old.history()
+    snapshot(world)
+
+    assert restored(world, new).history
+
+    history = new.history()
+    assert history[-len(before) :] == before and world.verified(new) == facts(2) | {"new": "A first try."}
+    assert [change.at for change in history] == sorted((change.at for change in history), reverse=True)
+    assert not (restored(world, new).history or restored(world, new, path=own).history)
+    assert new.history() == history
+
+
 def test_a_ledger_that_a_newer_host_has_left_behind_does_not_pass_for_the_store(world):
     world.filled(facts(2))
     (newer := world.path / "memory.sqlite3").write_text("The host's own.")
