@@ -54,8 +54,15 @@ def command(name: str, *, needs_a0: bool = True) -> Callable[[Callable[..., Resu
     return declare
 
 
+def typed_path(typed: str) -> Path:
+    try:
+        return Path(typed).expanduser().resolve()
+    except RuntimeError as error:  # An unknown ~user, or links that lead in a circle.
+        raise click.UsageError(f"{typed!r:.200} leads nowhere: {error}") from None
+
+
 def _installation(root: str) -> Installation:
-    installation = Installation(Path(root).expanduser().resolve())
+    installation = Installation(typed_path(root))
     if not installation.is_agent_zero:
         raise click.UsageError(
             f"{installation.root} is not an Agent Zero with plugins: it has no plugins/_memory, and no usr/ "

@@ -21,7 +21,7 @@ from ..store.records import Record
 from ..store.store import Store
 from ..write import forgotten, retry_queue
 from .backup import restore_from
-from .command import DRY_RUN, STORE, Result, command, memories, preview, printable
+from .command import DRY_RUN, STORE, Result, command, memories, preview, printable, typed_path
 from .installation import Installation
 from .opening import changing, reading
 
@@ -100,7 +100,7 @@ def restore(
         raise click.UsageError("Give one of --to, --undo, --undo-chat and --from. `history` lists changes.")
     if source:
         every = click.get_current_context().get_parameter_source("name") is ParameterSource.DEFAULT
-        path, store = Path(source).expanduser().absolute(), None if every else name.rstrip("/")
+        path, store = typed_path(source), None if every else name.rstrip("/")
         return restore_from(installation, path, store, dry_run=dry_run)
     folder, moment = installation.store(name), _moment(to) if to else None
     if not (folder.ledger.exists() or folder.archived.exists()):

@@ -16,7 +16,7 @@ from ..store.records import MAX_METADATA_CHARS, Record, checked
 from ..store.transfer import export_lines, import_file
 from ..store.transfer.reader import FORMATS
 from ..store.transfer.source import DATE_ORDERS, Reading
-from .command import DRY_RUN, STORE, Result, command, memories, preview
+from .command import DRY_RUN, STORE, Result, command, memories, preview, typed_path
 from .installation import Installation, project_of
 from .opening import changing, reading
 
@@ -27,7 +27,7 @@ from .opening import changing, reading
 @click.option("--force", is_flag=True, help="Overwrite FILE.")
 def export(installation: Installation, file: str, name: str, force: bool) -> Result:
     """Write a store's memories to FILE as JSON Lines. FILE may be - for standard output."""
-    folder, target = installation.store(name), None if file == "-" else Path(file).expanduser().resolve()
+    folder, target = installation.store(name), None if file == "-" else typed_path(file)
     if target:
         _check_target(installation, target, force)
     with reading(installation, folder) as opened:
