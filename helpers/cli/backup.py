@@ -10,16 +10,18 @@ import click
 from ..core.events import EventStream
 from ..hindsight.database import FILE_NAME, open_database
 from ..hindsight.outbox.restore import take_in
-from ..store.backup import restore
+from ..store.backup import outbox, restore
+from ..store.backup.copying import require_ours
 from ..store.backup.take import plain_errors, take
 from ..store.environment import Environment
-from ..store.folder import Folder
+from ..store.errors import StoreError
+from ..store.folder import HOSTS_DATABASE, Folder
 from ..store.snapshots import places
 from ..store.snapshots.checks import Verifier
 from ..store.snapshots.destination import Destination, name_of, size_of
 from ..store.snapshots.manifest import BEHAVIOUR
 from ..store.store import Store
-from .command import DRY_RUN, Result, command, memories, preview
+from .command import DRY_RUN, Result, command, memories, preview, typed_path
 from .installation import Installation, is_used
 from .opening import changing, reading, refuse_if_running
 
@@ -33,7 +35,7 @@ SAME_DISK = "This folder is on the same disk as the stores. One on another disk 
 @DRY_RUN
 def backup(installation: Installation, to: str | None, verify: bool, dry_run: bool) -> Result:
     """Take a checked snapshot of every store. Agent Zero may be running."""
-    folder = Path(to).expanduser().absolute() if to else installation.policy.backup_dir
+    folder = typed_path(to) if to else installation.policy.backup_dir
     if to == "" or not folder:
         raise click.UsageError("--to needs a folder.")
     if verify:
@@ -42,8 +44,7 @@ def backup(installation: Installation, to: str | None, verify: bool, dry_run: bo
     stores = {name: store.path for name, store in installation.stores().items() if _holds_anything(store)}
     if dry_run:
         places.require_usable(installation.policy, folder.resolve())
-        lines = [f"Would take a snapshot in {folder} of: {', '.join(stores) or 'no store'}."]
-        return Result(lines, {"dry_run": True, "folder": str(folder), "stores": list(stores)})
+        return _forecast(folder, stores)
     env, limit = Environment(lambda: installation.policy), installation.settings().backup_max_mb << 20
     taken = take(folder, stores, installation.data_dir / FILE_NAME, env, limit)
     manifest, same_disk = taken.manifest, places.shares_disk(folder, installation.usr)
@@ -57,9 +58,22 @@ def backup(installation: Installation, to: str | None, verify: bool, dry_run: bo
     return Result(lines, Destination(folder).described(manifest) | data, ok=not manifest.errors)
 
 
+def _forecast(folder: Path, stores: dict[str, Path]) -> Result:
+    names, errors = [], []
+    for name, path in stores.items():
+        try:
+            require_ours(Folder(name, path))
+            names.append(name)
+        except (OSError, StoreError) as error:
+            errors.append(f"Store '{name}' would not be copied: {error}.")
+    lines = [f"Would take a snapshot in {folder} of: {', '.join(names) or 'no store'}.", *errors]
+    data = {"dry_run": True, "folder": str(folder), "stores": names, "errors": errors}
+    return Result(lines, data, ok=not errors)
+
+
 def _holds_anything(folder: Folder) -> bool:
     try:
-        return is_used(folder) or (folder.path / BEHAVIOUR).exists()
+        return is_used(folder) or any((folder.path / name).exists() for name in (BEHAVIOUR, HOSTS_DATABASE))
     except OSError:
         return True  # The snapshot says why it cannot be read.
 
@@ -101,17 +115,21 @@ def restore_from(installation: Installation, path: Path, store: str | None, *, d
     for name in () if dry_run else source.names(store):
         refuse_if_running(installation, restore.place_of(name, installation.usr))
     done = restore.restore(source, store, installation.usr, opening, preview=dry_run)
-    outbox = None if store else restore.lost_outbox(source, done, installation.data_dir / FILE_NAME)
-    items = source.manifest.outbox.items if outbox and source.manifest.outbox else 0
-    if outbox and not dry_run:
-        with closing(open_database(installation.data_dir, EventStream())) as database:
-            items = take_in(outbox, database)
+    queued = (
+        outbox.RestoredOutbox() if store else outbox.plan(source, done, installation.data_dir / FILE_NAME)
+    )
+    if queued.copy and not dry_run:
+        with queued.noting_faults(), closing(open_database(installation.data_dir, EventStream())) as database:
+            queued.apply(database, take_in)
+    skipped = [*(why for outcome in done for why in outcome.skipped), *queued.skipped]
+    advice = places.advice_after_restore(installation.policy, source.destination.path)
+    notes = [*skipped, *source.notes, *queued.notes, *advice]
     lines = [*notices, f"{'Would restore' if dry_run else 'Restored'} from {source.path}"]
     lines += [line for outcome in done for line in _described(outcome)]
-    lines += [f"Hindsight's outbox: {items:,} back."] * bool(items) + source.notes
-    data = {"snapshot": str(source.path), "stores": [*map(asdict, done)], "outbox_items": items}
-    data |= {"dry_run": dry_run, "notices": [*notices, *source.notes]}
-    return Result(lines, data, ok=not any(outcome.error for outcome in done))
+    lines += [f"Hindsight's outbox: {queued.items:,} back."] * bool(queued.items) + notes
+    data = {"snapshot": str(source.path), "stores": [*map(asdict, done)], "outbox_items": queued.items}
+    data |= {"dry_run": dry_run, "notices": [*notices, *notes], "skipped": skipped}
+    return Result(lines, data, ok=not (skipped or any(outcome.error for outcome in done)))
 
 
 def _described(outcome: restore.Restored) -> list[str]:

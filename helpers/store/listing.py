@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
-from .folder import HOME, INDEX, PICKLE
+from .folder import HOME, HOSTS_DATABASE, INDEX, PICKLE
 
 PROJECT_PREFIX = "projects/"
+_SIGNS = {HOME, INDEX, PICKLE, HOSTS_DATABASE}
 
 
 def store_paths(memory: Path, projects: Path, *, unused: bool = False) -> dict[str, Path]:
@@ -17,7 +18,7 @@ def store_paths(memory: Path, projects: Path, *, unused: bool = False) -> dict[s
             # Links to folders are not walked into, but one can itself be a store.
             found |= {top: memory / top for top in folders if unused or (memory / top).is_symlink()}
             found.pop("projects", None)
-        elif {HOME, INDEX, PICKLE} & {*folders, *files} and not name.startswith(PROJECT_PREFIX):
+        elif _SIGNS & {*folders, *files} and not name.startswith(PROJECT_PREFIX):
             found[name] = Path(parent)
         folders[:] = [folder for folder in folders if folder != HOME]
     for meta in projects.glob("*/.a0proj"):

@@ -1,5 +1,6 @@
 """What the `backups` route can do. docs/backups.md lists the requests and answers."""
 
+import shlex
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -15,15 +16,18 @@ from ...hindsight.backend import Hindsight, Parts
 from ...hindsight.database import FILE_NAME
 from ...hindsight.outbox.restore import take_in
 from ...runtime import Runtime
-from ...store.backup import restore
+from ...store.backup import outbox, restore
+from ...store.backup.outbox import RestoredOutbox
 from ...store.backup.schedule import Schedule
 from ...store.backup.take import plain_errors
 from ...store.folder import Folder
 from ...store.snapshots import places
 from ...store.snapshots.destination import Destination
 from ...store.store import Store
+from .. import a0
 from ..answers import Answer
 from ..stores import StoresArea
+from ..upstream import why_not_faiss
 
 T = TypeVar("T")
 
@@ -55,10 +59,7 @@ class BackupRoute:
             return await self._off_loop(self._back_up)
         if request.action == "list":
             return await self._off_loop(partial(self._list, request))
-        answer, outbox = await self._off_loop(partial(self._restore, request))
-        if outbox and not request.preview:
-            answer["outbox_items"] = await self._hindsight.run(partial(_restore_outbox, outbox))
-        return answer
+        return await self._restore(request)
 
     async def _off_loop(self, work: Callable[[], T]) -> T:
         return await self._runtime.bulkhead.run("backup", "route", work)
@@ -82,35 +83,50 @@ class BackupRoute:
                 "snapshots": [*map(destination.described, destination.snapshots())],
             }
 
-    def _restore(self, request: _Request) -> tuple[Answer, Path | None]:
+    async def _restore(self, request: _Request) -> Answer:
+        source, done, queued = await self._off_loop(partial(self._restore_stores, request))
+        if queued.copy and not request.preview:
+            with queued.noting_faults():
+                await self._hindsight.run(partial(_restore_outbox, queued))
+        skipped = [*(why for outcome in done for why in outcome.skipped), *queued.skipped]
+        return {
+            "snapshot": str(source.path),
+            "notes": [*skipped, *source.notes, *queued.notes],
+            "skipped": skipped,
+            "stores": [*map(asdict, done)],
+            "outbox_items": queued.items,
+        }
+
+    def _restore_stores(
+        self, request: _Request
+    ) -> tuple[restore.Source, list[restore.Restored], RestoredOutbox]:
+        runtime, path = self._runtime, self._path(request)
+        if why_not_faiss(a0.memory_class()):
+            raise PlainError(
+                "This Agent Zero keeps its stores in its own way, which no restore reaches while it runs. "
+                f"Stop it, and run: memory-hardening restore --from {shlex.quote(str(path))}"
+            )
         if not self._stores.handover.follow_settings():
             raise PlainError("The ledger is off. Switch on the plugin and ledger_enabled first.")
-        runtime = self._runtime
 
         def opening(folder: Folder) -> nullcontext[Store]:
             return nullcontext(self._stores.stores.get(folder.name, folder.path))
 
-        with plain_errors(path := self._path(request)):
-            source = restore.choose(path)
+        with plain_errors(path):
+            source, usr = restore.choose(path), runtime.root / "usr"
             done = restore.restore(
-                source, request.store, runtime.root / "usr", opening, preview=request.preview
+                source, request.store, usr, opening, preview=request.preview, ledger_serves=True
             )
-            outbox = (
-                None if request.store else restore.lost_outbox(source, done, runtime.data_dir / FILE_NAME)
-            )
+        source.notes.extend(places.advice_after_restore(self._schedule.env.policy(), source.destination.path))
         for outcome in done:
             if outcome.change:
                 runtime.events.emit(Recovered("store_lost", outcome.store))
-        answer = {
-            "snapshot": str(source.path),
-            "notes": source.notes,
-            "stores": [*map(asdict, done)],
-            "outbox_items": source.manifest.outbox.items if outbox and source.manifest.outbox else 0,
-        }
-        return answer, outbox
+        queued = (
+            RestoredOutbox() if request.store else outbox.plan(source, done, runtime.data_dir / FILE_NAME)
+        )
+        return source, done, queued
 
 
-async def _restore_outbox(copy: Path, parts: Parts) -> int:
-    added = take_in(copy, parts.database)
+async def _restore_outbox(queued: RestoredOutbox, parts: Parts) -> None:
+    queued.apply(parts.database, take_in)
     parts.sender.wake()
-    return added

@@ -62,8 +62,7 @@ class Copier:
         return self.destination.keep_bytes(path.read_bytes()) if stamp(path) else None
 
     def _memories(self, folder: Folder, last: LedgerCopy | None) -> LedgerCopy | None:
-        if (newer := stamp(folder.path / HOSTS_DATABASE)) and newer[2] / 1e9 > (folder.last_used() or 0):
-            raise StoreError(f"this Agent Zero keeps it in {HOSTS_DATABASE}, which only its own Backup saves")
+        require_ours(folder)
         if stamp(folder.archived) and not stamp(folder.ledger):
             if not (place := archive.locate(folder, self.env)):
                 raise StoreError("it was archived, and its archive is missing")
@@ -135,6 +134,11 @@ class Copier:
         needed = copies * size + shared * (size + RESERVE_BYTES)
         if (free := shutil.disk_usage(self.destination.data).free) < needed:
             raise OSError(errno.ENOSPC, f"{free >> 20:,} MB are free, and {(needed >> 20) + 1:,} are needed")
+
+
+def require_ours(folder: Folder) -> None:
+    if (newer := stamp(folder.path / HOSTS_DATABASE)) and newer[2] / 1e9 > (folder.last_used() or 0):
+        raise StoreError(f"this Agent Zero keeps it in {HOSTS_DATABASE}, which only its own Backup saves")
 
 
 def _until_still(copy: Callable[[], T]) -> T:

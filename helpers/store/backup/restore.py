@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
+from ..environment import StorePolicy
 from ..errors import Damaged, StoreError, plain_errors
 from ..faiss_files import knowledge
-from ..folder import Folder, stamp, sync, write_synced
+from ..folder import HOSTS_DATABASE, Folder, stamp, sync, write_synced
 from ..listing import PROJECT_PREFIX
 from ..records import Entry, Record
-from ..snapshots import checks, merge
+from ..snapshots import checks, merge, places
 from ..snapshots.destination import Destination, name_of
 from ..snapshots.manifest import BEHAVIOUR, PROJECT_HEADER, File, Manifest, StoreCopy
 from ..store import Store
@@ -34,6 +35,8 @@ class Restored:
     history: bool = False
     """The store had lost its history, and gets the snapshot's."""
     files: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """For each small file that could not be restored, why."""
     change: int | None = None
     error: str | None = None
 
@@ -99,21 +102,39 @@ def restore(
     opening: Callable[[Folder], AbstractContextManager[Store]],
     *,
     preview: bool,
+    ledger_serves: bool = False,
 ) -> list[Restored]:
-    """One store, or all for None. One that cannot be restored does not hold up the others."""
-    outcomes = []
-    for name in source.names(store):
+    """One store, or all for None. One that cannot be restored does not hold up the others.
+
+    `ledger_serves` if the host is known to read what is restored, whatever a newer one has left behind.
+    """
+    outcomes, names = [], source.names(store)
+    if not preview:  # A new Agent Zero does not know the folder, and a purge must reach it.
+        places.remember(StorePolicy.under(usr.parent), source.destination.path.resolve())
+    for name in names:
         copy = source.manifest.stores[name]
         outcomes.append(outcome := Restored(name, copy.memories))
         try:
             folder = place_of(name, usr)
             with plain_errors(name):
+                if copy.ledger and not ledger_serves:
+                    _refuse_newer_host(folder)
                 _restore(source, copy, folder, opening, outcome, preview=preview)
         except Damaged as error:
             outcome.error = f"{str(error).rstrip('.')}. `backup --verify` shows which snapshots are whole."
         except StoreError as error:
             outcome.error = str(error)
     return outcomes
+
+
+def _refuse_newer_host(folder: Folder) -> None:
+    """It reads our files only while it has none of its own. A migration that failed leaves an empty one."""
+    if (stamp(theirs := folder.path / HOSTS_DATABASE) or (0, 0))[1]:
+        raise StoreError(
+            f"Agent Zero keeps it in {theirs}, which a restore does not reach. Move {HOSTS_DATABASE}* out of "
+            "that folder and restore again: Agent Zero then fills a new one from the restored store. "
+            "Memories that only the moved file has do not come along."
+        )
 
 
 def _restore(
@@ -125,14 +146,11 @@ def _restore(
     *,
     preview: bool,
 ) -> None:
-    paths = {file: source.destination.checked(file) for file in copy.files}
     wanted: dict[Path, File | None] = {folder.path / BEHAVIOUR: copy.behaviour}
     if folder.name.startswith(PROJECT_PREFIX) and not stamp(header := folder.path.parent / PROJECT_HEADER):
         wanted[header] = copy.project_header
-    contents = {target: paths[file].read_bytes() for target, file in wanted.items() if file}
-    contents = {to: new for to, new in contents.items() if not stamp(to) or to.read_bytes() != new}
     if copy.ledger:
-        with checks.opened(paths[copy.ledger], folder.name) as ledger:
+        with checks.opened(source.destination.checked(copy.ledger), folder.name) as ledger:
             entries = merge.entries_of(ledger)
             if preview and not (folder.contents() or stamp(folder.archived)):
                 outcome.note(entries, [], history=ledger.head > 1)  # Opening the store would create it.
@@ -148,10 +166,15 @@ def _restore(
                             outcome.change = merge.apply(session, ledger, found, "restore", note)
                             sessions.reindex.retarget(session)
                             knowledge.reconcile(session, after_loss=False)
-    for target, content in contents.items():
-        outcome.files.append(target.name)
-        if not preview:
-            _put(target, content)
+    for target, file in wanted.items():
+        try:
+            content = source.destination.checked(file).read_bytes() if file else None
+            if content is not None and not (stamp(target) and target.read_bytes() == content):
+                if not preview:
+                    _put(target, content)
+                outcome.files.append(target.name)
+        except (Damaged, OSError) as error:
+            outcome.skipped.append(f"{target.name} of store '{folder.name}' was left out: {error}.")
 
 
 def _put(target: Path, content: bytes) -> None:
@@ -164,9 +187,3 @@ def _put(target: Path, content: bytes) -> None:
     write_synced(aside := target.with_name(f".{target.name}.restoring"), [content])
     aside.replace(target)
     sync(target.parent)
-
-
-def lost_outbox(source: Source, outcomes: Sequence[Restored], outbox: Path) -> Path | None:
-    """The snapshot's outbox, if the live one was lost. Otherwise what that lacks was delivered or dropped."""
-    lost = not stamp(outbox) or any(outcome.history for outcome in outcomes)
-    return source.destination.checked(source.manifest.outbox) if source.manifest.outbox and lost else None

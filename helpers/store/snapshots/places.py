@@ -1,4 +1,4 @@
-"""The folders that have been given snapshots: for purge and recovery, and to notice one that is away."""
+"""The folders that hold snapshots of ours: for purge and recovery, and to notice one that is away."""
 
 import json
 import os
@@ -51,6 +51,8 @@ def require_usable(policy: StorePolicy, path: Path) -> None:
     """No folder is made where a volume should be: its snapshots would fill the wrong disk, unseen."""
     if path.is_relative_to((usr_of(policy) / "memory").resolve()):
         raise StoreError(f"The backup folder {path} must be outside usr/memory.")
+    if path.exists() and not path.is_dir():
+        raise StoreError(f"{path} is a file. Snapshots need a folder.")
     if is_away(policy, path):
         raise StoreError(
             f"The backup folder {path} held snapshots and is not there now. Mount its volume, or make the "
@@ -63,6 +65,11 @@ def require_usable(policy: StorePolicy, path: Path) -> None:
 def prepare(policy: StorePolicy, path: Path) -> Path:
     require_usable(policy, path)
     path.mkdir(parents=True, exist_ok=True)
+    remember(policy, path)
+    return path
+
+
+def remember(policy: StorePolicy, path: Path) -> None:
     folders, mount = _remembered(policy), str(_mount_point(path))
     if (note := policy.backups_note) and folders.get(str(path)) != mount:
         note.parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +79,14 @@ def prepare(policy: StorePolicy, path: Path) -> Path:
             aside.replace(note)
         finally:
             aside.unlink(missing_ok=True)
-    return path
+
+
+def advice_after_restore(policy: StorePolicy, path: Path) -> list[str]:
+    """`backup_dir` is lost with usr/, and its default is on the stores' own disk."""
+    folder = policy.backup_dir and Path(os.path.realpath(policy.backup_dir))
+    if not folder or not _is_default(policy, folder) or folder == path.resolve():
+        return []
+    return [f"New snapshots go to {folder}. To have them in {path}, set backup_dir."]
 
 
 def shares_disk(path: Path, other: Path) -> bool:

@@ -1,8 +1,12 @@
 import shutil
 import zipfile
 
+from click.testing import CliRunner
+
+from helpers.cli.main import main
 from tests.harness import eventually
 from tests.scenarios.guards.support import PATIENT
+from tests.scenarios.store.test_other_hosts import upgraded
 
 OSLO, KILN, DOOR = (
     "The staging database lives in Oslo.",
@@ -57,3 +61,26 @@ def test_scheduled_snapshots_bring_back_a_deleted_usr(host, tmp_path):
     host.configure({"backup_dir": str(tmp_path / "unmounted/a0")})
     eventually(lambda: "backup_failed" in [found["kind"] for found in host.stats()["status"]["problems"]])
     assert OSLO in host.chat().say("Where does the staging database live?").prompt
+
+
+def test_a_newer_host_is_restored_in_the_way_that_the_refusals_name(standin_host, tmp_path):
+    host, volume = standin_host, tmp_path / "volume"
+    host.start(settings=PATIENT | {"backup_dir": str(volume)})
+    host.seed(OSLO)
+    ask(host, action="backup")
+    host.kill()
+    shutil.rmtree(host.usr)
+
+    def restore():
+        return CliRunner().invoke(main, ["restore", "--from", str(volume), "--a0", str(host.root)])
+
+    with upgraded(host):
+        host.start(settings=PATIENT)
+        host.seed(KILN)
+        refusal = host.post("backups", {"action": "restore", "path": str(volume)}).json()["error"]
+        assert "restore --from" in refusal
+        host.kill()
+        assert "Move memory.sqlite3" in restore().output
+        (host.usr / "memory/default/memory.sqlite3").rename(tmp_path / "aside")
+        assert restore().exit_code == 0
+        assert host.boot().texts() == [OSLO]

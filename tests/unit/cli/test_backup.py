@@ -1,6 +1,9 @@
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
+
+import pytest
 
 from helpers.core.events import EventStream
 from helpers.core.release import ROOT
@@ -134,3 +137,83 @@ def test_a_dry_run_of_a_repair_counts_on_the_snapshots_too(stocked):
 
     for options in (["--dry-run"], []):
         assert "2 memories, with the help of the snapshot" in stocked.run("repair", *options).output
+
+
+def deliver(a0):
+    with closing(open_database(a0.root / "usr/memory_hardening", EventStream())) as database, database:
+        database.execute("DELETE FROM items")
+
+
+@pytest.mark.parametrize("damaged", ["behaviour.md", "project.json", "outbox"])
+def test_a_damaged_small_file_or_outbox_is_named_and_holds_up_nothing_else(stocked, tmp_path, damaged):
+    a0, volume = stocked, tmp_path / "volume"
+    a0.save_as_stock(a0.root / PROJECT / "memory", kiln="Fires on Fridays.")
+    a0.write(f"{PROJECT}/project.json", "{}")
+    a0.write(f"{PROJECT}/memory/behaviour.md", "Be brief.")
+    outbox_of(a0, add="A turn.")
+    manifest = json.loads(Path(a0.json("backup", "--to", volume)["snapshot"]).read_text())
+    kiln = manifest["stores"]["projects/kiln"]
+    files = {"behaviour.md": kiln["behaviour"], "project.json": kiln["project_header"]}
+    file = (files | {"outbox": manifest["outbox"]})[damaged]
+    (volume / "snapshot-data" / file["sha256"]).write_text("x")
+    shutil.rmtree(a0.root / "usr")
+
+    assert f"{damaged} " in a0.run("restore", "--from", volume, "--dry-run").output
+    done = a0.json("restore", "--from", volume, code=1)
+
+    [why] = done["skipped"]
+    assert damaged in why and "checksum" in why
+    assert [store["restored_count"] for store in done["stores"] if store["change"]] == [2, 1]
+    assert set(done["stores"][1]["files"]) == set(files) - {damaged}
+    assert done["outbox_items"] == len(outbox_of(a0)[0]) == (damaged != "outbox")
+
+
+@pytest.mark.parametrize("own", [None, "A new turn."])
+def test_a_new_outbox_gets_the_old_items_once_also_after_one_store_was_restored(stocked, tmp_path, own):
+    a0, volume = stocked, tmp_path / "volume"
+    for turn in ("One.", "Two."):
+        outbox_of(a0, add=turn)
+    a0.json("backup", "--to", volume)
+    shutil.rmtree(a0.root / "usr")
+    outbox_of(a0, add=own)
+    a0.json("restore", "--from", volume, "--store", "default")
+
+    assert a0.json("restore", "--from", volume)["outbox_items"] == 2
+    assert outbox_of(a0)[0] == [*filter(None, [own]), "One.", "Two."]
+    deliver(a0)
+    assert "delivered or dropped since: 2." in a0.run("restore", "--from", volume).output
+    assert outbox_of(a0)[0] == []
+
+
+def test_a_purge_reaches_the_folder_that_a_new_agent_zero_was_restored_from(stocked, tmp_path):
+    volume = tmp_path / "volume"
+    stocked.json("backup", "--to", volume)
+    shutil.rmtree(stocked.root / "usr")
+    assert "set backup_dir" in stocked.run("restore", "--from", volume).output
+
+    stocked.json("purge", "oslo", "--yes")
+
+    assert not any(b"Lives in Oslo" in path.read_bytes() for path in volume.glob("*/*") if path.is_file())
+
+
+def test_the_store_of_a_newer_host_passes_neither_for_saved_nor_for_restored(stocked, tmp_path):
+    volume = tmp_path / "volume"
+    stocked.json("backup", "--to", volume)
+    shutil.rmtree(stocked.root / "usr")
+    names = ("default", "nested/store")
+    theirs, _ = (stocked.write(f"usr/memory/{name}/memory.sqlite3", "The host's own.") for name in names)
+
+    for options in (["--dry-run"], []):
+        errors = stocked.json("backup", *options, code=1)["errors"]
+        assert ["its own Backup" in error for error in errors] == [True, True]
+        [store] = stocked.json("restore", "--from", volume, *options, code=1)["stores"]
+        assert "Move memory.sqlite3" in store["error"] and list(stocked.default.iterdir()) == [theirs]
+
+
+def test_a_path_that_cannot_be_used_is_refused_in_words(stocked):
+    file, nowhere = stocked.write("file", ""), "~no-such-user/x"
+
+    for options in (["--dry-run"], []):
+        assert "is a file" in stocked.json("backup", "--to", file, *options, code=1)["error"]
+    for words in (["backup", "--to"], ["restore", "--from"], ["export"], ["list", "--a0"]):
+        assert "leads nowhere" in stocked.json(*words, nowhere, code=2)["error"]
