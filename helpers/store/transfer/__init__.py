@@ -4,16 +4,17 @@ import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, partial
 from itertools import islice
 from typing import IO
 
+from ..details import Details
 from ..errors import InvalidMemory
 from ..index import Index
 from ..pins import PIN_IN_JSON, pin_of, with_pin
 from ..records import IMPORTED_AT, MAX_MEMORIES, Entry, Record
 from ..store import Store
-from .contents import Contents
-from .fields import derived_id
+from .contents import Contents, details_of, has_no_id, says_all_of
 from .json_files import MORE_FOLLOWS
 from .reader import Records
 from .source import Reading
@@ -87,16 +88,19 @@ def import_file(
     originals = contents.originals
     with store.in_use(), store._sessions.locked(to_write=not preview) as session:
         index = session.index
+        if not replace:
+            contents.step_aside(index.find)
         differing = {
             key: entry
             for key, entry in entries.items()
             if (found := index.find(key)) and not _stands_for(found, entry, originals.get(key), replace)
         }
         going = differing if replace else {}
+        held = cache(partial(_held, index, entries, going))
         new = {
             key: entry
             for key, entry in entries.items()
-            if index.slot(key) is None and not _is_repeat(index, entry, originals.get(key), going)
+            if index.slot(key) is None and not _is_repeat(index, entry, originals.get(key), going, held)
         }
         write, added = [entry for key, entry in entries.items() if key in new or key in going], len(new)
         if added and len(index) + added > MAX_MEMORIES:
@@ -131,22 +135,40 @@ def _stands_for(found: Entry, entry: Entry, original: Entry | None, replacing: b
     """Whether the store's memory of the same id is as good as the file's."""
     if _same(found, entry) or (original is not None and _same(found, original)):
         return True
-    # Two files without ids hold the same fact, each with its own date and columns.
-    has_no_id = entry.id == derived_id(entry.area, (original or entry).text)
-    return has_no_id and found.text == entry.text and not replacing
+    # Two files without ids hold the same fact, each with its own date.
+    return has_no_id(original or entry) and found.text == entry.text and not replacing
 
 
-def _is_repeat(index: Index, entry: Entry, original: Entry | None, going: Collection[str]) -> bool:
-    """Whether the store has the text under another id, and will keep it."""
+def _is_repeat(
+    index: Index,
+    entry: Entry,
+    original: Entry | None,
+    going: Collection[str],
+    held: Callable[[], set[tuple[str, str, Details]]],
+) -> bool:
+    """Whether the store has the text and its details under another id, and will keep it."""
     slots = (index.with_text(each.text, entry.area) for each in (entry, original) if each)
     if (slot := next((each for each in slots if each is not None), None)) is None:
         return False
     twin, record = index.record(slot), entry.record()
     if record.metadata.get("knowledge_source") is True:
         return True  # Every store imports the same knowledge files, each under ids of its own.
+    if not any(says_all_of(index.entry(slot), each) for each in (entry, original) if each):
+        return (entry.area, entry.text, details_of(entry)) in held()
     return not (
         twin.id in going or twin.metadata.get("knowledge_source") or (pin_of(record) and not pin_of(twin))
     )
+
+
+def _held(
+    index: Index, entries: Mapping[str, Entry], going: Collection[str]
+) -> set[tuple[str, str, Details]]:
+    """All that the store will keep with one of these texts. The index finds only the newest."""
+    texts = {entry.text for entry in entries.values()}
+    slots = (
+        slot for key, slot in index.slots_by_id().items() if key not in going and index.texts[slot] in texts
+    )
+    return {(twin.area, twin.text, details_of(twin)) for twin in map(index.entry, slots)}
 
 
 def _same(one: Entry, other: Entry) -> bool:

@@ -67,6 +67,11 @@ def timestamp(value: object, day_first: bool | None, line: int) -> str | None:
     return moment.isoformat(timespec="seconds") if moment else None
 
 
+def is_to_come(moment: str) -> bool:
+    """Such a day is a plan. As the memory's date, it would outrank every correction until then."""
+    return moment > (datetime.now().astimezone() + timedelta(days=1)).isoformat()
+
+
 def _match(written: str) -> re.Match[str] | None:
     return next(filter(None, (form.fullmatch(" ".join(written.split())) for form in _FORMS)), None)
 

@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
+from ..details import Details
 from ..records import EDITED_AT, Record, recalled_area, to_bytes
-from .dates import timestamp
+from .dates import is_to_come, timestamp
 from .source import BadRecord
 
 # In each, the first that a file has counts.
@@ -42,9 +43,9 @@ def first_of(names: Iterable[str], present: Collection[str]) -> str | None:
     return next((name for name in names if name in present), None)
 
 
-def derived_id(area: object, text: str) -> str:
-    """From the content, so that importing the file again adds nothing."""
-    return hashlib.sha256(to_bytes(f"{area}\0{text}")).hexdigest()[:16]
+def derived_id(area: object, text: str, details: Details = frozenset()) -> str:
+    """From the content, so that importing the file again adds nothing. `details` tell twins apart."""
+    return hashlib.sha256(to_bytes(f"{area}\0{text}{sorted(details) or ''}")).hexdigest()[:16]
 
 
 def is_exported(record: Record) -> bool:
@@ -65,10 +66,10 @@ def record_of(value: Any, line: int, day_first: bool | None) -> Record:
     repeated = _SHOWN_BY_DASHBOARD if metadata and text_key == "content" else ()
     metadata = metadata or {}
     metadata |= {name: item for name, item in value.items() if name not in metadata and name not in repeated}
-    if key in (None, ""):
+    if lacks_id := key in (None, ""):  # An export has it in both places.
         key = metadata.get("id")
     is_typed = not key or metadata.get("id") != key  # An exported memory comes back as it was.
-    if is_typed or not metadata.get("area"):
+    if is_typed or lacks_id or not metadata.get("area"):
         _fill_in_area(metadata, line)
         _fill_in_dates(metadata, line, day_first)
     if is_typed and not text.strip():
@@ -99,12 +100,16 @@ def _fill_in_area(metadata: dict[str, Any], line: int) -> None:
 
 
 def _fill_in_dates(metadata: dict[str, Any], line: int, day_first: bool | None) -> None:
-    """Recall goes by `edited_at`, then by `timestamp`. What is no date stays as it was written."""
+    """Recall goes by `edited_at`, then by `timestamp`. What is no date, or is to come, stays aside."""
     spelled = {known_name(key) or "": value for key, value in metadata.items() if value}
     created, updated = (
         timestamp(spelled[name], day_first, line) if (name := first_of(names, spelled)) else None
         for names in (CREATED, UPDATED)
     )
+    created, updated = (None if each and is_to_come(each) else each for each in (created, updated))
+    for key in ("timestamp", EDITED_AT):
+        if _is_iso(metadata.get(key)) and is_to_come(metadata[key]):
+            metadata[f"source_{key}"] = metadata.pop(key)
     if (created or updated) and not _is_iso(metadata.get("timestamp")):
         metadata["timestamp"] = created or updated
     if created and updated and updated != created:

@@ -117,6 +117,60 @@ def test_notes_that_are_not_quite_markdown(saved, texts):
     assert [record.text for record in read("MEMORY.md", saved)] == texts
 
 
+@pytest.mark.parametrize("bullet", ["\t- ", "    * ", "\t1. ", "\u2013 ", "\t• ", "-\xa0"])
+def test_bullets_as_people_type_them(bullet):
+    saved = f"## Ann\n{bullet}Tea\n{bullet}Cake\n## Bob\n- Fish\n\t- not cod"
+    assert [each.text for each in read("a.md", saved)] == ["Ann: Tea", "Ann: Cake", "Bob: Fish\n- not cod"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "texts"),
+    [
+        ("# Ann's memory problems\n- worse at night", ["Ann's memory problems: worse at night"]),
+        ("# Project Memory\n## Preferences\n## Likes and Dislikes\n## Things to remember", []),
+        (
+            "## The user is allergic to peanuts\n## Food\n- Tea",
+            ["The user is allergic to peanuts", "Food: Tea"],
+        ),
+        ("## Ann is my wife\n### Lives in Oslo\n### Notes", ["Ann is my wife: Lives in Oslo"]),
+        ("## Name: Al\n### Notes", ["Name: Al"]),
+    ],
+)
+def test_a_heading_that_says_something_is_kept(saved, texts):
+    assert [record.text for record in read("MEMORY.md", saved)] == texts
+
+
+@pytest.mark.parametrize("column", ["date", "timestamp", "updated"])
+def test_a_day_to_come_is_kept_but_is_not_the_memorys_date(column):
+    [record] = read("a.csv", f"text,{column}\nRenew the lease,2999-01-01")
+    assert not {"timestamp", "edited_at"} & record.metadata.keys() and "2999" in str(record.metadata)
+
+
+def test_one_text_about_two_people_is_two_memories(store):
+    def sheet(*names):
+        rows = (f"{row},{name},allergic to peanuts,2025-01-0{row}" for row, name in enumerate(names, 1))
+        return load(store, "\n".join(["id,Name,Note,Date", *rows]), reading=Reading("a.csv"))
+
+    first = sheet("Ann", "Bob", "Ann", "", "Bob")
+    assert (first.added, first.merged) == (2, 3)
+    assert sheet("Ann", "Bob", "Ann", "", "Bob").change is sheet("Bob", "Ann").change is None
+    assert (sheet("Eve").added, sheet("Eve").added) == (1, 0)
+    assert sorted(record.metadata["name"] for record in store.all().values()) == ["Ann", "Bob", "Eve"]
+
+
+def test_mem0s_users_stay_apart_across_its_pages(store):
+    def page(**users):
+        results = [{"id": key, "memory": "Tea", "user_id": user, "hash": key} for key, user in users.items()]
+        return load(store, json.dumps({"results": results})).added
+
+    assert [page(a="ann", b="bob", c="ann"), page(d="ann", e="eve"), page(d="ann", e="eve")] == [2, 1, 0]
+
+
+def test_an_exports_own_area_stays_as_it_is_spelled():
+    [record] = read("a.json", '{"id": "t", "text": "Tea", "metadata": {"id": "t", "area": "Main"}}')
+    assert record.metadata["area"] == "Main"
+
+
 def test_a_row_is_not_taken_for_the_header():
     assert dated(read("a.csv", "text,kind,state\nTea,,\nCake,fact,added")) == [("Tea", ""), ("Cake", "")]
 
@@ -188,8 +242,9 @@ def test_mem0s_export_keeps_its_dates_and_merges_its_repeats(store):
         '[{"text": "Tea",\n "area": "solutions"},\n {"text": "Tea", "area": "solutions"}]',
         '{"Text": "Tea", "Area": "Solutions"}',
         '{"text": "Tea", "metadata": {"id": "t", "Area": "solutions"}}',
+        '{"text": "Tea", "metadata": {"id": "t", "area": "Solution"}}',
     ],
-    ids=["repeat", "record beside the bracket", "capitals", "id in the metadata"],
+    ids=["repeat", "record beside the bracket", "capitals", "id in the metadata", "id and a typed area"],
 )
 def test_typed_json(store, text):
     load(store, text)
