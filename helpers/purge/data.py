@@ -45,6 +45,8 @@ class Purge:
     """The memories that went whole, or were masked. A snapshot can hold their expired versions."""
     becomes: Callable[[Record], Record | None] = lambda record: None
     """What is left of a version of one of them."""
+    chats: Collection[str] = ()
+    """Those that the memories came from."""
 
 
 @dataclass(frozen=True, slots=True)

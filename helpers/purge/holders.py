@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..hindsight import database
+from ..store.details import detail_texts
 from ..store.folder import Folder
 from ..store.listing import store_paths
 from ..store.repair import archive
@@ -18,7 +19,11 @@ _NOT_SEARCHED = ("hindsight", "packages", forgotten.FILE_NAME)
 
 
 def memories(purge: Purge) -> Iterator[Holder]:
-    ids = [record.id for record in purge.store.all().values() if purge.traces.within(record.text)]
+    ids = [
+        record.id
+        for record in purge.store.all().values()
+        if any(map(purge.traces.within, (record.text, *detail_texts(record.metadata))))
+    ]
     for key in ids[:_SHOWN]:
         yield Holder("memory", key, f"The memory {key} holds it among other text. Purge that one too.")
     if more := ids[_SHOWN:]:
@@ -46,6 +51,11 @@ def chats(purge: Purge) -> Iterator[Holder]:
         if found := _holding(purge, _under(folder)):
             advice = f"The chat {folder.name} still holds it. Delete that chat."
             yield Holder("chat", folder.name, advice, found)
+        elif folder.name in purge.chats:
+            advice = (
+                f"It came from the chat {folder.name}, which may hold it in other words. Delete that chat."
+            )
+            yield Holder("chat", folder.name, advice)
 
 
 def knowledge(purge: Purge) -> Iterator[Holder]:

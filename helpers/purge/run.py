@@ -21,7 +21,8 @@ def purge(
     purged, named = store.purge(ids, containing=containing), set(ids)
     whole = {version.id for version in doomed if version.live or version.id in named}
     # What was typed is searched for too: quarantine can hold what the ledger no longer knows.
-    found = places.sweep(Purge(Traces([*purged.texts, containing]), store, site, whole))
+    traces = Traces([*purged.texts, containing])
+    found = places.sweep(Purge(traces, store, site, whole, chats={version.chat for version in doomed}))
     unknown = Purge(Traces(named.difference(purged.ids)), store, site)
     return purged.ids, places.distinct([*found, *places.sweep(unknown, [holders.quarantine])])
 
@@ -33,7 +34,8 @@ def mask(
     only: Collection[str] | None = None,
     spared: Collection[str] = (),
 ) -> tuple[list[Finding], list[Holder]]:
-    """Blocks. Returns the versions that were masked, and what still holds one as it was."""
+    """Blocks. Returns the versions that were masked, and what still holds one of their secrets."""
     findings, texts = secret_scan.clean(store, secrets, only, spared)
     ids, masked = {found.masked.id for found in findings}, partial(secret_scan.masked, secrets=secrets)
-    return findings, places.sweep(Purge(Traces(texts), store, site, ids, masked))
+    traces = Traces(texts, parts=secret_scan.values_in(texts, secrets))
+    return findings, places.sweep(Purge(traces, store, site, ids, masked))

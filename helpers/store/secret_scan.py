@@ -1,12 +1,18 @@
 """Finding secrets that a store already holds, and masking them."""
 
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ..core.origin import caused_by
-from ..core.redaction import redact_memory
+from ..core.redaction import REDACTED, redact, redact_memory
+from .details import strings
 from .records import Record
 from .store import Store
+
+_MARKS = re.compile(rf"(?:{re.escape(REDACTED)}|§§secret\([^)]*\))+")
+# A password such as "postgres" or "1234" is in other text by chance.
+_TELLING_CHARS, _TELLING_LETTERS = 6, 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +51,7 @@ def clean(
         if record.id not in ids:
             return record
         after = masked(record, secrets)
-        gone.update({*_strings(record.metadata)}.difference(_strings(after.metadata)))
+        gone.update({*strings(record.metadata)}.difference(strings(after.metadata)))
         return after
 
     with caused_by("dashboard"):
@@ -56,9 +62,24 @@ def masked(record: Record, secrets: Mapping[str, str]) -> Record:
     return Record(record.id, *redact_memory(record.text, record.metadata, secrets)[:2])
 
 
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)
+def values_in(texts: Iterable[str], secrets: Mapping[str, str]) -> set[str]:
+    """The secrets themselves, which a chat holds in other sentences."""
+    values = {value.strip(" .,:") for text in texts for value in _hidden(text, redact(text, secrets).text)}
+    return {
+        value
+        for value in values
+        if len(value) >= (_TELLING_LETTERS if value.isalpha() else _TELLING_CHARS)
+        and not _MARKS.search(value)
+    }
+
+
+def _hidden(text: str, redacted: str) -> Iterator[str]:
+    """What `text` has where `redacted` has marks."""
+    first, *kept = _MARKS.split(redacted)
+    at = len(first)
+    for number, piece in enumerate(kept, 1):
+        end = len(text) - len(piece) if number == len(kept) else text.find(piece, at + 1)
+        if end < 0:
+            return
+        yield text[at:end]
+        at = end + len(piece)

@@ -1,17 +1,22 @@
 """Erasing text from the ledger for good. The caller holds the lock, then writes a checkpoint and scrubs."""
 
+import json
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...core.traces import Traces
+from ...core.traces import SPACED_LETTER, Traces
 from .. import embedding_cache
+from ..details import detail_texts
 from ..errors import StoreBusy
 from ..records import Entry, Record, to_text
+from . import notes
 from .session import Session
 
 _TELLING_WORDS = 3
 """A shorter text is inside other memories by chance."""
+_IDS_AT_ONCE = 500
 
 
 class Doomed(NamedTuple):
@@ -21,6 +26,10 @@ class Doomed(NamedTuple):
     id: str
     text: str
     live: bool
+    chat: str
+    """The chat that it came from, if any."""
+    for_metadata: bool = False
+    """Its text is not what is purged, so other memories may keep that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,23 +42,55 @@ class Purged:
 def select(session: Session, ids: Collection[str], containing: str) -> list[Doomed]:
     """The versions that were named, every other with the same text, and past ones that quote it."""
     rows = session.ledger.db.execute(
-        "SELECT number, id, CAST(text AS BLOB), removed IS NULL FROM versions ORDER BY number"
+        "SELECT number, v.id, CAST(text AS BLOB), v.removed IS NULL, coalesce(c.chat, ''), metadata"
+        " FROM versions v LEFT JOIN changes c ON c.id = v.added ORDER BY number"
     )
-    held = [Doomed(number, to_text(key), to_text(text), bool(live)) for number, key, text, live in rows]
+    held = {
+        Doomed(number, to_text(key), to_text(text), bool(live), chat): metadata
+        for number, key, text, live, chat, metadata in rows
+    }
     found = {one for one in held if containing and containing in one.text}
     whole = {*ids, *(one.id for one in found if one.live)}
     found.update(one for one in held if one.id in whole)
     texts = {one.text.strip() for one in found}
-    quoted = Traces(text for text in texts if len(text.split()) >= _TELLING_WORDS)
-    return [one for one in held if one.text.strip() in texts or (not one.live and quoted.within(one.text))]
+    quoted = Traces((text for text in texts if len(text.split()) >= _TELLING_WORDS), retold=False)
+
+    def in_metadata(one: Doomed, test: Callable[[str], object]) -> bool:
+        try:
+            return any(map(test, detail_texts(json.loads(held[one]))))
+        except ValueError:  # Damage in the history must not stand in the way of a purge.
+            return False
+
+    # Metadata is full of hashes and UUIDs, which hold any short code by chance.
+    joined = rf"{SPACED_LETTER}|-"
+    apart = re.compile(rf"(?<!{joined}){re.escape(containing.strip())}(?!{joined})")
+    noted = {one for one in held if containing.strip() and in_metadata(one, apart.search)}
+    noted_now = {one.id for one in noted if one.live}
+    doomed = []
+    for one in held:
+        if one.text.strip() in texts or (not one.live and quoted.within(one.text)):
+            doomed.append(one)
+        elif one in noted or one.id in noted_now or (not one.live and in_metadata(one, quoted.within)):
+            doomed.append(one._replace(for_metadata=True))
+    return _with_sources(session, doomed)
+
+
+def _with_sources(session: Session, doomed: list[Doomed]) -> list[Doomed]:
+    """A memory's source outlives the change that names it."""
+    ids, chats = [*{one.id for one in doomed if not one.chat}], dict[str, str]()
+    for at in range(0, len(ids), _IDS_AT_ONCE):
+        sources = notes.sources(session.ledger.db, ids[at : at + _IDS_AT_ONCE])
+        chats |= {key: source.chat for key, source in sources.items()}
+    return [one._replace(chat=one.chat or chats.get(one.id, "")) for one in doomed]
 
 
 def erase(session: Session, doomed: list[Doomed]) -> set[str]:
-    """Returns the erased texts."""
+    """Returns the texts that are purged."""
     if not doomed:  # Their history may have expired, which frees its pages and does not wipe them.
         session.set_state(scrub=True)
         return set()
     texts = _forget_vectors(session, [one.number for one in doomed])
+    texts -= {one.text for one in doomed if one.for_metadata}
     with session.transaction() as ledger:
         ledger.append(session.why("purge"), (), [(one.number, False) for one in doomed if one.live])
         # A memory that lives on takes its erased version's time, or undoing that edit would delete it.

@@ -83,7 +83,8 @@ def purge(
 def _changes(ledger: Ledger, erasure: Erasure) -> list[tuple[Version, Entry | None]]:
     """Each version that has to change, with what it becomes. None erases it."""
     whole = {text.strip() for text in erasure.traces.texts}
-    quoted = Traces(t for t in whole if len(t.split()) >= _TELLING_WORDS or len(t) >= _TELLING_CHARS)
+    telling = (t for t in whole if len(t.split()) >= _TELLING_WORDS or len(t) >= _TELLING_CHARS)
+    quoted = Traces(telling, retold=False)
 
     def is_meant(key: str, text: str) -> bool:
         return key in erasure.ids or text.strip() in whole or quoted.within(text)

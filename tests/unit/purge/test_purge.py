@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from helpers.core.origin import caused_by
 from helpers.core.traces import Traces
 from helpers.hindsight.banks import Target
 from helpers.hindsight.database import FILE_NAME, open_database
@@ -103,6 +104,10 @@ class Rig:
 def rig(tmp_path):
     with closing(Rig(tmp_path)) as rig:
         yield rig
+
+
+def names(holders, kind):
+    return [holder.name for holder in holders if holder.kind == kind]
 
 
 def named(holders):
@@ -212,6 +217,97 @@ def test_a_text_that_was_saved_twice_is_gone_under_both_ids(rig):
     assert not rig.site.dropped.newest_first()
     assert rig.site.forgotten.covers(X, "default", "told", 0, X)
     assert not [path for path in rig.holding("QX4471") if "memory_hardening" in path]
+
+
+@pytest.mark.parametrize(
+    ("fact", "said"),
+    [
+        ("User is allergic to zorblat.", "I am allergic to zorblat"),
+        ("The user is allergic to zorblat.", "i\u2019m allergic to zorblat!"),
+        ("User's dog is called zorblat", "my dog is called zorblat"),
+        ("User often watches zorblat with his son.", "I often watch zorblat with my son"),
+        ("User studies zorblat", "I study zorblat"),
+        ("User doesn't like zorblat", "I don't like zorblat"),
+    ],
+)
+def test_a_fact_is_traced_as_the_user_said_it(rig, fact, said):
+    rig.save("key", fact)
+    rig.converse(said)
+    rig.save_chat(said, "told")
+    assert named(rig.purge("key")) == rig.holding("zorblat") == {str(rig.site.usr / "chats/told/chat.json")}
+
+
+def test_what_is_true_of_someone_else_is_not_wiped(rig):
+    others = {"bob": "Bob is allergic to zorblat.", "eve": 'Eve said: "I am allergic to zorblat".'}
+    rig.world.put(rig.store, {"key": "User is allergic to zorblat.", **others})
+    rig.back_up()
+    rig.world.put(rig.store, {}, list(others))
+    rig.converse(others["bob"])
+
+    rig.purge("key")
+
+    assert {found.id: found.text for found, _ in rig.store.everything_held()} == others
+    assert others["bob"] in rig.queue.claim("default", "fragments")[1].history
+    rig.restore_snapshot()
+    assert texts(rig.store) == others
+
+
+@pytest.mark.parametrize("days", [0, 31])
+def test_the_chat_that_a_memory_came_from_is_named_whatever_its_words(rig, days):
+    with caused_by("memorize", "told"):
+        rig.save("key", "User is allergic to zorblat.")
+    rig.world.clock.now += days * DAY
+    rig.save("later", X)
+    expire(rig.store)
+    for chat in ("told", "other"):
+        rig.save_chat("Zorblat gives me a rash", chat)
+    assert names(rig.purge("key"), "chat") == ["told"]
+
+
+@pytest.mark.parametrize(
+    "said", ["The Locker code is QX4471.", "The locker code is **QX4471**.", "THE LOCKER\ncode is: “qx4471”"]
+)
+def test_a_chat_is_named_whatever_its_case_and_markup(rig, said):
+    rig.save("key", X)
+    rig.save_chat("Other words. " * 1259 + said, "told")
+    assert names(rig.purge("key"), "chat") == ["told"]
+
+
+def test_another_store_is_named_whatever_its_case_and_emphasis(rig):
+    rig.save("key", X)
+    rig.save_elsewhere("The Locker code is **QX4471**")
+    assert names(rig.purge("key"), "store") == ["other"]
+
+
+def test_a_purge_looks_in_metadata_but_not_in_its_bookkeeping(rig):
+    rig.world.put(rig.store, {"gym": "Gym locker"}, notes="code is 4471")
+    rig.back_up()
+    rig.world.put(rig.store, {"twin": "Gym locker"}, hash="4471", owner="ab4471cd")
+    rig.world.put(rig.store, {"joined": "Pool locker"}, notes=["code-4471"])
+
+    holders = rig.purge(containing="4471")
+
+    assert set(texts(rig.store)) == {"twin", "joined"} and not rig.holding("code is 4471")
+    assert names(holders, "memory") == ["joined"]
+    rig.purge(containing="main")
+    assert len(rig.store) == 2
+
+
+@pytest.mark.parametrize(
+    ("stored", "secret"),
+    [
+        (f"The vault opens with {SECRET}.", SECRET),
+        ("Was [redacted], now the password is hunter22.", "hunter22"),
+    ],
+)
+def test_masking_traces_the_secret_in_any_sentence(rig, stored, secret):
+    rig.save("key", stored)
+    rig.save("plain", 'password="postgres"')
+    rig.converse(f"my pw: {secret} for postgres")
+    rig.save_chat(f"my pw: {secret}", "told")
+
+    assert named(rig.mask()) == rig.holding(secret) == {str(rig.site.usr / "chats/told/chat.json")}
+    assert "my pw: [purged] for postgres" in rig.queue.claim("default", "fragments")[1].history
 
 
 def test_a_memory_that_only_used_to_hold_the_text_survives_going_back(rig):
