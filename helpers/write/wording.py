@@ -17,7 +17,12 @@ _CHANGE = re.compile(
     r"ahora|ya no|maintenant|désormais|agora|adesso|теперь|больше не)\b|现在|改为|不再",
     re.IGNORECASE,
 )
-_DENIAL = re.compile(r"\b(?:no|not|never|cannot|dislikes?|avoids?|aversion|nicht|kein\w*)\b|n['’]t\b", re.I)
+_DENIAL = re.compile(
+    r"\b(?:no|not|never|cannot|dislikes?|hates?|avoids?|aversion|stopped|quit|gave up|nicht|kein\w*)\b|"
+    r"n['’]t\b",
+    re.IGNORECASE,
+)
+_JOINT = re.compile(r"[,;]\s|[，；、()]|\s(?:[-–—]|and|but|who|which|because|und|aber)\s|\s(?=not [A-Z])")
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s|$)|[。！？]|$)", re.MULTILINE)
 
 
@@ -29,6 +34,11 @@ def stems(text: str) -> list[str]:
 
 def sentences(text: str) -> list[str]:
     return [sentence for found in _SENTENCE.findall(text) if (sentence := found.strip())]
+
+
+def clauses(text: str) -> list[str]:
+    """The items of a list count as clauses too."""
+    return [clause for one in sentences(text) for part in _JOINT.split(one) if (clause := part.strip())]
 
 
 def tells_of_change(text: str) -> bool:

@@ -11,6 +11,7 @@ PRINTER = "The office printer is a Brother laser."
 PEANUTS = "The user is allergic to peanuts."
 TEA = "The user prefers green tea in the morning."
 OSLO = "Staging is in Oslo."
+DIABETES, HOME, DOG = "User has diabetes", "User lives in Oslo", "User's dog is Max"
 AT = 1000.0
 
 
@@ -82,6 +83,76 @@ def test_the_user_can_tell_it_again_in_the_same_chat(forgotten, tmp_path, messag
     forgotten.hear("old", message, AT + 1)
     assert covers(listed(tmp_path), fact) != tells
     assert covers(listed(tmp_path), fact, chat="other")
+
+
+def after_forgetting(folder, memory, message=""):
+    listed(folder).note("default", [("key", memory)])
+    listed(folder).hear("old", message, AT + 1)
+    return listed(folder)
+
+
+@pytest.mark.parametrize(
+    ("fact", "message", "tells"),
+    [
+        (DIABETES, "Never mention my diabetes again.", False),
+        (DIABETES, "Please don't remember that I have diabetes.", False),
+        (DIABETES, "I have diabetes. Do not store that.", False),
+        (DIABETES, "I don't have diabetes.", False),
+        (DIABETES, "I was never diagnosed with diabetes.", False),
+        (DIABETES, "My mother has diabetes.", False),
+        (DIABETES, "I need an essay on diabetes.", False),
+        (DIABETES, "Diabetes is on the rise.", False),
+        (HOME, "Give me the weather in Oslo.", False),
+        (HOME, "I live in Bergen. Oslo is too big.", False),
+        (HOME, "My sister is a nurse and lives in Oslo.", False),
+        (f"{HOME}, Norway", "The weather in Oslo, Norway is bad.", False),
+        (DOG, "Thanks for dropping the note about Max.", False),
+        ("User does not drink alcohol", "Never mention that I don't drink alcohol.", False),
+        (DIABETES, "I have diabetes.", True),
+        (DIABETES, "No, I was diagnosed with diabetes last year, so no sugar.", True),
+        (DIABETES, "Find a dessert, I have diabetes. Can you remember that?", True),
+        (HOME, "Forget the hotel. I live in Oslo with my wife.", True),
+        (HOME, "My wife and I live in Oslo.", True),
+        (DOG, "I have a dog. He is called Max.", True),
+        ("User does not drink alcohol", "I never drink alcohol.", True),
+        ("用户对花生过敏", "我对花生过敏。", True),
+        (
+            f"{PRINTER} Its toner is not in the cupboard.",
+            f"{PRINTER} The toner is not in the cupboard.",
+            True,
+        ),
+    ],
+)
+def test_a_mention_is_not_a_telling(tmp_path, fact, message, tells):
+    assert covers(after_forgetting(tmp_path, fact, message), fact, message) != tells
+
+
+@pytest.mark.parametrize(
+    ("memory", "fact", "is_covered"),
+    [
+        (PEANUTS, "User's name is Al, lives in Oslo and is allergic to peanuts", True),
+        (PEANUTS, "User does not smoke. User has a peanut allergy.", True),
+        (DOG, "User's dog is Max, 6 years old, white and brown.", True),
+        (HOME, "User lives in Oslo with a dog called Max and works for Acme in Oslo.", True),
+        ("User keeps bees and goats", "User's name is Al, keeps bees and goats, and lives in Oslo", True),
+        (PEANUTS, "User lives in Oslo and is not allergic to peanuts", False),
+        (PEANUTS, "User's wife is allergic to peanuts", False),
+        (HOME, "User lives in Dublin and works in Oslo", False),
+        (HOME, "User's sister is a nurse and lives in Oslo", False),
+        (OSLO, "Staging was in Oslo, but moved to Dublin.", False),
+        ("User's name is Al and lives in Oslo", "User's name is Al and lives in Dublin", False),
+    ],
+)
+def test_a_fact_that_was_merged_with_others_is_covered(tmp_path, memory, fact, is_covered):
+    assert covers(after_forgetting(tmp_path, memory), fact, fact) == is_covered
+
+
+@pytest.mark.parametrize("wife", ["User's wife Anna", "User's wife"])
+def test_what_the_user_has_stated_since_passes_without_the_rest(tmp_path, wife):
+    memory = f"{wife} is allergic to peanuts"
+    forgotten = after_forgetting(tmp_path, memory, "I am allergic to peanuts.")
+    assert not covers(forgotten, PEANUTS)
+    assert covers(forgotten, memory) and covers(forgotten, PEANUTS, chat="other")
 
 
 def test_the_file_holds_no_word_and_entries_expire(forgotten, tmp_path):
