@@ -14,12 +14,18 @@ from ..store.filters import keys_in
 from ..store.pins import pin_of
 from ..store.protocol import SearchRequest
 from ..store.records import Record
+from ..store.words import words_of
+from . import wording
 from .data import Forget
 
 SHORTEST_EXACT_QUERY = 3
 HOSTS_ID_CHARS = 10
 MATCHES_SHOWN = 20
 UNDOABLE = "The user can undo this from Memory Hardening's history of this store."
+_NEXT_STATEMENT = re.compile(
+    r"[;；，]|(?:,|\b(?:and|but|who)) (?:is|are|was|has|have|had|also|s?he|his|her|the|user|"
+    r"\w+(?:s|ed) \w+)\b| (?:und|et|y|и) "
+)
 
 
 async def check(forget: Forget, ports: Ports) -> Forget:
@@ -53,7 +59,7 @@ async def find_exact(forget: Forget, ports: Ports) -> Forget:
     phrases = [_phrase(needle) for needle in needles if len(needle) >= SHORTEST_EXACT_QUERY]
     keep = ports.store.matcher(forget.filter) if forget.filter else lambda _: True
 
-    def sort(memories: Mapping[str, Record]) -> tuple[list[Record], list[Record]]:
+    def sort(memories: Mapping[str, Record]) -> tuple[list[Record], list[Record], list[Record]]:
         # An import can bring the id `1`, which "the printer in room 1" does not name.
         is_list = all(word in memories for word in words)
         ids = {word for word in words if is_list or len(word) >= HOSTS_ID_CHARS}
@@ -64,12 +70,13 @@ async def find_exact(forget: Forget, ports: Ports) -> Forget:
                 named += [record] if keep(record.metadata) else []
             elif any(phrase.search(text) for phrase in phrases) and keep(record.metadata):
                 quoting.append(record)
-        return named, quoting
+        meant = named or [one for one in quoting if any(_says_only(one.text, needle) for needle in needles)]
+        return named, meant, quoting
 
-    named, quoting = await ports.store.scan(sort)
-    if not named:
-        return replace(forget, matches=tuple(quoting))
-    return replace(forget, named=[one.id for one in named], matches=tuple(named), similar=tuple(quoting))
+    named, meant, quoting = await ports.store.scan(sort)
+    going = {one.id for one in meant}
+    similar = tuple(one for one in quoting if one.id not in going)
+    return replace(forget, named=tuple(one.id for one in named), matches=tuple(meant), similar=similar)
 
 
 async def find_similar(forget: Forget, ports: Ports) -> Forget:
@@ -133,10 +140,11 @@ def tell(forget: Forget, ports: Ports) -> Forget:
     if similar := forget.similar:
         ports.count("safe_forget", len(similar), "similar_kept")
         lines = [
-            "These are only similar, and were NOT deleted:",
+            "These are only similar, or say more than the query, and were NOT deleted:",
             *_listed(similar),
             "If the user meant any of them, use memory_delete with those ids. If every one was meant, "
-            f'repeat this call with the argument "confirm": "{_code(similar)}".',
+            f'repeat this call with the argument "confirm": "{_code(similar)}". '
+            "Afterwards, use memory_save for any other fact that a deleted one held.",
         ]
         notes.append("\n".join(lines))
     return replace(forget, notes=(*notes, *forget.notes))
@@ -169,6 +177,14 @@ def _phrase(needle: str) -> re.Pattern[str]:
         SPACED_LETTER if re.match(SPACED_LETTER, edge) else "(?!)" for edge in (needle[0], needle[-1])
     )
     return re.compile(f"(?<!{before}){re.escape(needle)}(?!{after}|[.,]\\d)")
+
+
+def _says_only(text: str, phrase: str) -> bool:
+    """Whether a memory that holds `phrase` can go without taking another fact along."""
+    if len(words_of(phrase)) == 1:  # One word names a subject, and so any one statement about that.
+        return len(wording.sentences(text)) == 1 and not _NEXT_STATEMENT.search(_folded(text))
+    rest = set(wording.stems(text)).difference(wording.stems(phrase))
+    return wording.denies(text) == wording.denies(phrase) and all(map(str.isdigit, rest))
 
 
 def _code(records: Sequence[Record]) -> str:

@@ -43,6 +43,35 @@ def test_the_named_memory_goes_and_similar_ones_wait_for_their_code(rig, query):
     assert rig.texts() == UNRELATED
 
 
+@pytest.mark.parametrize(
+    ("query", "memory"),
+    [
+        ("lives in Oslo", "User is allergic to peanuts, lives in Oslo and has a dog called Max."),
+        ("Oslo", "User is allergic to peanuts, lives in Oslo and has a dog called Max."),
+        ("Oslo", "User is allergic to peanuts. Home is Oslo."),
+        ("lives in Oslo", "User's sister lives in Oslo."),
+        ("live in Oslo", "User does not live in Oslo."),
+        ("The printer is a Brother laser.", "It is not true that the printer is a Brother laser."),
+    ],
+)
+def test_a_memory_that_says_more_than_the_query_waits_for_its_code(rig, query, memory):
+    rig.seed(memory)
+    answer = "\n".join(forgetting(rig, query, 0.99).notes)
+    assert rig.texts() == [memory] and memory in answer.partition("NOT deleted")[2]
+    forgetting(rig, query, 0.99, confirm=code_in(answer))
+    assert rig.texts() == []
+
+    rig.seed(memory)
+    forgetting(rig, query, 0.99, by_agent=False)
+    assert rig.texts() == []
+
+
+def test_a_phrase_takes_the_memory_that_says_nothing_else(rig):
+    rig.seed("The user lives in Oslo.", kept := "User lives in Oslo and has a dog.")
+    forgetting(rig, "lives in Oslo")
+    assert rig.texts() == [kept]
+
+
 def test_a_paraphrase_deletes_nothing_unless_code_asks_for_it(rig):
     rig.seed(PRINTER, *UNRELATED)
     assert [one.text for one in forgetting(rig, "office printer Brother").similar] == [PRINTER]
@@ -118,7 +147,7 @@ def test_a_word_of_the_query_is_not_taken_for_a_short_id(rig):
         ports = replace(rig.ports(), store=SimpleNamespace(scan=scan))
         return asyncio.run(forget.find_exact(Forget(query, 0.7, by_agent=True), ports)).named
 
-    assert (named("the printer in room 1"), named("1, 2")) == ((), ["1", "2"])
+    assert (named("the printer in room 1"), named("1, 2")) == ((), ("1", "2"))
 
 
 def test_a_pinned_memory_goes_only_when_it_is_named_or_confirmed(rig):
