@@ -20,6 +20,11 @@ _MESSAGE = re.compile(rf'"user_(?:message|intervention)": ({_STRING})')
 _ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
 _LEFT_OUT = '"(already in memory)"'
 _NAME = re.compile(r"(?<=\s)[A-Z]\w+|\w*\d\w*")
+_LEFT_BEHIND = re.compile(r"\b(?:from|instead of) (?:(?!to\b)\w+ ?){1,3}", re.IGNORECASE)
+_REFERS_BACK = re.compile(
+    r"\b(?:back(?! up)|again|after all|wieder|zurück|\w+ed (?:it|them))\b", re.IGNORECASE
+)
+_CHANGED_BACK = re.compile(r"\wed\b.* back\W*$")
 _SIGN = re.compile(r"(?<=\w)#|[+<>=%$€£]|(?<!\w)-(?=\d)")
 
 
@@ -60,13 +65,12 @@ def without_echoes(facts: list[str], known: Iterable[str], messages: tuple[str, 
         return []
     parts = {part: wording.stems(part) for text in known for part in _parts(text)}
     stated = latest_statements(messages)
-    spoken, corrects = set(wording.stems(stated)), wording.tells_of_change(stated) or wording.denies(stated)
+    spoken = wording.stems(stated)
     theirs = {stem for message in messages for stem in wording.stems(message[:LONGEST])}
 
     def is_echo(fact: str) -> bool:
         words = wording.stems(fact)
-        told = len(spoken.intersection(words))
-        if not words or told > len(set(words)) / 2 or (told and corrects):
+        if not words or _states(stated, fact):
             return False
         # The agent's answer rewords a memory. That is safe to assume only if the user has stated nothing.
         may_reword = messages and not spoken
@@ -77,6 +81,32 @@ def without_echoes(facts: list[str], known: Iterable[str], messages: tuple[str, 
         )
 
     return [fact for fact in facts if not is_echo(fact[:LONGEST])]
+
+
+def _states(said: str, fact: str) -> bool:
+    """Naming a fact's subject is not enough. Its value is taken to be its last name, number or word."""
+    words = wording.stems(fact)
+    value = (wording.stems(" ".join(_NAME.findall(fact))) or words)[-1]
+    if not (told := set(words).intersection(wording.stems(said))):
+        return False
+    denial = any(wording.denies(one) for one in wording.clauses(fact) if value in wording.stems(one))
+    for sentence in wording.sentences(said):
+        corrects = wording.tells_of_change(sentence) or wording.denies(sentence)
+        current = _LEFT_BEHIND.sub("", sentence) if corrects and not _LEFT_BEHIND.search(fact) else sentence
+        for clause in wording.clauses(current):
+            its = set(wording.stems(clause))
+            if told.isdisjoint(its) or wording.denies(clause) != denial:
+                continue
+            # "It is in Oslo now" leaves the subject out, where "Book a flight to Oslo now" has another.
+            adds_little = len(its - told - {"back"}) <= 1
+            if value not in its:
+                if adds_little and _CHANGED_BACK.search(clause):
+                    return True
+            elif len(told) > len(set(words)) / 2 or (
+                corrects and (adds_little or _REFERS_BACK.search(clause))
+            ):
+                return True
+    return False
 
 
 def _parts(text: str) -> Iterator[str]:

@@ -17,7 +17,9 @@ TEXT_KEYS = (
     *("summary", "description", "solution"),
 )
 LIST_KEYS = ("memories", "facts", "notes", "fragments", "solutions", "items", "results", "result", "data")
-_ASIDE = re.compile(r"thought|think|reason|analysis|tags|keywords|skipped|excluded|ignored")
+_ASIDE = re.compile(
+    r"thought|think|reason|analysis|tags|keywords|skipped|excluded|ignored|categories|topics|entities|sources"
+)
 # Some servers leave the opening tag out. A reply that opens with its list only mentions the tags.
 _THINKING = re.compile(
     r"\A(?!\s*[\[{`~])(?:.*?</(?:think|thinking|reasoning)>|\s*<(?:think|reason).*)", re.DOTALL
@@ -34,9 +36,14 @@ _PLACEHOLDER = re.compile(
     r"\W*(?:none|null|n/a|(?:nothing|no \w+ (?:information|facts?)) (?:to|worth) memoriz\w+)?\W*",
     re.IGNORECASE,
 )
+_REFUSAL = re.compile(
+    r"(?:(?:I['’]m |I am )?sorry,? (?:but )?I can(?:not|['’]t)|I can(?:not|['’]t) (?:help|assist) with th)",
+    re.IGNORECASE,
+)
 _MISSING_COMMA = re.compile(r'(?<!\\)"(?=[ \t]*\r?\n\s*")')
 _WINDOWS_PATH = re.compile(r'\b[A-Za-z]:(?:\\[^\s"\\]+)+')
 _NO_ESCAPE = re.compile(r"""\\\\|\\(?!["'/bfnrt]|u[0-9a-fA-F]{4})""")
+_LABEL = re.compile(r"[!-~]+")
 _STRICT = json.JSONDecoder(strict=False)
 
 
@@ -49,10 +56,8 @@ def entries_of(reply: str, lenient: Parse) -> list[Entry]:
     if len(reply) > LONGEST:
         raise Unreadable
     text = _THINKING.sub("", reply).strip()
-    if _NOTHING.fullmatch(text.strip("`\n")):
+    if _NOTHING.fullmatch(text.strip('`"\n')):
         return []
-    if quoted := re.fullmatch(r'"([^"\[\]]+)"', text):
-        return [quoted[1]]
     on_own_line: list[list[Entry]] = []
     in_prose: list[tuple[bool, int, list[Entry]]] = []
     for start, end, value in islice(_values(text, lenient), MOST_OPENINGS):
@@ -119,6 +124,8 @@ def _entries(value: Any, *, in_list: bool) -> list[Entry]:
         with suppress(ValueError):
             value = json.loads(value)
     if isinstance(value, str):
+        if _REFUSAL.match(value):
+            raise Unreadable
         return [] if _PLACEHOLDER.fullmatch(value) else [value.strip()]
     if isinstance(value, list):
         return [entry for item in value if item for entry in _entries(item, in_list=True)]
@@ -133,7 +140,9 @@ def _entries(value: Any, *, in_list: bool) -> list[Entry]:
         if isinstance(text := fields.get(key), str) and subject.lower() not in text.lower():
             return [f"{subject}: {text.strip()}"]
         if isinstance(fields.get(key), str | list | dict):
-            return _entries(fields[key], in_list=key in LIST_KEYS and isinstance(fields[key], list))
+            found = _entries(fields[key], in_list=key in LIST_KEYS and isinstance(fields[key], list))
+            is_record = in_list and key in TEXT_KEYS
+            return found if is_record else [*found, *_beside(key, fields)]
     fields = {key: item for key, item in fields.items() if not _ASIDE.match(key)}
     if not any("error" in key for key in fields):
         if (fields or not value) and all(isinstance(item, list | None) for item in fields.values()):
@@ -142,6 +151,19 @@ def _entries(value: Any, *, in_list: bool) -> list[Entry]:
         if in_list and len(said) == 1:
             return [said[0].strip()]
     raise Unreadable
+
+
+def _beside(taken: str, fields: dict[str, Any]) -> Iterator[Entry]:
+    """A model may sort its facts into several lists. Under a key that we do not know, a word is a label."""
+    for key, item in fields.items():
+        if key == taken or _ASIDE.match(key) or "error" in key:
+            continue
+        if key in LIST_KEYS and isinstance(item, list):
+            yield from _entries(item, in_list=True)
+        elif isinstance(item, list):
+            with suppress(Unreadable):
+                found = _entries(item, in_list=True)
+                yield from (one for one in found if not (isinstance(one, str) and _LABEL.fullmatch(one)))
 
 
 def _lines(value: Any) -> str:

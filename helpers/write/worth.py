@@ -36,8 +36,10 @@ _PROGRAM = _has(
 # People also run races, firms and errands, for office and out of milk.
 _NO_PROGRAM = re.compile(
     r"an?|the|his|her|their|my|our|its|in|into|for|out|away|with|at|on|to|from|across|over|through|every|"
-    r"several|many|two|three|four|five|ten|half|track|cross(?:-country)?|\d.*|[A-Z].*|\w+ly|[\w-]{5,}s"
+    r"several|many|two|three|four|five|ten|half|track|cross(?:-country)?|\d.*|[A-Z].*|\w+ly|[\w-]{5,}s|"
+    r"marketing|sales|finance|engineering|product|design|research|support|security|purchasing|recruiting"
 )
+_EMPLOYER = re.compile(r"(?: [a-z]+)? at [A-Z][a-z]")
 _LASTING = _has(
     r"\b(?:prefers?|requires?|uses?|runs?|lives?|located|configured|default|current(?:ly)?|must|should|"
     r"always|never|constraint|path|endpoint|port|to be (?:called|addressed))\b"
@@ -54,7 +56,8 @@ _PROGRESS = _has(
 )
 _REQUEST = _has(
     r"\buser\s+(?:asked|requested|wanted(?! to (?:be|become)\b)|prompted|instructed|"
-    r"told(?! (?:\w+ ){1,2}(?:about|that|s?he|they)\b))\b"
+    r"told(?! (?:\w+ ){1,2}(?:about|that|s?he|they|his|her|their)\b|"
+    r" (?:(?!to\b)\S+ ){2,6}(?:is|are|was|were|has|have)\b))\b"
 )
 # An estate agent, a teaching assistant or a temp is not what the rules against such words are after.
 _OCCUPATION = re.compile(
@@ -83,7 +86,8 @@ def why_dropped(text: str) -> str | None:
 
 
 def _is_command(word: str, rest: str) -> bool:
-    return bool(_PROGRAM(word + rest)) or not _NO_PROGRAM.fullmatch(word.rstrip(".,;"))
+    is_no_program = _NO_PROGRAM.fullmatch(word.rstrip(".,;")) or _EMPLOYER.match(rest)
+    return bool(_PROGRAM(word + rest)) or not is_no_program
 
 
 def _is_title(text: str) -> bool:
