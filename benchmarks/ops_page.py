@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.ops_routes import fill
 from benchmarks.store import inside
-from tests.browser.conftest import FLAGS
+from tests.browser.conftest import FLAGS, chromium
 from tests.browser.dashboard import Dashboard
 from tests.harness import HostPool, eventually, real_installation
 
@@ -92,7 +92,7 @@ def main():
     with closing(HostPool(lean=False)) as pool, pool.lend(real_installation()) as host:
         start_large(host)
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+            browser = playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
             measure(browser, host, ROUNDS)
 
 

@@ -158,8 +158,8 @@ def purge(
         unknown = sorted(set(ids) - set(whole))
         site = _site(installation, opened.store)
         if dry_run:
-            traces = Traces([*(version.text for version in doomed), containing or ""])
-            holders = _elsewhere(installation, folder, site, traces)
+            traces = Traces([*(one.text for one in doomed if not one.for_metadata), containing or ""])
+            holders = _elsewhere(installation, folder, site, traces, {one.chat for one in doomed})
         else:
             _, holders = run.purge(opened.store, site, ids, containing or "")
     also = f", and earlier versions of {len(outdated):,}" if outdated else ""
@@ -177,10 +177,12 @@ def _site(installation: Installation, store: Store) -> Site:
     return Site(installation.root, queue, listed, installation.workspace)
 
 
-def _elsewhere(installation: Installation, folder: Folder, site: Site, traces: Traces) -> list[Holder]:
+def _elsewhere(
+    installation: Installation, folder: Folder, site: Site, traces: Traces, chats: set[str]
+) -> list[Holder]:
     """What a purge would leave. A dry run may have opened a copy, so this takes the real store, unloaded."""
     store = Store(folder.name, folder.path, Environment(lambda: installation.policy))
-    found = places.sweep(Purge(traces, store, site), places.ELSEWHERE)
+    found = places.sweep(Purge(traces, store, site, chats=chats), places.ELSEWHERE)
     kept = (installation.policy.quarantine_dir, installation.policy.archive_dir)
 
     def is_reached(holder: Holder) -> bool:

@@ -20,15 +20,18 @@ FLAGS = [
 ]
 
 
+def chromium():
+    return shutil.which("chromium-headless-shell") or shutil.which("chromium")  # The first is lighter.
+
+
 @pytest.fixture(scope="module")
 def browser():
     """Not for the session: while Playwright runs, no other test on this thread can start an event loop."""
-    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # The first is lighter.
-    if not (program and ALPINE.exists()):
+    if not (chromium() and ALPINE.exists()):
         refuse = pytest.fail if os.environ.get("CI") else pytest.skip
         refuse("Chromium or Alpine.js is missing: run `make browser`.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
 
 
 @pytest.fixture

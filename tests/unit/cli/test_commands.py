@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from helpers.cli.main import main
+from helpers.core.origin import caused_by
 from helpers.store.records import Record
 
 BOTH = {"tea": "Prefers tea.", "oslo": "Lives in Oslo."}
@@ -179,6 +180,14 @@ def test_purge_by_text_spares_a_memory_that_no_longer_holds_it_and_finds_copies(
     assert stocked.read_as_stock()["oslo"] == "Lives in Bergen."
     assert "Oslo" not in stocked.run("history").output
     assert stocked.json("purge", "--containing", "Oslo", "--yes", code=1)["copies"] == [str(copy)]
+
+
+def test_a_dry_purge_names_the_chat_that_the_memory_came_from(stocked):
+    with stocked.plugin_store() as store, caused_by("memorize", "told"):
+        store.commit([Record("nuts", "User is allergic to nuts.")])
+    stocked.write("usr/chats/told/chat.json", '{"history": "Nuts give me a rash."}')
+    dry, real = (stocked.json("purge", "nuts", flag)["holders"] for flag in ("--dry-run", "--yes"))
+    assert dry == real and [holder["name"] for holder in dry] == ["told"]
 
 
 def test_half_a_checkpoint_is_no_store(edited):
