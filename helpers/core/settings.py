@@ -18,7 +18,9 @@ PLACEHOLDER = re.compile(r"§§secret\((\w+)\)")
 class Settings(SimpleNamespace):
     """Every declared key as an attribute, with a valid value."""
 
-    __slots__ = ("_public",)  # A slot, so that it is not among the settings.
+    __slots__ = ("_public", "scope")  # Slots, so that they are not among the settings.
+    scope: tuple[str, str]
+    """The project and profile that they were read for."""
 
     def public(self) -> dict[str, Any]:
         """Keys can also hide in a URL or in a bank's overrides. Kept, because `stats` asks at every call."""
@@ -30,7 +32,7 @@ class Settings(SimpleNamespace):
         return dict(self._public)
 
 
-def resolve(saved: Mapping[str, object]) -> tuple[Settings, list[str]]:
+def resolve(saved: Mapping[str, object], scope: tuple[str, str] = ("", "")) -> tuple[Settings, list[str]]:
     """The effective settings, and a complaint for each value that fell back to its default."""
     values = {key: deepcopy(setting.default) for key, setting in SETTINGS.items()}
     complaints = []
@@ -43,7 +45,9 @@ def resolve(saved: Mapping[str, object]) -> tuple[Settings, list[str]]:
         except ValueError:
             shown = MASK if setting.secret else repr(redact_data(value)[0])[:60]
             complaints.append(f"{key} is {shown} but must be {setting.expected}; using {setting.default!r}.")
-    return Settings(**values), complaints
+    settings = Settings(**values)
+    settings.scope = scope
+    return settings, complaints
 
 
 def is_emptied(value: object, value_type: Any) -> bool:

@@ -38,22 +38,28 @@ class Backend:
     global_breaker: bool = True
 
 
+@dataclass(frozen=True)
+class MissedRecall:
+    deadline: float
+    settings: Settings
+
+
 class Permit:
     """Leave to make one call. The first of `succeed`, `fail` and `release` counts; the rest do nothing."""
 
-    __slots__ = ("_chain", "_ended", "_global", "_own", "scope", "settings")
+    __slots__ = ("_chain", "_ended", "_global", "_own", "began_at", "scope", "settings")
 
     def __init__(
         self, chain: "GuardChain", scope: str, settings: Settings, own: int | None, overall: int | None
     ) -> None:
         self._chain, self.scope, self.settings = chain, scope, settings
         self._own, self._global = own, overall
-        self._ended = False
+        self._ended, self.began_at = False, chain._clock()
 
-    def succeed(self) -> None:
+    def succeed(self, *, is_recall: bool = False) -> None:
         if not self._ended:
             self._ended = True
-            self._chain._succeeded(self.scope, self._own, self._global)
+            self._chain._succeeded(self, self._own, self._global, is_recall)
 
     def fail(self, fault: Fault) -> None:
         if fault.blames_input:
@@ -82,6 +88,8 @@ class GuardChain:
         self._breakers: dict[str, Breaker] = {}
         self._buckets: dict[str, TokenBucket] = {}
         self._faults: dict[str, Fault] = {}
+        self.missed_recalls: dict[str, MissedRecall] = {}
+        """Of the scopes whose fault is that they are too slow for a turn."""
         self.holds = Holds(backend.name, events)
         self.drill: Drill | None = None
 
@@ -110,16 +118,16 @@ class GuardChain:
             if deadline is None:
                 result = await call()
             elif linger:
-                timer = asyncio.get_running_loop().call_later(deadline, self._missed, permit, deadline, drill)
+                timer = asyncio.get_running_loop().call_later(deadline, self._late, permit, deadline, drill)
                 result = await call()
             else:
                 async with asyncio.timeout(deadline) as timeout:
                     result = await call()
-            permit.succeed()
+            permit.succeed(is_recall=linger)
             return result
         except Exception as error:
             if deadline is not None and timeout and timeout.expired():
-                fault = self._missed(permit, deadline)
+                permit.fail(fault := self._timeout(deadline))
                 raise Unavailable(Outcome.TIMEOUT, fault.reason, fault) from error
             raise self.judge(permit, error) from error
         finally:
@@ -254,23 +262,33 @@ class GuardChain:
         message = f"the {which} is open {why} ({retry})"
         return Unavailable(Outcome.BREAKER_OPEN, f"{message}: {fault.reason}" if fault else message, fault)
 
-    def _missed(self, permit: Permit, deadline: float, drill: Drill | None = None) -> Fault:
-        fault = Fault(FaultKind.TIMEOUT, f"no answer within {deadline:g} s", self.backend.timeout_hint)
+    def _timeout(self, deadline: float) -> Fault:
+        return Fault(FaultKind.TIMEOUT, f"no answer within {deadline:g} s", self.backend.timeout_hint)
+
+    def _late(self, permit: Permit, deadline: float, drill: Drill | None) -> None:
         if drill and not drill.remaining:
             permit.release()
-        permit.fail(LATE if drill and drill.fault == "slow" else fault)
-        return fault
+        elif drill and drill.fault == "slow":
+            permit.fail(LATE)
+        else:
+            self.missed_recalls[permit.scope] = MissedRecall(deadline, permit.settings)
+            permit.fail(self._timeout(deadline))
 
-    def _succeeded(self, scope: str, own: int | None, overall: int | None) -> None:
+    def _succeeded(self, permit: Permit, own: int | None, overall: int | None, is_recall: bool) -> None:
+        scope = permit.scope
         if own:
             self._breakers[scope].succeed(own)
         if overall:
             self._global.succeed(overall)
+        missed = self.missed_recalls.get(scope)
+        if missed and not is_recall and self._clock() - permit.began_at > missed.deadline:
+            return  # A write is given longer, so its answer says nothing of the next recall.
         # A call that was admitted before the breaker opened does not end the outage.
         if scope in self._faults and not (own and self._breakers[scope].state is not State.CLOSED):
             self._recovered(scope)
 
     def _recovered(self, scope: str) -> None:
+        self.missed_recalls.pop(scope, None)
         if self._faults.pop(scope, None):
             self._global.forgive(scope)
             self._events.emit(Recovered(f"{self.backend.name}_failing", scope))

@@ -54,7 +54,7 @@ class SettingsCache:
         if earlier and earlier.stamps == stamps:
             return
         values = layers.merged(_contents(files, lambda path: self._read(path, events)))
-        self._loaded[scope] = _Loaded(resolve(values)[0], stamps)
+        self._loaded[scope] = _Loaded(resolve(values, scope)[0], stamps)
         for gone in earlier.stamps.keys() - stamps.keys() if earlier else ():
             self._last_good.pop(gone, None)
             events.emit(Recovered("settings", name_of(gone)))

@@ -1,5 +1,7 @@
 """Where the plugin is on, and with which settings. A scope is a project and an agent profile."""
 
+from types import SimpleNamespace
+
 from ..core.events import EventStream
 from ..core.settings import Settings
 from . import a0
@@ -24,6 +26,13 @@ class Scopes:
             self._events.report("settings_for", error)
             return None
         return settings if on and not self.uninstalled else None
+
+    def read(self, project: str, profile: str) -> Settings | None:
+        """Blocks. As `settings_for`, for a scope that may have no chat, by its files as they are now."""
+        chat = SimpleNamespace(get_data=lambda key, *_, **__: project or None if key == "project" else None)
+        visitor = SimpleNamespace(context=chat, config=SimpleNamespace(profile=profile))
+        self.refresh(visitor)
+        return self.settings_for(visitor)
 
     def is_on_anywhere(self, switch: str) -> bool:
         return any(getattr(self._cache.get(scope), switch) for scope in self._cache.scopes)

@@ -5,6 +5,7 @@ from typing import Any
 from ...core.events import Recovered
 from ...host.stores import StoresArea
 from ...host.stores.actions import SHOWN
+from ...host.stores.loader import is_load_fault
 from ...store import unloaded
 
 
@@ -13,8 +14,9 @@ def repair(stores: StoresArea, name: str) -> str:
     store = stores.find(name)
     unloaded.repair(store)
     stores.check_health()
-    # Each load that the damage refused has counted against its breaker.
-    stores.runtime.memory.forget(name)
+    # Each load that the damage refused has counted against its breaker. The embedder's faults stay.
+    if is_load_fault(stores.runtime.memory.faults.get(name)):
+        stores.runtime.memory.forget(name)
     stores.runtime.events.emit(Recovered("store_write", name))
     return f"The store {name} is sound. Memories in it: {len(store):,}."
 

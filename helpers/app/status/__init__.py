@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import fields
 from threading import Lock
-from types import SimpleNamespace
 from typing import Any
 
 import psutil
@@ -32,7 +31,7 @@ class StatusArea(Area):
         self._runtime, self._scopes, self._notices, self._stats = runtime, scopes, notices, stats
         self._process = psutil.Process()
         self._outcomes = LastOutcomes()
-        self.retries = Retries(runtime, stores, self._outcomes)
+        self.retries = Retries(runtime, scopes, stores, self._outcomes)
         self._saved: status_file.SavedStatus | None = None
         self._saving = Lock()  # Only leaf locks are taken under it.
         runtime.events.subscribe(self._outcomes)
@@ -51,10 +50,7 @@ class StatusArea(Area):
     def is_on_in(self, project: str, profile: str) -> bool:
         """Blocks."""
         check_scope(project, profile)
-        chat = SimpleNamespace(get_data=lambda key, *_, **__: project or None if key == "project" else None)
-        visitor = SimpleNamespace(context=chat, config=SimpleNamespace(profile=profile))
-        self._scopes.refresh(visitor)
-        return self._scopes.settings_for(visitor) is not None
+        return self._scopes.read(project, profile) is not None
 
     def start(self) -> None:
         self._runtime.bulkhead.submit("status", "", self._save)

@@ -8,28 +8,37 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from itertools import count
+from typing import Any
 
 from ...core.events import Problem, Recovered
 from ...core.origin import caused_by
 from ...core.outcomes import Outcome, PlainError, Unavailable
-from ...guards.chain import GuardChain
+from ...core.settings import Settings
+from ...guards.chain import GuardChain, MissedRecall
 from ...guards.thread_loop import thread_loop
 from ...guards.work import Work, current_work
 from ...host import a0
-from ...host.stores import StoresArea
+from ...host.config import scope_of
+from ...host.recall.trial import visitor_of
+from ...host.scopes import Scopes
+from ...host.stores import StoresArea, places
+from ...host.stores.loader import is_load_fault
 from ...report.last_outcomes import REFUSING, LastOutcomes
 from ...runtime import Runtime
+from ...store.listing import PROJECT_PREFIX
 from ...store.records import Embedded, Model
 
 REST_SECONDS = 30
 CATCH_UP_SECONDS = 2
 HELD = "The breaker is held open, and stays so. Reset it first."
+ANSWERS = "The embedder answers again."
+GONE = "The store no longer exists, so its fault is forgotten."
 UNPROVEN = "The breaker is closed. The next call will show whether the fault is gone."
 
 
 class Retries:
-    def __init__(self, runtime: Runtime, stores: StoresArea, outcomes: LastOutcomes) -> None:
-        self._runtime, self._stores, self._outcomes = runtime, stores, outcomes
+    def __init__(self, runtime: Runtime, scopes: Scopes, stores: StoresArea, outcomes: LastOutcomes) -> None:
+        self._runtime, self._scopes, self._stores, self._outcomes = runtime, scopes, stores, outcomes
         self._due_at: dict[str, float] = {}
         self._asking: Future[None] | None = None
         self._questions = count(1)
@@ -56,11 +65,11 @@ class Retries:
             return UNPROVEN
         scopes = {scope} if scope else {*chain.faults, *self._refusing} - chain.holds.scopes
         try:
-            answered = await asyncio.gather(*map(self._ask, scopes))
+            answered = await asyncio.gather(*(self._ask(scope, may_load=True) for scope in scopes))
         except Unavailable as error:
             raise PlainError(f"The embedder still does not answer: {error}") from None
         await self.catch_up()
-        return "The embedder answers again." if answered and all(answered) else UNPROVEN
+        return " ".join(sorted(set(answered))) or UNPROVEN
 
     async def reset(self, chain: GuardChain, scope: str | None) -> str:
         """As `retry`, but a fault that cannot be tried ends at the user's word."""
@@ -73,6 +82,9 @@ class Retries:
             failure = str(error)
         if not failure:
             chain.forget(scope)
+            for name in self._refusing if chain is self._runtime.memory else ():
+                if scope in (None, name):
+                    self._forget(name)
         return f"The breaker is closed. {failure}".rstrip()
 
     async def catch_up(self) -> None:
@@ -91,15 +103,18 @@ class Retries:
 
     def _ask_alone(self, scope: str) -> None:
         with self._runtime.events.contained("retry"), suppress(Unavailable), thread_loop() as loop:
-            loop.run_until_complete(self._ask(scope))
+            loop.run_until_complete(self._ask(scope, may_load=False))
 
-    async def _ask(self, scope: str) -> bool:
-        """False if the store is not loaded, and so has no embedder to ask. Raises `Unavailable`."""
-        events = self._runtime.events
-        embedder = getattr(a0.memory_class().index.get(scope), "embedding_function", None)
-        if embedder is None:
-            return False
-        current_work.set(Work(scope, self._runtime.settings()))
+    async def _ask(self, scope: str, *, may_load: bool) -> str:
+        """What came of it, in words. Raises `Unavailable`."""
+        off_loop = partial(self._runtime.bulkhead.run, "dashboard", scope)
+        if await off_loop(partial(self._is_gone, scope)):
+            self._forget(scope)
+            return GONE
+        if (embedder := await off_loop(partial(self._embedder, scope, may_load))) is None:
+            return UNPROVEN
+        settings = await off_loop(partial(self._settings, scope))
+        current_work.set(Work(scope, settings))
         try:
             with caused_by("tool"):  # For a turn's deadline. The text is new, as refusals are remembered.
                 vector = await embedder.aembed_query(f"Is the embedder answering? {next(self._questions)}")
@@ -110,8 +125,36 @@ class Retries:
                     f"{scope}: the embedding model refuses every text ({str(error).rstrip('.')}), so recall "
                     "goes by keywords. Check the model's name, and that its server has it loaded."
                 )
-                events.emit(Problem(REFUSING, scope, "The embedder refuses every text", message))
+                title = "The embedder refuses every text"
+                self._runtime.events.emit(Problem(REFUSING, scope, title, message))
+            elif error.outcome is Outcome.TIMEOUT:
+                missed = MissedRecall(settings.recall_deadline_sec, settings)
+                self._runtime.memory.missed_recalls[scope] = missed
             raise
+        self._forget(scope)
+        return ANSWERS
+
+    def _forget(self, scope: str) -> None:
         self._runtime.memory.forget(scope)
-        events.emit(Recovered(REFUSING, scope))
-        return True
+        self._runtime.events.emit(Recovered(REFUSING, scope))
+
+    def _is_gone(self, scope: str) -> bool:
+        """Blocks. Outside a project, a store that failed to load may never have got its folder."""
+        fault = self._runtime.memory.faults.get(scope)
+        may_be_new = is_load_fault(fault) and not scope.startswith(PROJECT_PREFIX)
+        return not (may_be_new or scope in places.listing(unused=True) or places.path_of(scope).exists())
+
+    def _embedder(self, scope: str, may_load: bool) -> Any:
+        """Blocks. None for a store that is not loaded, and may not or cannot be."""
+        memory = a0.memory_class()
+        if (db := memory.index.get(scope)) is None and may_load:
+            with suppress(PlainError):
+                store = self._stores.find(scope)
+                db = self._stores.visit(store, memory._get_embedding_config(visitor_of(scope)))
+        return getattr(db, "embedding_function", None)
+
+    def _settings(self, scope: str) -> Settings:
+        """Blocks. Those of the chat that missed its deadline, or of the store's project, as they are now."""
+        missed = self._runtime.memory.missed_recalls.get(scope)
+        asker = missed.settings.scope if missed else scope_of(visitor_of(scope))
+        return self._scopes.read(*asker) or self._runtime.settings()

@@ -17,6 +17,10 @@ from ...guards.work import current_work
 LOAD_HINT = "Check the store's files and the embedding model in the model settings."
 
 
+def is_load_fault(fault: Fault | None) -> bool:
+    return fault is not None and fault.hint == LOAD_HINT
+
+
 class StoreLoader:
     def __init__(self, chain: GuardChain, bulkhead: Bulkhead) -> None:
         self._chain = chain

@@ -1,9 +1,12 @@
 """What is behind the dashboard's buttons, without a browser."""
 
 import json
+import shutil
+
+import pytest
 
 from tests.harness import eventually
-from tests.scenarios.guards.support import PATIENT
+from tests.scenarios.guards.support import NO_MEMORIZING, PATIENT
 from tests.services.rig import prefixed
 
 FACT = "The staging database lives in Oslo."
@@ -28,9 +31,59 @@ def test_trying_again_asks_the_embedder_and_believes_only_its_answer(standin_hos
     host.chat().say(QUESTION)
 
     assert "still does not answer" in press(host, "memory_failing")["error"]
+    assert ask(host, "repair", store="default")["ok"]
     assert ask(host, "overview")["verdict"] == "degraded"
     host.provider.heal()
     assert press(host, "memory_failing")["ok"]
+    assert ask(host, "overview")["verdict"] == "healthy"
+
+
+def unload(host):
+    def drop():
+        from usr.plugins.memory_hardening.helpers.host import entry
+
+        stores = entry.plugin().stores
+        for store in stores.stores.loaded():
+            stores._handles.release(store)
+            store.close()
+
+    host.call(drop)
+
+
+def test_trying_again_has_the_deadline_that_the_late_chat_has_now(standin_host):
+    host = standin_host.start(settings=PATIENT, memory=NO_MEMORIZING)
+    host.seed(FACT, project="shop")
+    host.configure({"recall_deadline_sec": 0.2}, project="shop")
+    host.provider.fail("embedding", "slow", seconds=0.4)
+    host.chat("shop").say(QUESTION)
+
+    assert "no answer within 0.2 s" in press(host, "memory_failing")["error"]
+    host.configure(PATIENT, project="shop")
+    assert press(host, "memory_failing")["ok"]
+    assert ask(host, "overview")["verdict"] == "healthy"
+
+
+@pytest.mark.parametrize(("status", "kind"), [(401, "memory_failing"), (400, "memory_refusing")])
+def test_the_fault_of_a_store_that_is_unloaded_or_deleted_can_be_ended(standin_host, status, kind):
+    host = standin_host.start(settings=PATIENT, memory=NO_MEMORIZING)
+    host.seed(FACT, project="shop")
+
+    def fail_and_unload():
+        host.provider.fail("embedding", status)
+        (chat := host.chat("shop")).say(f"{QUESTION} {len(host.provider.requests())}")
+        chat.remove()
+        unload(host)
+
+    fail_and_unload()
+    assert "still does not answer" in press(host, kind)["error"]
+    unload(host)
+    host.provider.heal()
+    assert "answers again" in press(host, kind)["message"]
+    assert ask(host, "overview")["verdict"] == "healthy"
+
+    fail_and_unload()
+    shutil.rmtree(host.usr / "projects/shop")
+    ask(host, "retry", backend="memory", scope="projects/shop")
     assert ask(host, "overview")["verdict"] == "healthy"
 
 

@@ -49,6 +49,18 @@ def test_a_retry_opens_the_way_through_both_breakers_and_only_an_answer_ends_the
     assert state.verdict() == "healthy"
 
 
+@pytest.mark.parametrize(
+    ("seconds", "is_recall", "after"), [(2, False, "degraded"), (0, False, "healthy"), (2, True, "healthy")]
+)
+def test_a_slow_write_does_not_end_the_fault_of_a_late_recall(state, seconds, is_recall, after):
+    async def answer():
+        state.runtime.clock.now += seconds
+
+    asyncio.run(state.chain.run("a", settings(), lambda: asyncio.sleep(0.02), deadline=0.001, linger=True))
+    asyncio.run(state.chain.run("a", settings(), answer, deadline=60, linger=is_recall))
+    assert state.verdict() == after
+
+
 def test_only_a_reset_ends_a_hold(state):
     state.chain.holds.hold("a")
     state.chain.forget()
