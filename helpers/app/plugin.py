@@ -99,7 +99,9 @@ class Plugin:
         self.metrics = MetricsArea(runtime, self.stats)
         trials = Trials(runtime, scopes, patches, self.stores)
         self.status = StatusArea(runtime, scopes, self.notices, self.stores, self.stats)
-        self.dashboard = DashboardArea(runtime, self.stores, self.status, self.stats, reranker, trials)
+        self.dashboard = DashboardArea(
+            runtime, self.stores, self.status, self.stats, reranker, trials, embedders.names
+        )
         self.updates = UpdatesArea(events)
         self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)
         # Each builds on those before it, which stop after it.

@@ -44,6 +44,10 @@ class Embedders:
             if isinstance(guarded := _behind_cache(db), GuardedEmbedder):
                 db.embedding_function.underlying_embeddings = guarded.model
 
+    def names(self) -> list[str]:
+        """Of the models in use, as `model_name` gives them."""
+        return [name for name, _ in self._limits.copy()]
+
     def forget_refusals(self) -> None:
         self._limits.clear()
 

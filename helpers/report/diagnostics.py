@@ -3,7 +3,7 @@
 import platform
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
 from time import time
 from typing import Any
@@ -13,19 +13,31 @@ from ..core.redaction import redact_data
 from ..core.release import VERSION
 
 LIBRARIES = ("faiss-cpu", "numpy", "langchain-community", "litellm", "pydantic", "httpx")
-_ADDRESS = re.compile(r"(?<=://)[^/\s'\"]+|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?")
+_ADDRESS = re.compile(
+    r"""(?<=://)[^/\s'"]+
+    | (?<=host=['"])[^\s'"]+
+    | \b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?
+    | \[[\da-f]*:[\da-f]*:[\da-f:.]*\](?::\d+)?
+    | (?<![\w.:-])(?!\d+:|[\d-]+T)[\w.-]+(?<!\.py):\d{2,5}(?!\w|[.:]\d)  # No time, no line of code.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _SERVER_OF_A_MODEL = re.compile(r"\S at ([^\s/:]+|\[\S+\])(?::\d+)?(?: \(key \w+\))?$")
 _LOCAL = re.compile(r"(?:localhost|127\.0\.0\.1|host\.docker\.internal)(?::\d+)?\W*")
 _PERSONAL = re.compile(r"_(?:mission|instructions|heading|url|overrides|path_banks)$")
 
 
-def diagnostics(stats: Mapping[str, Any], last_hour: object, secrets: Mapping[str, str]) -> dict[str, Any]:
+def diagnostics(
+    stats: Mapping[str, Any], last_hour: object, secrets: Mapping[str, str], models: Iterable[str] = ()
+) -> dict[str, Any]:
+    """`models`: names with a server that an error may quote, though `stats` names them nowhere."""
     config = {
         key: "(changed)" if _PERSONAL.search(key) and value != SETTINGS[key].default else value
         for key, value in stats["config"].items()
     }
     document = {"made_at": time(), "versions": _versions(), **stats, "config": config, "last_hour": last_hour}
-    servers = sorted({found[1] for name in _names(document) if (found := _SERVER_OF_A_MODEL.search(name))})
+    names = (*models, *_names(document))
+    servers = sorted({found[1] for name in names if (found := _SERVER_OF_A_MODEL.search(name))})
     hidden: dict[str, Any] = _without_addresses(redact_data(document, secrets)[0], servers)
     return hidden
 

@@ -33,6 +33,7 @@ class DashboardArea(Area):
         stats: Callable[[], dict[str, Any]],
         reranker: Reranker,
         trials: Trials,
+        model_names: Callable[[], list[str]],
     ) -> None:
         self.runtime = runtime
         self.last_hour = LastHour(self.runtime.clock)
@@ -50,6 +51,7 @@ class DashboardArea(Area):
             self.transfers.imports,
             reranker,
             trials,
+            model_names,
         )
         self._sweep_at = 0.0
         self._swept: dict[Path, int] = {}

@@ -49,6 +49,7 @@ class Actions:
     imports: dict[str, float]
     reranker: Reranker
     trials: Trials
+    model_names: Callable[[], list[str]]
 
     async def answer(self, body: object) -> Answer:
         fields = dict(body) if isinstance(body, dict) else {}
@@ -92,8 +93,8 @@ class Actions:
         return {"state": self.reranker.install()}
 
     async def do_diagnostics(self) -> Answer:
-        report = await self._off_loop(diagnostics, self.stats(), self.last_hour.snapshot(), a0.secrets())
-        return {"diagnostics": report}
+        known = (self.stats(), self.last_hour.snapshot(), a0.secrets(), self.model_names())
+        return {"diagnostics": await self._off_loop(diagnostics, *known)}
 
     async def do_repair(self, store: Name) -> Answer:
         return {"message": await self._off_loop(mending.repair, self.stores, store)}

@@ -118,3 +118,20 @@ def test_diagnostics_hold_no_model_servers_address(server):
     document = diagnostics(stats, [], {})
     assert host not in str(document) and "second" not in str(document)
     assert len(document["utility_breaker"]) == 2 and "at most 5 s" in str(document)
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("Cannot connect to host gpu-box.corp.example:11434 ssl", "Cannot connect to host (server) ssl"),
+        ("dial gpubox:8443: refused by 3090-rig:80.", "dial (server): refused by (server)."),
+        ("Pool(host='llm.corp', port=80), [fd00::1]:80", "Pool(host='(server)', port=80), (server)"),
+        ("Cannot resolve known.example", "Cannot resolve (server-1)"),
+        *[
+            (kept, kept)
+            for kept in ("localhost:11434", "qwen3:14b, chain.py:120", "2026-01-02T10:30 or 10:30:15")
+        ],
+    ],
+)
+def test_diagnostics_hold_no_address_that_an_error_quotes(said, shown):
+    assert diagnostics({"config": {}, "said": said}, [], {}, ["nomic at known.example:80"])["said"] == shown
