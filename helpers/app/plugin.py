@@ -100,7 +100,14 @@ class Plugin:
         trials = Trials(runtime, scopes, patches, self.stores)
         self.status = StatusArea(runtime, scopes, self.notices, self.stores, self.stats)
         self.dashboard = DashboardArea(
-            runtime, self.stores, self.status, self.stats, reranker, trials, embedders.names
+            runtime,
+            self.stores,
+            self.status,
+            self.stats,
+            reranker,
+            trials,
+            embedders.names,
+            writes.retry_queue,
         )
         self.updates = UpdatesArea(events)
         self.routes = Routes(self.stats, self.metrics.scrape, runtime.reset_breakers)

@@ -20,8 +20,10 @@ def remedies(problem: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Remed
     match kind.rpartition("_"):
         case "recall", _, "failing":
             return [{"label": "Show the last recalls", "tab": "recalls"}]
-        case "memorize", _, "waiting":
-            return [_card("memorize_queue")]
+        case "memorize", _, "waiting" | "stuck":
+            drop = _post("Drop them", "dashboard", action="drop_queued", store=scope)
+            confirm = f"What these conversations said is never memorized in {scope}. This cannot be undone."
+            return [_card("memorize_queue"), drop | {"confirm": confirm}]
         case backend, _, "failing" | "refusing":
             retry = _post("Try again now", "dashboard", action="retry", backend=backend, scope=scope)
             return [retry, _card(backend)] if backend in ("hindsight", "reranker") else [retry]

@@ -47,7 +47,12 @@ def status(
     # These notices can outlive their cause by a moment, so only the state counts.
     of_state = {"store_waiting", "store_reindex", *(f"{chain.backend.name}_failing" for chain in chains)}
     problems = {key: notice for key, notice in told.items() if key[0] not in of_state}
-    conditions = (*_of_chains(chains, settings), *outcomes, *_of_stores(stats, told), *_of_queues(stats))
+    conditions = (
+        *_of_chains(chains, settings),
+        *outcomes,
+        *_of_stores(stats, told),
+        *_of_queues(stats, settings),
+    )
     for condition in conditions:
         key = (condition.kind, condition.scope)
         problems[key] = told.get(key) or {**asdict(condition), "since": None}
@@ -102,13 +107,15 @@ def _of_stores(stats: Mapping[str, Any], told: Container[tuple[str, str]]) -> It
             yield Problem("store_waiting", name, "Memories wait for the embedder", message)
 
 
-def _of_queues(stats: Mapping[str, Any]) -> Iterator[Problem]:
-    if waiting := stats.get("memorize_queue", {}).get("waiting"):
-        message = (
-            f"Conversations that could not be memorized yet: {waiting:,}. They are kept, and are tried again "
-            "after the next reply in their store."
-        )
-        yield Problem("memorize_waiting", "", "Conversations wait to be memorized", message)
+def _of_queues(stats: Mapping[str, Any], settings: Settings) -> Iterator[Problem]:
+    kind, outlook = (
+        ("memorize_waiting", "They are tried again after its next reply. If it is no longer used, drop them.")
+        if settings.memorize_queue_enabled
+        else ("memorize_stuck", "They are not tried again while memorize_queue_enabled is off.")
+    )
+    for name, waiting in stats.get("memorize_queue", {}).get("stores", {}).items():
+        message = f"Conversations that could not be memorized in store '{name}' yet: {waiting:,}. {outlook}"
+        yield Problem(kind, name, "Conversations wait to be memorized", message)
     backup = stats.get("backup", {})
     if backup.get("enabled") and backup["last_error"]:
         yield Problem("backup_failed", "", "A backup failed", backup["last_error"])

@@ -1,6 +1,7 @@
 """Memorize jobs that have to run again: one JSON file each, so that damage to one spares the rest."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from math import inf
 from pathlib import Path
@@ -50,8 +51,10 @@ class RetryQueue:
         return jobs is None or any((job.scope, job.kind) == (scope, kind) for job in jobs.copy().values())
 
     @property
-    def waiting(self) -> int:
-        return len((self._jobs or {}).copy().keys() - self._claimed.copy())
+    def waiting(self) -> Counter[str]:
+        """By store, the jobs that nobody is running."""
+        jobs = (self._jobs or {}).copy()
+        return Counter(job.scope for path, job in jobs.items() if path not in self._claimed)
 
     @property
     def is_behind(self) -> bool:
@@ -89,6 +92,16 @@ class RetryQueue:
         with self._lock:
             self._remove(self._covered_by(_fit_to_store(done, secrets)))
         self._save()
+
+    def drop(self, scope: str) -> int:
+        """At the user's word, the jobs that wait for this store. Returns how many."""
+        with self._lock:
+            jobs = self._loaded()
+            paths = [path for path in jobs.keys() - self._claimed if jobs[path].scope == scope]
+            self._remove(paths)
+        self._save()
+        self._events.emit(Counted("memorize", "dropped", len(paths)))
+        return len(paths)
 
     def rewrite(self, change: Callable[[str], str]) -> None:
         """Put `change` of each job's history in its place."""

@@ -15,6 +15,7 @@ from ...host.stores import StoresArea
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
+from ...write.retry_queue import RetryQueue
 from ..status import StatusArea
 from . import key_sweep, recalls, settings_page
 from .actions import Actions
@@ -34,6 +35,7 @@ class DashboardArea(Area):
         reranker: Reranker,
         trials: Trials,
         model_names: Callable[[], list[str]],
+        queue: RetryQueue,
     ) -> None:
         self.runtime = runtime
         self.last_hour = LastHour(self.runtime.clock)
@@ -52,6 +54,7 @@ class DashboardArea(Area):
             reranker,
             trials,
             model_names,
+            queue,
         )
         self._sweep_at = 0.0
         self._swept: dict[Path, int] = {}

@@ -21,6 +21,7 @@ from ...report.diagnostics import diagnostics
 from ...report.last_hour import LastHour
 from ...report.last_recalls import LastRecalls
 from ...runtime import Runtime
+from ...write.retry_queue import RetryQueue
 from ..status import StatusArea
 from . import key_sweep, keys, mending, settings_page
 from .drills import Drills
@@ -50,6 +51,7 @@ class Actions:
     reranker: Reranker
     trials: Trials
     model_names: Callable[[], list[str]]
+    queue: RetryQueue
 
     async def answer(self, body: object) -> Answer:
         fields = dict(body) if isinstance(body, dict) else {}
@@ -103,6 +105,9 @@ class Actions:
         self, store: Name, ids: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
     ) -> Answer:
         return await self._off_loop(mending.held, self.stores, store, set(ids))
+
+    async def do_drop_queued(self, store: Name) -> Answer:
+        return {"message": f"Conversations dropped: {await self._off_loop(self.queue.drop, store):,}."}
 
     async def do_dismiss(self, kind: Name, scope: Name = "") -> Answer:
         self.runtime.events.emit(Recovered(kind, scope))

@@ -54,8 +54,9 @@ class WriteArea(Area):
         self._forgetting.hear(agent.context.id, content)
 
     def stats(self) -> dict[str, Any]:
+        waiting = self.retry_queue.waiting
         return {
-            "memorize_queue": {"waiting": self.retry_queue.waiting},
+            "memorize_queue": {"waiting": waiting.total(), "stores": dict(waiting)},
             "memorize_watchdogs": self._jobs.watchdog.snapshot(),
         }
 

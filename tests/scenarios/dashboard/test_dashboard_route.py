@@ -87,6 +87,21 @@ def test_the_fault_of_a_store_that_is_unloaded_or_deleted_can_be_ended(standin_h
     assert ask(host, "overview")["verdict"] == "healthy"
 
 
+def test_conversations_that_wait_for_a_deleted_project_are_named_and_can_be_dropped(standin_host):
+    (host := standin_host).prepare(settings=PATIENT)
+    for number, scope in enumerate(("projects/gone", "default")):
+        job = {"scope": scope, "kind": "fragments", "chat": "c", "history": FACT}
+        host.write(f"usr/memory_hardening/memorize_queue/{number}.json", json.dumps(job))
+    host.boot()
+    gone, kept = eventually(lambda: ask(host, "overview")["problems"])
+    drop = gone["remedies"][-1]
+
+    assert "store 'projects/gone'" in gone["message"] and drop["confirm"]
+    assert host.post(drop["route"], drop["body"]).json()["message"] == "Conversations dropped: 1."
+    assert ask(host, "overview")["problems"] == [kept]
+    assert [path.name for path in (host.usr / "memory_hardening/memorize_queue").iterdir()] == ["1.json"]
+
+
 def test_a_slow_drill_misses_the_deadline_spares_the_store_and_ends_by_itself(standin_host):
     host = standin_host.start(settings={"recall_deadline_sec": 0.3})
     host.seed(FACT)

@@ -98,7 +98,9 @@ def test_stores_and_queues_count(state):
     assert state.verdict(stores={"a": sound | {"read_only": True}}) == "attention"
     refused = sound | {"waiting_for_vectors": 1, "refused_ids": ("id1",)}
     assert state.verdict(stores={"a": refused}) == "attention", "no waiting helps a text that is refused"
-    assert state.verdict(memorize_queue={"waiting": 2}) == "degraded"
+    queued = {"memorize_queue": {"stores": {"a": 2}}}
+    assert state.verdict(**queued) == "degraded"
+    assert status(queued, [], [], [], settings(memorize_queue_enabled=False))["verdict"] == "attention"
     assert state.verdict(backup={"enabled": True, "last_error": "Full."}) == "attention"
 
 
