@@ -9,8 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from ..core import layers
-from ..core.refusals import bad_addresses, unknown_keys
-from ..core.settings import resolve
+from ..core.refusals import complaints_about, unknown_keys
 from ..hindsight.api.client import Client, Server
 from ..hindsight.api.faults import HindsightError, explain
 from ..hindsight.workspace import local_port
@@ -45,7 +44,10 @@ def doctor(installation: Installation) -> Result:
     verdict, reported = _as_the_plugin_sees_it(installation)
     findings += reported
     problems = sum(finding.status == "problem" for finding in findings)
-    verdict = verdict or ("off" if findings[0].status == "note" else "attention" if problems else "healthy")
+    if verdict is None and findings[0].status == "note":
+        verdict = "off"
+    elif verdict in (None, "healthy"):  # This may have found what the running plugin has yet to meet.
+        verdict = "attention" if problems else "healthy"
     count = f"{problems} problem{'s' * (problems > 1)} found." if problems else "No problems found."
     lines = [f"{finding.status:<8}{finding.subject}: {finding.message}" for finding in findings]
     data = {"verdict": verdict, "findings": [*map(asdict, findings)]}
@@ -56,9 +58,13 @@ def _as_the_plugin_sees_it(installation: Installation) -> tuple[str | None, list
     """The verdict and problems of the running plugin. Without one, only those that outlast a restart."""
     saved = status_file.read(installation.usr / "memory_hardening")
     is_live = saved.is_live
+    checked = {
+        ("settings", str(path.relative_to(installation.root))) for path in installation.config_files.values()
+    }
     return saved.verdict if is_live else None, [
         Finding("dashboard", "note" if verdict_of([found]) == "healthy" else "problem", found["message"])
         for found in (saved.problems if is_live else saved.lasting)
+        if (found["kind"], found["scope"]) not in checked
     ]
 
 
@@ -86,17 +92,11 @@ def _settings(installation: Installation) -> Iterator[Finding]:
             message = f"{where}: It cannot be read as JSON ({error}), so the defaults apply."
             yield Finding("settings", "problem", message)
             continue
-        for complaint in (
-            *resolve(saved)[1],
-            *(f"{key}: {why}" for key, why in bad_addresses(saved).items()),
-        ):
+        for complaint in complaints_about(saved):
             yield Finding("settings", "problem", f"{where}: {complaint}")
         for key, meant in unknown_keys(saved).items():
-            message = f"{where}: {key!r:.100} is not a setting, and is ignored."
-            if meant:
-                yield Finding("settings", "problem", f"{message} Did you mean {meant}?")
-            else:
-                yield Finding("settings", "note", message)
+            if not meant:
+                yield Finding("settings", "note", f"{where}: {key!r:.100} is not a setting, and is ignored.")
         if scope != layers.GLOBAL and layers.is_full(saved):
             message = "It is a full copy, so no global change reaches it. The settings page can thin it."
             yield Finding("settings", "note", f"{where}: {message}")

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from .address import Address
 from .declaration import Invalid
 from .features import SETTINGS
-from .settings import is_emptied
+from .settings import is_emptied, resolve
 
 RETIRED = ("adaptive_interval_", "dashboard_refresh_sec", "dashboard_max_points")
 """How the keys begin that only older releases knew."""
@@ -23,6 +23,19 @@ def refusals(values: Mapping[str, object]) -> dict[str, str]:
             except Invalid as error:
                 found[key] = f"{error} Must be {setting.expected}.".lstrip()
     return found | bad_addresses(values)
+
+
+def complaints_about(saved: Mapping[str, object]) -> list[str]:
+    """All that is wrong in a settings file, as `doctor` and the dashboard both say it."""
+    return [
+        *resolve(saved)[1],
+        *(f"{key}: {why}" for key, why in bad_addresses(saved).items()),
+        *(
+            f"{key!r:.100} is not a setting, and is ignored. Did you mean {meant}? Correct it in the file."
+            for key, meant in unknown_keys(saved).items()
+            if meant
+        ),
+    ]
 
 
 def bad_addresses(values: Mapping[str, object]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from ..core.events import EventStream, Problem, Recovered
 from ..core.layers import GLOBAL as GLOBAL
 from ..core.layers import Scope as Scope
 from ..core.outcomes import PlainError
+from ..core.refusals import complaints_about
 from ..core.settings import Settings, resolve
 from . import a0
 
@@ -64,7 +65,7 @@ class SettingsCache:
     def _read(self, path: Path, events: EventStream) -> dict[str, Any]:
         try:
             self._last_good[path] = saved = layers.read_file(path)
-            complaints = resolve(saved)[1]
+            complaints = complaints_about(saved)
         except ValueError as error:
             # The host saves in place, so this may be half a file: keep what the user had.
             kept = "last good settings" if path in self._last_good else "defaults"
@@ -92,6 +93,21 @@ def stored_secrets(project: str = "") -> dict[str, str]:
 def find_config(project: str, profile: str, plugin: str = a0.NAME) -> Any:
     """The host's record of the nearest file, with its `path`, `project_name` and `agent_profile`, or None."""
     return a0.plugins().find_plugin_asset(plugin, FILE, project_name=project, agent_profile=profile)
+
+
+def saved_files() -> dict[Scope, Path]:
+    """Every scope's own file."""
+    usr, file = a0.root() / "usr", f"plugins/{a0.NAME}/{FILE}"
+    files: dict[Scope, Path] = {}
+    for project, folder in {"": usr, **project_folders()}.items():
+        if (folder / file).exists():
+            files[project, ""] = folder / file
+        files |= {(project, path.parents[2].name): path for path in folder.glob(f"agents/*/{file}")}
+    return files
+
+
+def project_folders() -> dict[str, Path]:
+    return {meta.parent.name: meta for meta in sorted(a0.root().glob("usr/projects/*/.a0proj"))}
 
 
 def files_of(scope: Scope) -> dict[Scope, Path]:

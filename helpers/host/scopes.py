@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from ..core.events import EventStream
 from ..core.settings import Settings
 from . import a0
-from .config import GLOBAL, SettingsCache, scope_of
+from .config import GLOBAL, SettingsCache, saved_files, scope_of
 
 
 class Scopes:
@@ -43,7 +43,8 @@ class Scopes:
             self._cache.refresh(scope, self._events)
 
     def refresh_all(self) -> None:
-        for scope in self._cache.scopes:
+        """Also the files that no chat has used yet, so that their mistakes are reported."""
+        for scope in dict.fromkeys([*self._cache.scopes, *saved_files()]):
             self._cache.refresh(scope, self._events)
 
     def is_wanted(self) -> bool:

@@ -36,7 +36,7 @@ export const actions = createStore("mhActions", {
       return stores.select(store);
     }
     if (invalid_settings) {
-      const text = "The scope on this page has no invalid value. Choose the project and profile that the file belongs to; saving them also replaces a file that cannot be read.";
+      const text = "The scope on this page has no invalid value. Choose the project and profile that the file belongs to; saving them also replaces a file that cannot be read. A mistyped key is corrected in the file itself.";
       return void (form.revealInvalid() || dialog.ask({ title: "Not in this scope", text }));
     }
     if (confirm && !(await dialog.ask({ title: `${label}?`, text: confirm, lists, yes: label }))) return;

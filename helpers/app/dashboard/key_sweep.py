@@ -2,15 +2,13 @@
 
 import json
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...core.events import EventStream, Problem, Recovered
 from ...core.layers import read_file, read_or_defaults
 from ...core.outcomes import PlainError
-from ...host import a0
-from ...host.config import FILE, name_of
+from ...host.config import FILE, name_of, saved_files
 from . import keys
 
 KIND = "key_in_settings"
@@ -19,7 +17,7 @@ KIND = "key_in_settings"
 def sweep(events: EventStream, seen: dict[Path, int]) -> None:
     """Blocks. Looks at the files that have changed since their time in `seen`."""
     with events.contained("key sweep"):
-        for path, project in _files():
+        for (project, _), path in saved_files().items():
             try:
                 if seen.get(path) == (changed_at := path.stat().st_mtime_ns):
                     continue
@@ -32,14 +30,6 @@ def sweep(events: EventStream, seen: dict[Path, int]) -> None:
                 events.emit(Problem(KIND, name_of(path), "A key is in a settings file", message, "info"))
             else:
                 events.emit(Recovered(KIND, name_of(path)))
-
-
-def _files() -> Iterator[tuple[Path, str]]:
-    usr, file = a0.root() / "usr", f"plugins/{a0.NAME}/{FILE}"
-    projects = {meta.parent.name: meta for meta in usr.glob("projects/*/.a0proj")}
-    for project, folder in {"": usr, **projects}.items():
-        for path in (folder / file, *folder.glob(f"agents/*/{file}")):
-            yield path, project
 
 
 def _move_keys(path: Path, project: str) -> None:

@@ -18,6 +18,8 @@ from ...report.notices import Notices
 from ...runtime import Runtime
 from .retries import Retries
 
+READ_SETTINGS_EVERY_SECONDS = 10
+
 
 class StatusArea(Area):
     def __init__(
@@ -29,6 +31,7 @@ class StatusArea(Area):
         stats: Callable[[], dict[str, Any]],
     ) -> None:
         self._runtime, self._scopes, self._notices, self._stats = runtime, scopes, notices, stats
+        self._settings_due_at = 0.0
         self._process = psutil.Process()
         self._outcomes = LastOutcomes()
         self.retries = Retries(runtime, scopes, stores, self._outcomes)
@@ -56,6 +59,9 @@ class StatusArea(Area):
         self._runtime.bulkhead.submit("status", "", self._save)
 
     def tick(self) -> None:
+        if (now := self._runtime.clock()) >= self._settings_due_at:
+            self._settings_due_at = now + READ_SETTINGS_EVERY_SECONDS
+            self._scopes.refresh_all()
         self.retries.tick()
         self._save()
 

@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from tests.harness import eventually
+from tests.harness import PLUGIN, eventually
 from tests.scenarios.guards.support import NO_MEMORIZING, PATIENT
+from tests.scenarios.ops.support import doctors_verdict
 from tests.services.rig import prefixed
 
 FACT = "The staging database lives in Oslo."
@@ -100,6 +101,19 @@ def test_conversations_that_wait_for_a_deleted_project_are_named_and_can_be_drop
     assert host.post(drop["route"], drop["body"]).json()["message"] == "Conversations dropped: 1."
     assert ask(host, "overview")["problems"] == [kept]
     assert [path.name for path in (host.usr / "memory_hardening/memorize_queue").iterdir()] == ["1.json"]
+
+
+def test_the_page_and_doctor_agree_on_a_mistyped_key_in_a_project_without_a_chat(standin_host):
+    host = standin_host.start(settings=PATIENT)
+    host.ensure_project("shop")
+    host.write(path := host.config_path(PLUGIN, project="shop"), '{"ledger_enable": false}')
+    assert doctors_verdict(host) == "attention"
+
+    (problem,) = eventually(lambda: ask(host, "overview")["problems"])
+    assert "'ledger_enable'" in problem["message"] and ask(host, "overview")["verdict"] == "attention"
+    path.unlink()
+    host.configure(PATIENT)
+    eventually(lambda: ask(host, "overview")["verdict"] == doctors_verdict(host) == "healthy")
 
 
 def test_a_slow_drill_misses_the_deadline_spares_the_store_and_ends_by_itself(standin_host):
