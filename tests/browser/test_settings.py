@@ -52,6 +52,7 @@ def test_settings_on_a_phone(real_host, visit):
         errors_are_in_view_and_cancel_asks(board)
         the_test_uses_what_is_typed(board, saved, typed)
         a_projects_key_goes_to_its_secrets(host, board)
+        a_new_address_asks_for_the_keys_that_would_follow(board, typed)
 
 
 def a_project_holds_one_key_and_follows_the_rest(host, board):
@@ -159,3 +160,13 @@ def a_projects_key_goes_to_its_secrets(host, board):
     catalog = host.post("dashboard", {"action": "catalog", "project": "shop"})
     assert catalog.json()["secrets"]["hindsight_api_key"] == "project"
     assert key not in catalog.text
+
+
+def a_new_address_asks_for_the_keys_that_would_follow(board, server):
+    board.open()
+    board.field("hindsight_base_url").fill(server.url)
+    board.field("hindsight_api_key").fill("the-new-servers-key")
+    board.footer("Save").click()
+    expect(board.dialog).to_contain_text("project shop")
+    expect(board.dialog).not_to_contain_text("project old")
+    board.confirm("Cancel")

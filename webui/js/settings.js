@@ -37,6 +37,7 @@ export const form = createStore("mhSettings", {
   inherited: {},
   full: true, // The scope inherits nothing: it is the global one, or its file is a full copy.
   savedAddress: "",
+  keyedHeirs: [], // Scopes that inherit the address, and would send their own key to a new one.
   loadedScope: null,
   edition: 0, // Grows with each keystroke, value and scope.
   invalid: {},
@@ -115,10 +116,10 @@ export const form = createStore("mhSettings", {
     const { project, profile } = this;
     Object.assign(this, { loadedScope: null, invalid: {}, typed: {}, touched: {}, failed: false, edition: this.edition + 1 });
     loading = post("dashboard", { action: "catalog", project, profile }).then(
-      ({ groups, global, secrets, own, inherited, full }) => {
+      ({ groups, global, secrets, own, inherited, full, keyed_heirs: keyedHeirs }) => {
         if (number !== loads) return;
         Object.assign(this.context, { settings: structuredClone(own), settingsSnapshotJson: JSON.stringify(own) });
-        Object.assign(this, { groups, global, secrets, saved: own, inherited, full, loadedScope: `${project}/${profile}` });
+        Object.assign(this, { groups, global, secrets, saved: own, inherited, full, keyedHeirs, loadedScope: `${project}/${profile}` });
         this.savedAddress = this.current(this.fields.find(({ key }) => key === ADDRESS));
       },
       (error) => number === loads && loadFailed(this, "features", error),
@@ -172,9 +173,16 @@ export const form = createStore("mhSettings", {
 
   mayKeyFollow() {
     const { [ADDRESS]: address, [KEY]: named } = this.connection.settings;
-    if (address === this.savedAddress || this.typed[KEY]?.trim() || !(named || this.secrets[KEY])) return true;
-    const text = `From now on the saved API key goes to ${address}. If that server is not meant to have it, cancel and type its own key.`;
-    return dialog.ask({ title: "Send the saved key to the new address?", text, yes: "Save and send it" });
+    const isReplaced = this.typed[KEY]?.trim() && this.secrets[KEY] !== "environment";
+    const ours = !isReplaced && (named || this.secrets[KEY]);
+    const heirs = this.keyedHeirs;
+    if (address === this.savedAddress || !(ours || heirs.length)) return true;
+    const text = [
+      ours && `From now on the saved API key goes to ${address}. If that server is not meant to have it, cancel and type its own key.`,
+      heirs.length && `The keys of those listed here go to ${address}, since they inherit this address. To keep one away, cancel and give it an address of its own.`,
+    ].filter(Boolean).join(" ");
+    const lists = [{ title: "With a key of their own", count: heirs.length, memories: heirs.map((name) => ({ text: name })) }];
+    return dialog.ask({ title: "Send the saved key to the new address?", text, lists, yes: "Save and send it" });
   },
 
   locked(feature) {

@@ -6,14 +6,16 @@ from contextlib import suppress
 from typing import Any
 
 from ...core.address import Address
-from ...core.layers import GLOBAL, Scope, is_full, read_file, thinned
+from ...core.layers import GLOBAL, Scope, is_full, merged, nearest_first, read_file, read_or_defaults, thinned
 from ...core.outcomes import PlainError
 from ...core.refusals import refusals
 from ...core.settings import MASK, resolve
 from ...hindsight.project.shared_banks import override_complaints
 from ...host import a0
-from ...host.config import files_of, inherited_by, own_values, saved_for
+from ...host.config import files_of, inherited_by, own_values, project_folders, saved_files, saved_for
 from . import keys
+
+ADDRESS, KEY = "hindsight_base_url", "hindsight_api_key"
 
 
 def show(data: dict[str, Any]) -> None:
@@ -38,11 +40,12 @@ def show(data: dict[str, Any]) -> None:
 
 def form(scope: Scope) -> dict[str, Any]:
     """What the page edits, which in a project or profile is that scope's own values alone."""
+    heirs = {"keyed_heirs": _keyed_heirs(scope)}
     if scope == GLOBAL:
-        return {"own": _shown(saved_for(scope)), "inherited": {}, "full": True}
+        return {"own": _shown(saved_for(scope)), "inherited": {}, "full": True, **heirs}
     own = own_values(scope)
     shown = {key: value for key, value in _shown(own).items() if key in own}
-    return {"own": shown, "inherited": _shown(inherited_by(scope)), "full": is_full(own)}
+    return {"own": shown, "inherited": _shown(inherited_by(scope)), "full": is_full(own), **heirs}
 
 
 def to_save(settings: dict[str, Any], scope: Scope) -> dict[str, Any]:
@@ -62,6 +65,22 @@ def invalid(values: Mapping[str, Any]) -> dict[str, str]:
     complaints = override_complaints(resolve(values)[0])
     overrides = {"hindsight_bank_overrides": " ".join(complaints)} if complaints else {}
     return overrides | refusals(values) | _misplaced_keys(values)
+
+
+def _keyed_heirs(scope: Scope) -> list[str]:
+    """The scopes that take their Hindsight address from `scope`, and have a key of their own."""
+    saved = {each: read_or_defaults(path) for each, path in saved_files().items()}
+    profiles = sorted({"", scope[1], *(profile for _, profile in saved)})
+    heirs: list[Scope] = []
+    for project in ("", *project_folders()):
+        has_secret = project != scope[0] and keys.sources(project)[KEY] == "project"
+        for profile in profiles:
+            if scope not in (line := nearest_first(project, profile)) or (project, "") in heirs:
+                continue
+            own = merged(saved.get(each, {}) for each in line[: line.index(scope)])
+            if not (ADDRESS in own or is_full(own)) and (own.get(KEY) or has_secret):
+                heirs.append((project, profile))
+    return [" with ".join(filter(None, (p and f"project {p}", a and f"profile {a}"))) for p, a in heirs]
 
 
 def _shown(saved: Mapping[str, Any]) -> dict[str, Any]:
