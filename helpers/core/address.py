@@ -27,8 +27,10 @@ class Address(NamedTuple):
             return f"It starts with {self.scheme:.20}."
         if re.search(r"[\s#\\]", self.place):
             return "It holds a space, a # or a backslash."
-        if re.match(r"(?i)$|/|https?:?(/|$)", self.place):
+        if re.match(r"(?i)$|/|(https?:?|\d+)(/|$)", self.place):
             return "It names no host."
+        if not self.scheme and (mistyped := re.match(r"[\w+.-]+(:/|//)", self.place)):
+            return f"It starts with {mistyped[0]:.20}."
         try:
             port = AnyHttpUrl(f"http://{self.place}").port
         except ValidationError as error:
