@@ -160,6 +160,12 @@ def a_row_is_named_and_its_time_can_be_typed(host, board):
     first = datetime.fromtimestamp(changes[-1]["at"], ZoneInfo(ZONE))
     board.expect_toast(f"{first:%-I:%M:%S}")
 
+    board.press("Undo chat")
+    board.confirm("Undo")
+    expect(board.root.get_by_role("list", name="History")).to_contain_text(
+        re.compile("undo of (chat “|Chat #)")
+    )
+
 
 def test_losses_migrations_and_the_local_server(real_host, visit, proxy):  # noqa: F811
     host, port = real_host, free_port()

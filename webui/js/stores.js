@@ -28,7 +28,8 @@ export const stores = createStore("mhStores", {
   },
 
   summary({ id, at, added_count: added, removed_count: removed, chat, note }) {
-    const parts = [`change ${id}`, time(at), added && `${number(added)} added`, removed && `${number(removed)} removed`, chat && chatName(chat), note];
+    const named = note.replace(/(?<=^undo of )chat (.+)/, (_, undone) => chatName(undone));
+    const parts = [`change ${id}`, time(at), added && `${number(added)} added`, removed && `${number(removed)} removed`, chat && chatName(chat), named];
     return parts.filter(Boolean).join(" · ");
   },
 
