@@ -29,6 +29,14 @@ def shows(board, verdict):
     assert board.verdict.text_content() == verdict, board.problems.all_text_contents()
 
 
+def press_and_finish(board, button, within, action):
+    """Returns with the answer, so that the next check cannot wait for an automatic retry."""
+    with board.page.expect_response(
+        lambda answer: f'"action":"{action}"' in (answer.request.post_data or "")
+    ):
+        board.press(button, within)
+
+
 def recalls(host, project=None):
     before = host.stats()["telemetry"]["counters"]["recall_succeeded"]
     assert host.chat(project).say(QUESTION).clean
@@ -65,7 +73,8 @@ def two_stores_fail_and_heal(host, board):
     shows(board, "Degraded")
     eventually(lambda: doctors_verdict(host) == "degraded")
     for store in ("projects/shop:", "default:"):
-        board.press("Try again now", board.problems.filter(has_text=store))
+        press_and_finish(board, "Try again now", board.problems.filter(has_text=store), "retry")
+        assert store not in str(host.stats()["status"]["problems"])
         expect(board.problems.filter(has_text=store)).to_have_count(0)
         expect(board.root.locator(".mh-work")).to_be_hidden()
     shows(board, "Healthy")
@@ -78,8 +87,8 @@ def every_text_is_refused(host, board):
     shows(board, "Degraded")
     expect(board.problems).to_contain_text("refuses every text")
     host.provider.heal()
-    board.press("Try again now", board.problems)
-    expect(board.verdict).to_have_text("Healthy")
+    press_and_finish(board, "Try again now", board.problems, "retry")
+    shows(board, "Healthy")
     assert recalls(host)
 
 
@@ -120,8 +129,8 @@ def a_hold_outlasts_a_retry_and_ends_at_once(host, board):
     board.press("Try again now", board.problems)
     board.expect_toast("held open, and stays so")
     assert not recalls(host)
-    board.press("Reset", row)
-    expect(board.verdict).to_have_text("Healthy")
+    press_and_finish(board, "Reset", row, "reset")
+    shows(board, "Healthy")
     assert host.stats()["stores"]["default"]["waiting_for_vectors"] == 0
 
 
@@ -133,7 +142,8 @@ def a_slow_drill_leaves_nothing(host, board):
     expect(board.verdict).to_have_text("Degraded")
     assert not recalls(host)
     host.configure(PATIENT)
-    board.press("End now")
+    press_and_finish(board, "End now", None, "end_drill")
+    shows(board, "Healthy")
     expect(board.root.get_by_role("button", name="Start the drill")).to_be_visible()
     eventually(lambda: not host.stats()["watchdogs"] or host.stats()["telemetry"]["counters"]["recall_late"])
     shows(board, "Healthy")
