@@ -8,7 +8,7 @@ from typing import Any
 
 from ..core.origin import Origin, origin
 from ..embedding import cross_encoder
-from ..host import a0, notify
+from ..host import a0, host_backup, notify
 from ..host.answers import answering
 from ..host.backup import BackupArea
 from ..host.browsing import BrowsingArea
@@ -29,7 +29,7 @@ from ..host.recall.reranker import Reranker
 from ..host.recall.trial import Trials
 from ..host.registry import PatchRegistry
 from ..host.scopes import Scopes
-from ..host.stores import StoresArea, backup
+from ..host.stores import StoresArea
 from ..host.stores.loader import StoreLoader
 from ..host.write import dropped_route
 from ..host.write.area import WriteArea
@@ -132,7 +132,8 @@ class Plugin:
         )
         extensions = guard_live_extensions(scopes, events, [area.extension_guards() for area in self._areas])
         every_patch = [patch for area in self._areas for patch in area.patches()]
-        every_patch.append(backup.steady_patch(lambda: self._lifecycle.undecided()))
+        owners = (self.project_memory.backup, self.stores.backup)
+        every_patch.append(host_backup.patch(owners, lambda: self._lifecycle.undecided()))
         self.registry = PatchRegistry([extensions, *every_patch], events)
         self._lifecycle = Lifecycle(self._areas, self.registry, scopes, events, self._forget_if_deleted)
         self.reconcile, self.patch_only = self._lifecycle.reconcile, self._lifecycle.patch_only

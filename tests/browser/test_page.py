@@ -260,7 +260,11 @@ def it_polls_only_while_open_and_visible_and_says_when_the_host_is_gone(host, bo
     board.open()
     page.evaluate("""() => {
         const fetched = fetch;
-        window.fetch = (...request) => ((window.asked += 1), fetched(...request));
+        // An answer may be followed by further loads, which are no polls.
+        window.fetch = (url, options) => {
+            window.asked += String(options?.body).includes('"overview"');
+            return fetched(url, options);
+        };
     }""")
 
     def polls():

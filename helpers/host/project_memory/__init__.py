@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Mapping
 from functools import partial
 from typing import Any
 from weakref import ref
@@ -22,7 +22,6 @@ from .. import a0
 from ..answers import answering
 from ..area import Area
 from ..hindsight import CONVERSATION, PROJECT_EXTRA, HindsightArea, is_subagent
-from ..registry import Patch
 from ..scopes import Scopes
 from ..stores import StoresArea
 from .backup import HindsightBackup
@@ -47,14 +46,11 @@ class ProjectMemoryArea(Area):
             hindsight.local_server,
             lambda: os.path.isdir(Home.of(runtime.root, runtime.settings()).path),  # noqa: PTH112
         )
-        self._backup = HindsightBackup(runtime, hindsight.backend, hindsight.local_server)
+        self.backup = HindsightBackup(runtime, hindsight.backend, hindsight.local_server)
         actions = Actions(scopes, hindsight, stores, self.memory, self.migration, self.supervisor)
         self.answer_route = answering(actions.answer)
         self._complaints: dict[str, tuple[str, ...]] = {}
         hindsight.message_listeners.append(self._user_said)
-
-    def patches(self) -> Sequence[Patch]:
-        return (self._backup.patch(),)
 
     def tick(self) -> None:
         self.supervisor.tick()

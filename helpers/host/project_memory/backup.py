@@ -1,7 +1,4 @@
-"""Hindsight's outbox and local server in the host's Backup and Restore.
-
-Both run on a request's own loop, which the host blocks for the whole copy anyway.
-"""
+"""Hindsight's outbox and local server in the host's Backup and Restore."""
 
 import os
 import sqlite3
@@ -9,11 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from inspect import signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import RLock
-from typing import Any
 
 from ...core.events import Problem
 from ...core.outcomes import PlainError
@@ -23,11 +18,9 @@ from ...hindsight.local import backup, postgres
 from ...hindsight.local.server import LocalServer
 from ...hindsight.outbox.restore import HELD
 from ...runtime import Runtime
-from ..registry import Function, Patch
-from ..stores.backup import service
+from ..host_backup import File
 
-MENDS = "Backup copies Hindsight's outbox and database in mid-write, and Restore overwrites them in use."
-Listing = dict[str, dict[str, Any]]
+Listing = dict[str, File]
 """The host's entries, by the path of each without links."""
 _copies: ContextVar[Path | None] = ContextVar("backup_copies", default=None)
 
@@ -37,68 +30,49 @@ class HindsightBackup:
         self._runtime, self._backend, self._server = runtime, backend, server
         self._lock = RLock()  # One Backup or Restore at a time. Taken before the stores'.
 
-    def patch(self) -> Patch:
-        wrappers = {
-            "create_backup": self._wrap_backup,
-            "restore_backup": self._wrap_restore,
-            "test_patterns": self._wrap_listing,
-        }
-        return Patch("hindsight_backup", MENDS, service, wrappers)
-
-    def _wrap_backup(self, original: Function) -> Function:
-        async def create_backup(*args: Any, **kwargs: Any) -> Any:
-            with self._lock, TemporaryDirectory(prefix="memory-hardening-") as folder:
-                with self._reported("Backup"):
-                    self._server().tidy()
-                token = _copies.set(Path(folder))
-                try:
-                    return await original(*args, **kwargs)
-                finally:
-                    _copies.reset(token)
-
-        return create_backup
-
-    def _wrap_restore(self, original: Function) -> Function:
-        async def restore_backup(*args: Any, **kwargs: Any) -> Any:
-            with self._lock:
-                scopes = ExitStack()
-                with self._reported("Restore"):
-                    scopes.enter_context(self._backend.for_restore())
-                with self._reported("Restore"):
-                    given = signature(service().restore_backup).bind(*args, **kwargs).arguments
-                    if (server := self._server()).home.path.is_relative_to(self._runtime.root.resolve()):
-                        keep = given.get("overwrite_policy") == "skip"
-                        scopes.enter_context(backup.for_restore(server, keep=keep))
-                try:
-                    result = await original(*args, **kwargs)
-                except BaseException as error:
-                    with self._reported("Restore"):
-                        scopes.__exit__(type(error), error, error.__traceback__)
-                    raise
-                with self._reported("Restore"):
-                    scopes.close()
-                return result
-
-        return restore_backup
-
-    def _wrap_listing(self, original: Function) -> Function:
-        async def test_patterns(*args: Any, **kwargs: Any) -> Any:
-            found = await original(*args, **kwargs)
+    @contextmanager
+    def during_backup(self) -> Iterator[None]:
+        with self._lock, TemporaryDirectory(prefix="memory-hardening-") as folder:
             with self._reported("Backup"):
-                server, folder, real = self._server(), self._backend.folder.resolve(), cache(os.path.realpath)
-                places = (os.path.split(entry["real_path"]) for entry in found)
-                listing = dict(zip((f"{real(parent)}/{name}" for parent, name in places), found, strict=True))
-                _drop(listing, f"{folder}/{HELD}", *(f"{path}/" for path in backup.left_out(server.home)))
-                if copies := _copies.get():
-                    # The outbox first: a turn that is delivered in between is then in both.
-                    with self._reported("Backup"):
-                        self._copy_outbox(listing, folder / FILE_NAME, copies)
-                    with self._reported("Backup"):
-                        self._pack_database(listing, server, copies)
-                return list(listing.values())
-            return found
+                self._server().tidy()
+            token = _copies.set(Path(folder))
+            try:
+                yield
+            finally:
+                _copies.reset(token)
 
-        return test_patterns
+    @contextmanager
+    def during_restore(self, *, keeps_existing: bool) -> Iterator[None]:
+        with self._lock:
+            scopes = ExitStack()
+            with self._reported("Restore"):
+                scopes.enter_context(self._backend.for_restore())
+            with self._reported("Restore"):
+                if (server := self._server()).home.path.is_relative_to(self._runtime.root.resolve()):
+                    scopes.enter_context(backup.for_restore(server, keep=keeps_existing))
+            try:
+                yield
+            except BaseException as error:
+                with self._reported("Restore"):
+                    scopes.__exit__(type(error), error, error.__traceback__)
+                raise
+            with self._reported("Restore"):
+                scopes.close()
+
+    def listed(self, files: list[File]) -> list[File]:
+        with self._reported("Backup"):
+            server, folder, real = self._server(), self._backend.folder.resolve(), cache(os.path.realpath)
+            places = (os.path.split(entry["real_path"]) for entry in files)
+            listing = dict(zip((f"{real(parent)}/{name}" for parent, name in places), files, strict=True))
+            _drop(listing, f"{folder}/{HELD}", *(f"{path}/" for path in backup.left_out(server.home)))
+            if copies := _copies.get():
+                # The outbox first: a turn that is delivered in between is then in both.
+                with self._reported("Backup"):
+                    self._copy_outbox(listing, folder / FILE_NAME, copies)
+                with self._reported("Backup"):
+                    self._pack_database(listing, server, copies)
+            return list(listing.values())
+        return files
 
     def _copy_outbox(self, listing: Listing, path: Path, copies: Path) -> None:
         if entry := listing.get(str(path)):
@@ -133,5 +107,5 @@ def _drop(listing: Listing, *beginnings: str) -> None:
         del listing[path]
 
 
-def _stand_in(entry: dict[str, Any], path: str, copy: Path) -> dict[str, Any]:
+def _stand_in(entry: File, path: str, copy: Path) -> File:
     return entry | {"path": path, "real_path": str(copy), "size": copy.stat().st_size}

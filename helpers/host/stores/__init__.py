@@ -20,7 +20,8 @@ from ...store.stores import Stores
 from .. import a0
 from ..area import Area
 from ..registry import Patch
-from . import actions, backup, places, settings, stats
+from . import actions, places, settings, stats
+from .backup import StoresBackup
 from .handle import Handle
 from .handles import Guard, Handles
 from .handover import Handover
@@ -46,6 +47,7 @@ class StoresArea(Area):
         self._handles = handles = Handles(runtime, stores, guard, is_loading)
         self.visit = handles.visit
         self.handover = Handover(runtime, stores, handles, is_patched)
+        self.backup = StoresBackup(stores, handles, self.handover)
         self._newer_host = NewerHost(stores)
         self._maintenance = Maintenance(stores, handles.release)
         self._health, self._archiver = HealthCheck(stores), Archiver(stores, handles.release)
@@ -58,11 +60,7 @@ class StoresArea(Area):
         return self.handover.serving
 
     def patches(self) -> Sequence[Patch]:
-        return (
-            *self.handover.patches(),
-            self._newer_host.patch(),
-            backup.patch(self.stores, self._handles, self.handover),
-        )
+        return (*self.handover.patches(), self._newer_host.patch())
 
     def start(self) -> None:
         """The takeover is left to the maintenance thread, or to a load that comes before it."""

@@ -174,6 +174,7 @@ def test_of_two_overlapping_jobs_the_second_sees_the_firsts_result(real_host):
 
 def test_without_consolidation_a_fact_replaces_its_twin_only_once_it_is_stored(host):
     def memorize():
+        host.provider.forget_requests()
         host.chat().say("Note this.")
         host.wait_for_memorize()
         return host.texts()
@@ -190,7 +191,7 @@ def test_without_consolidation_a_fact_replaces_its_twin_only_once_it_is_stored(h
 
     def is_the_insert(request):
         """The search for twins embeds the same text first."""
-        return NEW in request.texts and sum(NEW in r.texts for r in host.provider.requests("embedding")) % 2
+        return NEW in request.texts and any(NEW in r.texts for r in host.provider.requests("embedding"))
 
     host.provider.fail("embedding", 401, when=is_the_insert)
     host.seed(OLD, area="fragments")

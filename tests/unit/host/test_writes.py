@@ -16,6 +16,7 @@ from helpers.host.knowledge import Knowledge
 from helpers.host.registry import PatchRegistry
 from helpers.host.write.changes import Changes
 from helpers.host.write.consolidation import Consolidation
+from helpers.host.write.forgetting import Forgetting
 from helpers.runtime import Runtime
 from helpers.store.records import MAX_TEXT_CHARS
 from helpers.write.jobs import Job
@@ -87,7 +88,12 @@ def host(ledger, tmp_path, monkeypatch):
     module = SimpleNamespace(
         Memory=Memory, get_knowledge_subdirs_by_memory_subdir=lambda name, own: own.append(f"/{name}") or own
     )
-    for name, value in {"memory": module, "consolidator": Consolidator, "module": importer}.items():
+    for name, value in {
+        "memory": module,
+        "consolidator": Consolidator,
+        "module": importer,
+        "contexts": {},
+    }.items():
         monkeypatch.setattr(a0, name, lambda *_, value=value: value)
     runtime, saved = Runtime(tmp_path, settings), settings(secret_masking_enabled=False)
     runtime.events.subscribe(ledger.events.emit)
@@ -98,7 +104,11 @@ def host(ledger, tmp_path, monkeypatch):
         lambda name: (),
     )
     knowledge = Knowledge(patches, runtime.events)
-    wanted = [Changes(patches).patch(), *Consolidation(patches).patches(), *knowledge.patches()]
+    wanted = [
+        Changes(patches, Forgetting(runtime)).patch(),
+        *Consolidation(patches).patches(),
+        *knowledge.patches(),
+    ]
     PatchRegistry(wanted, runtime.events).sync(on=True)
 
     def consolidate(*facts, job=None):

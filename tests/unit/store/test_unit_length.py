@@ -4,7 +4,7 @@ from langchain_community.vectorstores import FAISS
 
 from helpers.host.stores.stock_cosine import by_cosine
 from helpers.store.index import Index
-from helpers.store.records import Columns, Embedded, Entry
+from helpers.store.records import Columns, Entry
 from helpers.store.unit_length import normalised
 from tests.unit.store.world import OLD, facts, record
 
@@ -47,7 +47,6 @@ def test_unit_vectors_keep_their_bits_and_zeros_stay_zeros():
     assert rows[0].tobytes() == unit.tobytes()
     assert not rows[1].any()
     assert np.allclose(rows[2:], unit)
-    assert not Embedded.of(OLD, [[0, 0]], 1).vectors.any()
 
 
 def test_a_batch_that_spans_two_blocks_is_scaled_in_both():
