@@ -161,7 +161,8 @@ def test_history_is_text_and_every_change_asks_first(standin_host, visit, tmp_pa
     board.press("Scan for secrets")
     board.dialog.get_by_role("checkbox", name="The shed").uncheck()
     board.confirm("Mask them")
-    board.expect_toast("The secrets are masked")
+    expect(board.dialog).to_contain_text("holds it among other text")  # The one that was left out.
+    board.confirm("Close")
     assert host.texts()[1:] == ["The shed opens with correct-horse.", "The vault opens with §§secret(VAULT)."]
     a_snapshot_is_taken_previewed_and_restored(host, board)
     assert board.page.evaluate("window.injected") is None

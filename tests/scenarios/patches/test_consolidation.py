@@ -189,11 +189,11 @@ def test_without_consolidation_a_fact_replaces_its_twin_only_once_it_is_stored(h
     )
     host.provider.reply("fragments", [NEW])
 
-    def is_the_insert(request):
+    def is_after_the_search(request):
         """The search for twins embeds the same text first."""
-        return NEW in request.texts and any(NEW in r.texts for r in host.provider.requests("embedding"))
+        return any(NEW in r.texts for r in host.provider.requests("embedding"))
 
-    host.provider.fail("embedding", 401, when=is_the_insert)
+    host.provider.fail("embedding", 401, when=is_after_the_search)
     host.seed(OLD, area="fragments")
     assert memorize() == []
 
