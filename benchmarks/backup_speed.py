@@ -4,7 +4,9 @@ import argparse
 import os
 import random
 import shutil
+import sqlite3
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from statistics import mean, median
@@ -14,6 +16,7 @@ import numpy as np
 from benchmarks import guards_turns
 from benchmarks.measure import hardware, paired_ratio, print_table, real_hosts
 from benchmarks.store import QUIET
+from helpers.core.sqlite import connect
 from helpers.guards.right_of_way import QUIET_SECONDS
 from helpers.store.environment import Environment, StorePolicy
 from helpers.store.folder import sync
@@ -72,10 +75,16 @@ def snapshot(client):
         raise RuntimeError(answer["error"])
 
 
+def copy_by_sqlite(ledger, copy):
+    with closing(connect(ledger, writable=False)) as source, closing(sqlite3.connect(copy)) as target:
+        target.execute("PRAGMA journal_mode=OFF")
+        source.backup(target)
+
+
 def measure(host, rounds):
     ledger, copy = host.store_dir("default") / ".hardening/ledger.db", host.usr / "copy"
     folder, client = host.usr / "memory_hardening/backups", host.client(login=True, csrf=True)
-    found = {name: [] for name in ("copy", "sync", "snapshot", "unchanged", "alone", "meanwhile", "covered")}
+    found = defaultdict(list)
 
     rng = random.Random(1)
 
@@ -104,6 +113,8 @@ def measure(host, rounds):
             found["copy"].append(timed(shutil.copyfile, ledger, copy))
             found["sync"].append(timed(sync, copy))
             clear()
+            found["sqlite"].append(timed(copy_by_sqlite, ledger, copy))
+            clear()
             found["snapshot"].append(timed(snapshot, client))
             found["unchanged"].append(timed(snapshot, client))
             clear()
@@ -123,6 +134,7 @@ def main():
         start(host, options.size)
         found, size = measure(host, options.rounds)
     copy, taken = median(map(sum, zip(found["copy"], found["sync"], strict=True))), median(found["snapshot"])
+    by_sqlite = median(found["sqlite"])
     ratio, margin = paired_ratio(found["meanwhile"], found["alone"])
     print_table(
         f"{options.size:,} memories, a ledger of {size / 1e6:.0f} MB ({hardware()})",
@@ -130,6 +142,7 @@ def main():
         ["Copy of the ledger, synced", f"{copy:.2f}", ""],
         ["Snapshot, synced and checked", f"{taken:.2f}", f"{taken / copy:.2f}"],
         ["The copy without its sync", f"{median(found['copy']):.2f}", f"{taken / median(found['copy']):.2f}"],
+        ["SQLite's backup API alone, synced", f"{by_sqlite:.2f}", f"{taken / by_sqlite:.2f}"],
         ["Snapshot of the unchanged store", f"{median(found['unchanged']):.2f}", ""],
         ["Turn", f"{mean(found['alone']):.3f}", ""],
         ["Turn during a snapshot", f"{mean(found['meanwhile']):.3f}", f"{ratio:.2f} ± {margin:.2f}"],

@@ -5,6 +5,7 @@ python -m benchmarks.ops_page
 
 import shutil
 from contextlib import closing
+from math import nan
 from statistics import median
 
 from playwright.sync_api import sync_playwright
@@ -29,7 +30,7 @@ CLICK_AND_WAIT = """async ([target, selectors]) => {
 }"""
 UNTIL_ASKED_FOR = """() => {
     const ours = performance.getEntriesByType("resource").find(({ name }) => name.endsWith("/config.html"));
-    return (ours.startTime - window.clickedAt) / 1000;
+    return ours && (ours.startTime - window.clickedAt) / 1000;
 }"""
 
 
@@ -46,9 +47,8 @@ def visit(board, times):
     board.page.locator(MENU).dispatch_event("click")
     board.page.wait_for_timeout(MENU_TO_CLICK_MS)
     timed("Verdict and settings", "#memory-hardening-entry", ".mh-good.mh-verdict", "#mh-recall_deadline_sec")
-    hosts_part = board.page.evaluate(UNTIL_ASKED_FOR)
+    hosts_part = board.page.evaluate(UNTIL_ASKED_FOR) or nan  # It asks only once.
     times.setdefault("… of which Agent Zero's, before it asks for the page", []).append(hosts_part)
-    times.setdefault("… of which the page's", []).append(times["Verdict and settings"][-1] - hosts_part)
     timed("Stores", "#mh-tab-stores", f"[aria-label=Stores] > li:nth-of-type({STORES})")
     timed("History of the large store", "[aria-label='Manage default']", "[aria-label=History] li")
     timed("Memories of the large store", "#mh-tab-memories", "ul[aria-label=Memories] li")
