@@ -5,7 +5,6 @@ python -m benchmarks.ops_page
 
 import shutil
 from contextlib import closing
-from math import nan
 from statistics import median
 
 from playwright.sync_api import sync_playwright
@@ -20,17 +19,12 @@ MEMORIES, STORES, ROUNDS = 100_000, 30, 5
 MENU, MENU_TO_CLICK_MS = "#header-more", 500
 # Seconds until the frame after the one in which all of the content is laid out.
 CLICK_AND_WAIT = """async ([target, selectors]) => {
-    const started = (window.clickedAt = performance.now());
-    performance.clearResourceTimings();
+    const started = performance.now();
     document.querySelector(target).click();
     do await new Promise(requestAnimationFrame);
     while (!selectors.every((one) => document.querySelector(one)?.offsetParent));
     await new Promise(requestAnimationFrame);
     return (performance.now() - started) / 1000;
-}"""
-UNTIL_ASKED_FOR = """() => {
-    const ours = performance.getEntriesByType("resource").find(({ name }) => name.endsWith("/config.html"));
-    return ours && (ours.startTime - window.clickedAt) / 1000;
 }"""
 
 
@@ -47,8 +41,6 @@ def visit(board, times):
     board.page.locator(MENU).dispatch_event("click")
     board.page.wait_for_timeout(MENU_TO_CLICK_MS)
     timed("Verdict and settings", "#memory-hardening-entry", ".mh-good.mh-verdict", "#mh-recall_deadline_sec")
-    hosts_part = board.page.evaluate(UNTIL_ASKED_FOR) or nan  # It asks only once.
-    times.setdefault("… of which Agent Zero's, before it asks for the page", []).append(hosts_part)
     timed("Stores", "#mh-tab-stores", f"[aria-label=Stores] > li:nth-of-type({STORES})")
     timed("History of the large store", "[aria-label='Manage default']", "[aria-label=History] li")
     timed("Memories of the large store", "#mh-tab-memories", "ul[aria-label=Memories] li")
