@@ -12,7 +12,7 @@ from tests.harness import HostError, HostPool
 from tests.services.fault_proxy import FaultProxy
 from tests.services.hindsight_server import KEY, HindsightServer
 
-from ..store import with_failing_io
+from ..store import PRELOADED, preloading
 from . import inside
 from .record import MARK, Fault, kind_of
 from .utility_model import facts_in
@@ -100,7 +100,9 @@ def started(installation, record, folder):
         server = stack.enter_context(HindsightServer())
         proxy = stack.enter_context(FaultProxy(server.url))
         pool = stack.enter_context(closing(HostPool(lean=False)))
-        host = stack.enter_context(pool.lend(with_failing_io(installation, folder.parent)))
+        host = stack.enter_context(
+            pool.lend(preloading(installation, folder.parent, *PRELOADED["failing-io"]))
+        )
         stack.callback(_keep_evidence, host, record, folder)
         host.allow_port(proxy.port)
         host.start(settings=SETTINGS | {"hindsight_base_url": proxy.url})
