@@ -4,7 +4,7 @@ import argparse
 import random
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 from benchmarks.measure import print_table
@@ -88,10 +88,8 @@ class Walk:
         self.named.update(holder["kind"] for holder in answer["holders"])
         self._purged |= (texts := {*held["live"]["texts"], *held["earlier"]["texts"]})
         self.figures["texts"] += len(texts)
-        for path in self._written():
-            if str(path) not in answer["copies"] and any(
-                text.encode() in path.read_bytes() for text in texts
-            ):
+        for path, content in self._written():
+            if str(path) not in answer["copies"] and any(text.encode() in content for text in texts):
                 self.faults.append(f"{path} holds one of {texts}, and was not named")
 
     def _fact(self):
@@ -126,8 +124,10 @@ class Walk:
         return self._rng.choice(list(self._live()) or [None])
 
     def _written(self):
-        files = (path for path in self._host.root.rglob("*") if path.is_file())
-        return [path for path in files if path.stat().st_mtime >= self._began]
+        for path in self._host.root.rglob("*"):
+            with suppress(FileNotFoundError):  # The host is at work, and renames files.
+                if path.is_file() and path.stat().st_mtime >= self._began:
+                    yield path, path.read_bytes()
 
 
 def main():

@@ -21,11 +21,10 @@ from ..store.snapshots.checks import Verifier
 from ..store.snapshots.destination import Destination, name_of, size_of
 from ..store.snapshots.manifest import BEHAVIOUR
 from ..store.store import Store
-from .command import DRY_RUN, Result, command, memories, preview, typed_path
+from .command import DRY_RUN, Result, command, memories, sample, typed_path
 from .installation import Installation, is_used
 from .opening import changing, reading, refuse_if_running
 
-SHOWN = 5
 SAME_DISK = "This folder is on the same disk as the stores. One on another disk is safer."
 
 
@@ -138,8 +137,8 @@ def _described(outcome: restore.Restored) -> list[str]:
     parts = [f"{memories(outcome.restored_count)} back", *["with history"] * outcome.history, *outcome.files]
     parts += [f"{outcome.reverted_count:,} as before a later edit"] * bool(outcome.reverted_count)
     lines = [f"Store '{outcome.store}': {', '.join(parts)}."]
-    for sign, records in (("+", outcome.restored), ("~", outcome.reverted)):
-        lines += [f"    {sign} {record.id}  {preview(record.text)}" for record in records[:SHOWN]]
+    lines += sample("+", outcome.restored, outcome.restored_count)
+    lines += sample("~", outcome.reverted, outcome.reverted_count)
     if outcome.change:
         lines.append(f"    `restore --store {outcome.store} --undo {outcome.change}` takes it back.")
     return lines

@@ -1,7 +1,7 @@
 """What all commands share: `--a0`, `--json`, how a result is shown, and the exit code."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ..core.outcomes import PlainError
+from ..store.records import Record
 from .installation import Installation
 
 STORE = click.option("--store", "name", default="default", help="default, a subdir, or projects/NAME.")
@@ -87,3 +88,9 @@ def memories(count: int) -> str:
 def preview(text: str) -> str:
     words = " ".join(text[: 4 * PREVIEW_CHARS].split())
     return words if len(words) <= PREVIEW_CHARS else f"{words[:PREVIEW_CHARS]}..."
+
+
+def sample(sign: str, records: Sequence[Record], count: int, most: int = 5) -> list[str]:
+    """A line for each of the first few, and one for the rest of the `count`."""
+    lines = [f"    {sign} {record.id}  {preview(record.text)}" for record in records[:most]]
+    return lines + [f"    {sign} and {count - most:,} more"] * (len(records) > most)

@@ -3,7 +3,6 @@
 import re
 import sys
 import time
-from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -17,15 +16,13 @@ from ..purge.data import Holder, Purge, Site
 from ..store.environment import Environment
 from ..store.folder import Folder
 from ..store.ledger.history import HistoryEntry
-from ..store.records import Record
 from ..store.store import Store
 from ..write import forgotten, retry_queue
 from .backup import restore_from
-from .command import DRY_RUN, STORE, Result, command, memories, preview, printable, typed_path
+from .command import DRY_RUN, STORE, Result, command, memories, preview, printable, sample, typed_path
 from .installation import Installation
 from .opening import changing, reading
 
-SHOWN = 5
 CHANGE = click.IntRange(1, 2**63 - 1)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -52,14 +49,9 @@ def _described(change: HistoryEntry) -> list[str]:
     why = ", ".join(filter(None, (change.cause, change.note, change.chat and f"chat {change.chat}")))
     return [
         f"{change.id}  {_spelled(change.at)}  +{change.added_count:,} -{change.removed_count:,}  {why}",
-        *_listed("+", change.added, change.added_count),
-        *_listed("-", change.removed, change.removed_count),
+        *sample("+", change.added, change.added_count),
+        *sample("-", change.removed, change.removed_count),
     ]
-
-
-def _listed(sign: str, records: Sequence[Record], count: int) -> list[str]:
-    lines = [f"    {sign} {record.id}  {preview(record.text)}" for record in records[:SHOWN]]
-    return lines + [f"    {sign} and {count - SHOWN:,} more"] * (len(records) > SHOWN)
 
 
 def _spelled(moment: float) -> str:
@@ -114,8 +106,8 @@ def restore(
             done, what = opened.store.undo_chat(str(undo_chat), preview=dry_run), f"Undo of chat {undo_chat}"
     lines = [
         f"{what}: {len(done.restored):,} back, {len(done.removed):,} removed.",
-        *_listed("+", done.restored, len(done.restored)),
-        *_listed("-", done.removed, len(done.removed)),
+        *sample("+", done.restored, len(done.restored)),
+        *sample("-", done.removed, len(done.removed)),
     ]
     if done.skipped:
         lines.append(f"Left alone, because of a later change: {memories(len(done.skipped))}.")

@@ -40,7 +40,12 @@ def test_a_model_change_that_is_killed_partway(host, plugin):
     host.start(plugin)
     host.seed(*NOTES)
     host.provider.dimensions["newer"] = 64
-    host.provider.fail("embedding", 401, model="newer", when=lambda request: NOTES[-1] in request.texts)
+
+    def from_the_last_batch_on(request):
+        earlier = host.provider.requests("embedding", model="newer")
+        return any(NOTES[-1] in each.texts for each in (request, *earlier))
+
+    host.provider.fail("embedding", 401, model="newer", when=from_the_last_batch_on)
     host.switch_embedder("newer")
     host.shorten_stock_waits()
     host.chat().say("Anything?")
