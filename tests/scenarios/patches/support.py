@@ -18,10 +18,15 @@ def switch_on(host, *names):
     host.configure({f"{name}_enabled": True for name in names})
 
 
+def require_forget_tool(host):
+    if "from tools." in (host.root / FORGET_TOOL).read_text():
+        pytest.skip("This Agent Zero cannot import its own memory_forget tool.")
+
+
 def use(host, name, chat=None, **arguments):
     """Have the agent call a memory tool. Returns its result, or None if it raised."""
-    if name == "memory_forget" and "from tools." in (host.root / FORGET_TOOL).read_text():
-        pytest.skip("This Agent Zero cannot import its own memory_forget tool.")
+    if name == "memory_forget":
+        require_forget_tool(host)
     turn = (chat or host.chat()).say("Go on.", tool(name, **arguments))
     return next((line["content"] for line in turn.log if line["type"] == "tool" and line["content"]), None)
 

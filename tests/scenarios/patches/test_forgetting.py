@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from tests.harness import eventually, tool
-from tests.scenarios.patches.support import start, use
+from tests.scenarios.patches.support import require_forget_tool, start, use
 from tests.scenarios.pins.test_pins import told
 
 TEA = "The user prefers green tea in the morning."
@@ -19,6 +19,7 @@ def test_no_job_brings_a_forgotten_fact_back_but_the_user_can(host):
     start(host, "breaker", "per_subdir_breaker", memory=MEMORIZING)
     if host.real:
         delete_under_a_merge(host)
+    require_forget_tool(host)
     host.seed(TEA)
     forget_under_jobs(host)
     host.configure({"ledger_enabled": False})
@@ -75,7 +76,8 @@ def test_a_wide_delete_confirms_a_purge_names_the_chat_and_a_queued_job_stays_ha
     files = (path for path in host.usr.rglob("*") if path.is_file() and "plugins" not in path.parts)
     assert {path for path in files if TEA.encode() in path.read_bytes()} <= {*map(Path, answer["copies"])}
     assert not host.real or ("chat", chat.id) in [(one["kind"], one["name"]) for one in answer["holders"]]
-    assert {one["kind"] for one in answer["holders"]} <= {"chat"}
+    others = [Path(one["name"]) for one in answer["holders"] if one["kind"] != "chat"]
+    assert all(path.parent == host.root / "logs" for path in others), "where v1.7 logs its chats"
 
     host.provider.heal()
     host.restart()
