@@ -15,8 +15,8 @@ HERE = Path(__file__).parent
 SIDES = {"stock": False, "plugin": True}
 # Background rounds that would touch the stores between two measurements.
 QUIET = {"health_probe_interval_sec": 86_400, "index_gc_max_entries": 100}
-# Pins are read from a store's files under its lock, which a fork would inherit as held.
-FORKABLE = QUIET | {"pins_budget_chars": 0}
+# Pins and snapshots are read under a store's lock or SQLite's, which a fork would inherit as held.
+FORKABLE = QUIET | {"pins_budget_chars": 0, "backup_enabled": False}
 
 
 def _call(folder, module, function, *arguments):
