@@ -33,7 +33,7 @@ class StatusArea(Area):
         self._runtime, self._scopes, self._notices, self._stats = runtime, scopes, notices, stats
         self._settings_due_at = 0.0
         self._process = psutil.Process()
-        self._outcomes = LastOutcomes()
+        self._outcomes = LastOutcomes(runtime.events.emit)
         self.retries = Retries(runtime, scopes, stores, self._outcomes)
         self._saved: status_file.SavedStatus | None = None
         self._saving = Lock()  # Only leaf locks are taken under it.

@@ -134,6 +134,7 @@ class Walk:
         if verdict == "healthy" and not works:
             self.breaches.append(("Healthy, but a chat failed", self.steps[-6:]))
         if works and not self.host.stats()["drill"]:
+            self.host.wait_for_memorize()  # A job that takes long waits in the queue while it runs.
             stats = eventually(self.settled)
             if stats["status"]["verdict"] != "healthy":
                 self.breaches.append((stats["status"]["problems"], self.steps[-6:]))

@@ -3,12 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from helpers.core.events import RecallEnded, Written
+from helpers.core.events import Problem, RecallEnded, Written
 from helpers.core.outcomes import Fault, FaultKind, Outcome, Unavailable
 from helpers.guards.drill import Drill
 from helpers.report import status_file
 from helpers.report.diagnostics import diagnostics
-from helpers.report.last_outcomes import LastOutcomes
+from helpers.report.last_outcomes import REFUSING, LastOutcomes
+from helpers.report.notices import Notices
 from helpers.report.verdict import status
 from helpers.runtime import Runtime
 from tests.unit.fakes import FakeClock, settings
@@ -20,7 +21,9 @@ class State:
     """No notice is ever open here."""
 
     def __init__(self):
-        self.runtime, self.outcomes = Runtime(Path(), settings, FakeClock()), LastOutcomes()
+        self.runtime = Runtime(Path(), settings, FakeClock())
+        self.outcomes = LastOutcomes(self.runtime.events.emit)
+        self.runtime.events.subscribe(self.outcomes)
         self.chain = self.runtime.memory
 
     def verdict(self, **stats):
@@ -88,6 +91,25 @@ def test_the_last_recall_and_write_of_each_store_count(state):
     state.outcomes(Written("stored", 0, "a"))
     state.outcomes(RecallEnded("native", "a", Outcome.EMPTY, 0))
     assert state.verdict() == "healthy"
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [Problem(REFUSING, "a", "Refused", "HTTP 400"), RecallEnded("native", "a", Outcome.OK, 0)],
+        [
+            Written("failed", None, "a"),
+            Problem("store_write", "a", "Failed", "EIO"),
+            Written("stored", 0, "a"),
+        ],
+    ],
+)
+def test_a_success_ends_the_notice_of_its_fault(state, events):
+    state.runtime.events.subscribe(notices := Notices(FakeClock(), print, print))
+    for event in events:
+        state.runtime.events.emit(event)
+
+    assert notices.snapshot()["problems"] == state.outcomes.problems == []
 
 
 def test_stores_and_queues_count(state):
