@@ -17,6 +17,7 @@ def main(steps, seed):
     pool.close()
     for (verdict, works), count in sorted(walk.seen.items()):
         print(f"{verdict}, and the next chats {'worked' if works else 'failed'}: {count}")
+    print(f"Steps after which a queued conversation needed one more reply: {walk.queues_met}")
     print(f"Breaches in {steps} steps: {len(breaches)}", *breaches, sep="\n")
     raise SystemExit(bool(breaches))
 

@@ -17,7 +17,7 @@ class Walk:
 
     def __init__(self, host, seed):
         self.host, self.random = host, random.Random(seed)
-        self.seen, self.breaches, self.steps = Counter(), [], []
+        self.seen, self.breaches, self.steps, self.queues_met = Counter(), [], [], 0
         self.is_hanging, self.deadlines = False, dict.fromkeys(PROJECTS, PATIENT)
         host.start(settings=SETTINGS)
         for project in PROJECTS:
@@ -134,10 +134,19 @@ class Walk:
         if verdict == "healthy" and not works:
             self.breaches.append(("Healthy, but a chat failed", self.steps[-6:]))
         if works and not self.host.stats()["drill"]:
-            self.host.wait_for_memorize()  # A job that takes long waits in the queue while it runs.
+            self.retry_queued_jobs()
             stats = eventually(self.settled)
             if stats["status"]["verdict"] != "healthy":
                 self.breaches.append((stats["status"]["problems"], self.steps[-6:]))
+
+    def retry_queued_jobs(self):
+        """A conversation in the queue is something that waits, until a later reply in its store."""
+        self.host.wait_for_memorize()
+        if any((self.host.usr / "memory_hardening/memorize_queue").glob("*.json")):
+            self.queues_met += 1
+            for project in PROJECTS:
+                self.works(project)
+            self.host.wait_for_memorize()
 
     def settled(self):
         stats = self.host.stats()
