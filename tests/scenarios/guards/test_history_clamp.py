@@ -53,7 +53,7 @@ def test_the_consolidation_prompt_is_clamped(real_host):
     start_memorizing(real_host, budget, {"memory_memorize_consolidation": True})
     real_host.seed(f"{PREFERENCE} {'Truly. ' * 1000}", area="fragments")
 
-    request = last_prompts(real_host, "I like green tea.")["consolidation"]
+    request = last_prompts(real_host, "I prefer green tea in the morning.")["consolidation"]
 
     assert len(request.message) <= 1500
     assert PREFERENCE in request.message
