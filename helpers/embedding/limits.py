@@ -1,5 +1,6 @@
 """What one embedding model has refused, so that it is not asked the same thing again."""
 
+import time
 from collections.abc import Callable, Iterable
 from math import inf
 
@@ -15,6 +16,7 @@ REMEMBER_SECONDS = 600
 """Users mend their servers, so a refusal or a learned limit is tried again after this long."""
 MOST_REFUSALS = 256
 SHORTEST_TEXT = 64
+_PAUSES_AFTER_A_TRIP = (0, 0.01, 0.05, 0.1, 0.2, 0.4)
 # One text can bring these on: a crash, a tokenizer's 422, a filter's 403, an answer that cannot be read.
 _MAYBE_THE_TEXT = (FaultKind.SERVER, FaultKind.CONFIGURATION, FaultKind.AUTH, FaultKind.OTHER)
 
@@ -129,11 +131,13 @@ def _answers(texts: list[str], send: Send) -> list[list[float]] | None:
 
 
 def _sent(texts: list[str], send: Send) -> list[list[float]]:
-    try:
-        return send(texts)
-    except Exception as error:
-        # The host's client can trip over another thread, as at boot. That says nothing of the embedder.
-        if "changed size during iteration" not in str(error):
-            raise
-        log.warning("The embedding client tripped over another thread, and is asked again", exc_info=error)
-        return send(texts)
+    """The host's client can trip over another thread, as at boot. That says nothing of the embedder."""
+    for pause in _PAUSES_AFTER_A_TRIP:
+        try:
+            return send(texts)
+        except Exception as error:
+            if "changed size during iteration" not in str(error):
+                raise
+            log.warning("The embedding client tripped over another thread, and is asked again")
+            time.sleep(pause)
+    return send(texts)

@@ -74,7 +74,7 @@ def test_the_hard_cap_never_strikes_between_a_delete_and_its_insert(host):
         "embedding", "hang", when=lambda request: request.text == PREFERENCE and next(sightings) > 1
     )
 
-    assert host.chat().say("I like green tea.").clean
+    assert host.chat().say("I prefer green tea in the morning.").clean
     eventually(provider.hanging)
     eventually(lambda: all(job["warned_hard"] for job in host.stats()["memorize_watchdogs"].values()))
     provider.heal()

@@ -58,7 +58,7 @@ def test_nothing_is_never_sent(nothing):
 
 
 def test_a_client_that_trips_over_another_thread_is_asked_again():
-    server, errors = Server(), [RuntimeError("dictionary changed size during iteration")]
+    server, errors = Server(), [RuntimeError("dictionary changed size during iteration")] * 3
 
     def send(texts):
         if errors:
